@@ -1,6 +1,6 @@
 import type { ListenerOptions } from '../bus/index.js';
 import { checkListenerOptions } from '../bus/options.js';
-import { aBoolean, aHandler, check, isObject, milliseconds, type Rule } from '../operators/validate.js';
+import { aBoolean, aHandler, anObject, check, milliseconds, type Rule } from '../operators/validate.js';
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 
@@ -45,7 +45,7 @@ export function checkRegistration(
   moreRules: Record<string, Rule> = {},
 ): void {
   check(call, 'handler', handler, aHandler);
-  check(call, 'options', options, ['an object', isObject]);
+  check(call, 'options', options, anObject);
   const given = options as ListenerOptions<never>;
   check(call, 'name', given.name, aRequiredName);
   checkListenerOptions(call, given, { ...moreRules, app: ['left out, since the host sets it', () => false] });

@@ -6,7 +6,13 @@ import { Core } from './core.js';
 import { BusClosedError } from './errors.js';
 import type { AnyEvents } from './events.js';
 import { Listener, type Registration } from './listener.js';
-import { checkListenerOptions, settingsFrom, type BusOptions, type ListenerOptions } from './options.js';
+import {
+  checkListenerOptions,
+  settingsFrom,
+  streamListenerOptions,
+  type BusOptions,
+  type ListenerOptions,
+} from './options.js';
 import { Publisher } from './publisher.js';
 import { Shutdown } from './shutdown.js';
 import { createStream } from './stream.js';
@@ -63,15 +69,9 @@ export function assembleBus(busOptions: BusOptions): Assembly {
       );
     },
 
-    stream(pattern, streamOptions = {}) {
-      const given = streamOptions as ListenerOptions;
-      checkListenerOptions('stream', { mode: 'queued', ...given });
-      if ((given.mode ?? 'queued') !== 'queued' || given.key || given.retry) {
-        throw new TypeError(
-          'stream: mode, key and retry are not allowed, because a stream is one queued line',
-        );
-      }
-      const options: ListenerOptions = { ...given, name: given.name ?? pattern, mode: 'queued' };
+    stream(pattern, given = {}) {
+      const options = streamListenerOptions(given as ListenerOptions);
+      options.name ??= pattern;
       return createStream((parts) => register('stream', { pattern, options, ...parts })) as never;
     },
 

@@ -5,6 +5,8 @@ import {
   aBoolean,
   aFunction,
   aName,
+  anObject,
+  check,
   checkOptions,
   milliseconds,
   orNull,
@@ -130,6 +132,18 @@ export function checkListenerOptions(
     onError: aFunction,
     ...moreRules,
   });
+}
+
+/** Checks a stream's options, and gives those of its listener. */
+export function streamListenerOptions(given: ListenerOptions): ListenerOptions {
+  // Before the spread, which would take a handler for an empty object.
+  check('stream', 'options', given, anObject);
+  const options: ListenerOptions = { ...given, mode: 'queued' };
+  checkListenerOptions('stream', options);
+  if ((given.mode ?? 'queued') !== 'queued' || given.key || given.retry) {
+    throw new TypeError('stream: mode, key and retry are not allowed, because a stream is one queued line');
+  }
+  return options;
 }
 
 export const publishRules: Rules<PublishOptions> = { background: aBoolean, key: aName };

@@ -7,6 +7,7 @@ export type Rules<Options> = Record<keyof Options, Rule>;
 export const isObject = (value: unknown): value is Record<PropertyKey, unknown> =>
   typeof value === 'object' && value !== null;
 
+export const anObject: Rule = ['an object', isObject];
 export const aFunction: Rule = ['a function', (value) => typeof value === 'function'];
 /** Calling a generator function does not run its body, so its work would be counted and never done. */
 export const aHandler: Rule = [
@@ -58,7 +59,7 @@ export function checkOptions<Options extends object>(
   options: Options,
   rules: Rules<Options>,
 ): void {
-  check(call, 'options', options, ['an object', isObject]);
+  check(call, 'options', options, anObject);
   for (const name in options) {
     if (!Object.hasOwn(rules, name)) {
       throw new TypeError(`${call}: unknown option '${name}'; allowed: ${Object.keys(rules).join(', ')}`);

@@ -1,9 +1,9 @@
 import {
   aBoolean,
   aFunction,
+  anObject,
   check,
   checkOptions,
-  isObject,
   milliseconds,
 } from '../../operators/validate.js';
 import { deliveryCases } from './delivery-cases.js';
@@ -28,7 +28,7 @@ export function transportConformance(options: ConformanceOptions): ConformanceCa
   const call = 'transportConformance';
   checkOptions(call, options, {
     createTransport: aFunction,
-    capabilities: ['an object', isObject],
+    capabilities: anObject,
     timeoutMs: milliseconds(1),
   });
   check(call, 'createTransport', options.createTransport, aFunction);

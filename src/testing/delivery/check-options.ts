@@ -4,9 +4,9 @@ import { settingsFrom, type BusOptions } from '../../bus/options.js';
 import {
   aBoolean,
   aFunction,
+  anObject,
   check,
   checkOptions,
-  isObject,
   wholeNumber,
   withMethod,
   type Rule,
@@ -70,7 +70,6 @@ export interface CheckDeliveryOptions<Events = AnyEvents, Item = EventInput<Even
 
 const [, isPositive] = wholeNumber(1);
 const [, isCount] = wholeNumber(0);
-const anObject: Rule = ['an object', isObject];
 const aCount: Rule = [
   'true, false or a whole number',
   (value) => typeof value === 'boolean' || isCount(value),

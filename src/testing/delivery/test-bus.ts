@@ -3,7 +3,7 @@ import { assembleBus, assemblies } from '../../bus/create-bus.js';
 import type { AnyEvents, BusEvent, EventFor } from '../../bus/events.js';
 import type { BusOptions } from '../../bus/options.js';
 import type { Activity } from '../../bus/stats.js';
-import { check, isObject } from '../../operators/validate.js';
+import { anObject, check } from '../../operators/validate.js';
 import { advanceClock } from '../advance.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { saturate } from './saturate.js';
@@ -42,7 +42,7 @@ export interface TestBus<Events = AnyEvents> extends Bus<Events> {
 export function createTestBus<Events extends object = AnyEvents>(
   options: TestBusOptions = {},
 ): TestBus<Events> {
-  check('createTestBus', 'options', options, ['an object', isObject]);
+  check('createTestBus', 'options', options, anObject);
   const { startTime = 0, ...busOptions } = options;
   check('createTestBus', 'startTime', startTime, ['a time in milliseconds', Number.isFinite]);
   check('createTestBus', 'scheduler', (options as BusOptions).scheduler, [

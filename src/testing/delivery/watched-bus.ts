@@ -4,7 +4,12 @@ import type { Bus } from '../../bus/bus.js';
 import type { Core } from '../../bus/core.js';
 import { assembleBus, assemblies } from '../../bus/create-bus.js';
 import type { BusEvent } from '../../bus/events.js';
-import { checkListenerOptions, type BusOptions, type ListenerOptions } from '../../bus/options.js';
+import {
+  checkListenerOptions,
+  streamListenerOptions,
+  type BusOptions,
+  type ListenerOptions,
+} from '../../bus/options.js';
 import type { Receipt } from '../../bus/publication.js';
 import type { Shutdown } from '../../bus/shutdown.js';
 import type { ListenerIdentity } from '../../bus/stats.js';
@@ -56,7 +61,9 @@ export class WatchedBus {
       on: (pattern, handler, given = {}) =>
         this.#listen('on', given as ListenerOptions, (watched) => bus.on(pattern, handler, watched)),
       stream: (pattern, given = {}) =>
-        this.#listen('stream', given as ListenerOptions, (watched) => bus.stream(pattern, watched)),
+        this.#listen('stream', streamListenerOptions(given as ListenerOptions), (watched) =>
+          bus.stream(pattern, watched),
+        ),
     };
     assemblies.set(this.bus, assembly);
   }
@@ -138,7 +145,7 @@ export class WatchedBus {
     options: ListenerOptions,
     register: (options: ListenerOptions) => Result,
   ): Result {
-    checkListenerOptions(call, call === 'stream' ? { mode: 'queued', ...options } : options);
+    checkListenerOptions(call, options);
     const { ledger, bus } = this;
     const { where, key, throttleMs } = options;
     const before = bus.listeners().at(-1)?.id;

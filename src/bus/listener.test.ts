@@ -274,6 +274,7 @@ it.each<[(bus: any) => unknown, RegExp]>([
   [(bus) => bus.on('a', explode, { retry: {} }), /attempts/],
   [(bus) => bus.on('a', explode, { priority: NaN }), /priority/],
   [(bus) => bus.stream('a', { mode: 'single' }), /mode/],
+  [(bus) => bus.stream('a', { mode: null }), /mode must be one of.*got null/],
   [(bus) => bus.publish('a', 1, { backround: true }), /backround/],
   [(bus) => bus.publish(7), /topic/],
   [(bus) => bus.connect(7), /source/],

@@ -138,9 +138,10 @@ export function checkListenerOptions(
 export function streamListenerOptions(given: ListenerOptions): ListenerOptions {
   // Before the spread, which would take a handler for an empty object.
   check('stream', 'options', given, anObject);
-  const options: ListenerOptions = { ...given, mode: 'queued' };
+  const { mode = 'queued' } = given;
+  const options: ListenerOptions = { ...given, mode };
   checkListenerOptions('stream', options);
-  if ((given.mode ?? 'queued') !== 'queued' || given.key || given.retry) {
+  if (mode !== 'queued' || given.key || given.retry) {
     throw new TypeError('stream: mode, key and retry are not allowed, because a stream is one queued line');
   }
   return options;

@@ -58,8 +58,10 @@ export class WatchedBus {
     this.core = core;
     this.bus = {
       ...bus,
-      on: (pattern, handler, given = {}) =>
-        this.#listen('on', given as ListenerOptions, (watched) => bus.on(pattern, handler, watched)),
+      on: (pattern, handler, given = {}) => {
+        checkListenerOptions('on', given as ListenerOptions);
+        return this.#listen('on', given as ListenerOptions, (watched) => bus.on(pattern, handler, watched));
+      },
       stream: (pattern, given = {}) =>
         this.#listen('stream', streamListenerOptions(given as ListenerOptions), (watched) =>
           bus.stream(pattern, watched),
@@ -145,7 +147,6 @@ export class WatchedBus {
     options: ListenerOptions,
     register: (options: ListenerOptions) => Result,
   ): Result {
-    checkListenerOptions(call, options);
     const { ledger, bus } = this;
     const { where, key, throttleMs } = options;
     const before = bus.listeners().at(-1)?.id;

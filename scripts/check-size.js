@@ -33,7 +33,7 @@ for (const budget of budgets) {
     `${name}: ${bytes} bytes; target ${target}, ${bytes <= target ? 'met' : 'MISSED'}; limit ${limit}`,
   );
   const strangers = moduleIds.filter(
-    (id) => !/dist\/(bus|operators)\/[^/]+$|rxjs-for-await|entry\.js$/.test(id),
+    (id) => !/dist\/(support|engine|operators|bus(?!\/transport\/))\/|rxjs-for-await|entry\.js$/.test(id),
   );
   if (strangers.length > 0) console.error(`${name} must not bundle: ${strangers.join(', ')}`);
   if (bytes > limit || strangers.length > 0) process.exitCode = 1;

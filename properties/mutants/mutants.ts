@@ -89,14 +89,14 @@ export const mutants: Mutant[] = [
   fault(
     'an Observable has no ambient context',
     'no-deadlock-ambient',
-    'bus/listener.ts',
+    'bus/listening/listener.ts',
     'if (ambient) ambient.enter(scope, run, work, event);',
     'if (false);',
   ),
   fault(
     'a stream that timed out is waited for',
     'no-deadlock',
-    'bus/stream.ts',
+    'bus/listening/stream.ts',
     'if (!endTurn) return;',
     'return;',
   ),
@@ -118,7 +118,7 @@ export const mutants: Mutant[] = [
   fault(
     'one slot too many',
     'bounds',
-    'operators/semaphore.ts',
+    'engine/semaphore.ts',
     'return this.inUse < this.slots &&',
     'return this.inUse <= this.slots &&',
   ),
@@ -155,7 +155,7 @@ export const mutants: Mutant[] = [
   fault(
     'a background publish waits at its ceiling',
     'background',
-    'bus/publisher.ts',
+    'bus/publishing/publisher.ts',
     'const background = wanted && this.#hasHeadroom();',
     `$& if (wanted && !background && this.tasks.pending > 0) {
       return new Promise((resolve) => {
@@ -170,15 +170,21 @@ export const mutants: Mutant[] = [
   fault(
     'a background publish drops at its ceiling',
     'background',
-    'bus/publisher.ts',
+    'bus/publishing/publisher.ts',
     'if (wanted && !background) this.inlineFallbacks++;',
     "if (wanted && !background) return Promise.resolve(emptyReceipt('background'));",
   ),
-  fault('the background ceiling is ignored', 'bounds', 'bus/publisher.ts', '!this.tasks.atCapacity &&', ''),
+  fault(
+    'the background ceiling is ignored',
+    'bounds',
+    'bus/publishing/publisher.ts',
+    '!this.tasks.atCapacity &&',
+    '',
+  ),
   fault(
     'a handler is never refused',
     'bounds',
-    'bus/publisher.ts',
+    'bus/publishing/publisher.ts',
     '(inHandler ? 2 : 1)',
     '(inHandler ? Infinity : 1)',
   ),
@@ -186,17 +192,23 @@ export const mutants: Mutant[] = [
   fault(
     'priority is reversed',
     'order',
-    'bus/router.ts',
+    'bus/routing/router.ts',
     'b.priority - a.priority',
 
     // Observers stay first, or the trace would break before the claim could.
     '(a.priority - b.priority) * (Math.max(a.priority, b.priority) === Number.MAX_VALUE ? -1 : 1)',
   ),
-  fault('a nested publish fans out at once', 'order', 'bus/fan-out.ts', 'if (this.busy) {', 'if (false) {'),
+  fault(
+    'a nested publish fans out at once',
+    'order',
+    'bus/routing/fan-out.ts',
+    'if (this.busy) {',
+    'if (false) {',
+  ),
   fault(
     'the gate serves the newest first',
     'order',
-    'operators/semaphore.ts',
+    'engine/semaphore.ts',
     'this.#queue.shift()?.start();',
     'const { last } = this.#queue; last.unsubscribe(); last.value.start();',
   ),
@@ -217,7 +229,7 @@ export const mutants: Mutant[] = [
   fault(
     'a throw ends the fan-out',
     'isolation',
-    'bus/fan-out.ts',
+    'bus/routing/fan-out.ts',
     'subscriber.next(publication);',
     '$& if (publication.receipt.errors.length > 0) break;',
   ),

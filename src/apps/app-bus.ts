@@ -1,5 +1,5 @@
 import type { Subscription } from 'rxjs';
-import type { Publish } from '../bus/context.js';
+import type { Publish } from '../bus/listening/context.js';
 import type { AnyEvents } from '../bus/events.js';
 import type { BusEvent, EventFor, Handler, HandlerContext, ListenerOptions, Pattern } from '../bus/index.js';
 import type { EntityState, ServiceCallRecord, StateChange } from './home/state.js';

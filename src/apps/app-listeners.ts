@@ -1,6 +1,6 @@
 import { Subscription } from 'rxjs';
 import type { BusEvent, Handler, ListenerOptions } from '../bus/index.js';
-import { aName, check } from '../operators/validate.js';
+import { aName, check } from '../support/check.js';
 import type { AppBus, AttributeChangeOptions } from './app-bus.js';
 import { ChangeListener, type ChangeRegistration, type Surroundings } from './change-listener.js';
 import {

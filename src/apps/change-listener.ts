@@ -1,8 +1,8 @@
 import type { Subscription } from 'rxjs';
 import type { Bus, BusEvent, Handler, ListenerOptions } from '../bus/index.js';
-import { insideOf } from '../bus/inside.js';
-import { WildcardIndex } from '../bus/wildcard-index.js';
-import { isObject } from '../operators/validate.js';
+import { internalsOf } from '../bus/internals.js';
+import { WildcardIndex } from '../bus/routing/wildcard-index.js';
+import { isObject } from '../support/check.js';
 import type { AttributeChangeOptions, StateChangeEvent } from './app-bus.js';
 import { ChangeRule } from './change-rule.js';
 import type { Home } from './home/home.js';
@@ -127,7 +127,7 @@ export class ChangeListener {
 
   #deliver(change: StateChange, verdict: Verdict): void {
     this.#verdicts.set(change, verdict);
-    insideOf(this.#surroundings.bus).deliverTo(this.subscription, STATE_CHANGED + change.entityId, change);
+    internalsOf(this.#surroundings.bus).deliverTo(this.subscription, STATE_CHANGED + change.entityId, change);
   }
 
   #shown({ topic, data, id, time, extensions }: BusEvent): StateChangeEvent {

@@ -1,6 +1,6 @@
 import type { ListenerOptions } from '../bus/index.js';
 import { checkListenerOptions } from '../bus/options.js';
-import { aBoolean, aHandler, anObject, check, milliseconds, type Rule } from '../operators/validate.js';
+import { aBoolean, aHandler, anObject, check, milliseconds, type Rule } from '../support/check.js';
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 

@@ -1,14 +1,14 @@
 import { noop, Subscription } from 'rxjs';
 import type { AnyEvents } from '../bus/events.js';
 import type { Bus } from '../bus/index.js';
-import { insideOf } from '../bus/inside.js';
-import { aFunction, aName, check, checkOptions, milliseconds, withMethod } from '../operators/validate.js';
+import { internalsOf } from '../bus/internals.js';
+import { aFunction, aName, check, checkOptions, milliseconds, withMethod } from '../support/check.js';
 import { AppInstance, type HostSettings } from './app-instance.js';
 import { isAppClass, type AppClass } from './app.js';
 import { followStates } from './home/follow-states.js';
 import type { Home } from './home/home.js';
 import { logToConsole, type LogEntry } from './logger.js';
-import { messageOf } from '../bus/message-of.js';
+import { messageOf } from '../support/message-of.js';
 
 export interface AppHostOptions {
   /** Without one, states come from the events on the bus, and service calls reject. */
@@ -66,7 +66,7 @@ export class Host {
   #stopped: Promise<void> | undefined;
 
   constructor(bus: Bus, options: AppHostOptions) {
-    const { closing$ } = insideOf(bus);
+    const { closing$ } = internalsOf(bus);
     checkOptions('createAppHost', options, {
       home: withMethod('{ getState, getStates, callService }', 'callService'),
       log: aFunction,

@@ -1,8 +1,8 @@
 import { interval, Subscription } from 'rxjs';
 import type { AnyEvents } from '../bus/events.js';
 import type { Bus } from '../bus/index.js';
-import { insideOf } from '../bus/inside.js';
-import { aFunction, checkOptions, milliseconds, wholeNumber } from '../operators/validate.js';
+import { internalsOf } from '../bus/internals.js';
+import { aFunction, checkOptions, milliseconds, wholeNumber } from '../support/check.js';
 import { noteServiceCall, type Home, type ServiceCall } from './home/home.js';
 import { LocalHome } from './home/local-home.js';
 import { serviceCallEvent } from './home/state.js';
@@ -85,7 +85,7 @@ export function simulateHouse<Events = AnyEvents>(
 
   const running = new Subscription(() => house.feed.close());
   running.add(interval(TICK_MS, bus.scheduler).subscribe(play));
-  running.add(insideOf(bus).closing$.subscribe(() => running.unsubscribe()));
+  running.add(internalsOf(bus).closing$.subscribe(() => running.unsubscribe()));
 
   return {
     getState: house.cache.getState,

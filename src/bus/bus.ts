@@ -1,11 +1,11 @@
 import type { Observable, SchedulerLike, Subscription } from 'rxjs';
-import type { Source } from './connect.js';
-import type { HandlerContext, Publish } from './context.js';
+import type { Source } from './publishing/connect.js';
+import type { HandlerContext, Publish } from './listening/context.js';
 import type { AnyEvents, EventFor, EventInput, Pattern } from './events.js';
 import type { ListenerOptions, ShutdownOptions } from './options.js';
-import type { ShutdownResult } from './shutdown.js';
+import type { ShutdownResult } from './lifecycle/shutdown.js';
 import type { Activity, BusStats, ListenerDetails, RunningHandler } from './stats.js';
-import type { StreamItem, StreamOptions } from './stream.js';
+import type { StreamItem, StreamOptions } from './listening/stream.js';
 
 /** Returns nothing, a promise or an Observable. It holds a slot until that has ended. */
 export type Handler<Events = AnyEvents, P extends string = string> = (

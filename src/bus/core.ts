@@ -1,17 +1,17 @@
 import { filter, firstValueFrom, ReplaySubject, Subject, type Subscription } from 'rxjs';
-import { reportTo } from '../operators/report.js';
+import { reportTo } from '../support/report.js';
 import type { Run } from '../operators/run.js';
 import { Runner, type Progress } from '../operators/runner.js';
-import { FairSemaphore } from '../operators/semaphore.js';
-import { createAmbient, type Ambient } from './ambient.js';
-import { Backlog } from './backlog.js';
+import { FairSemaphore } from '../engine/semaphore.js';
+import { createAmbient, type Ambient } from './listening/ambient.js';
+import { Backlog } from './lifecycle/backlog.js';
 import { BusWarning } from './errors.js';
-import { FanOut } from './fan-out.js';
-import type { Listener } from './listener.js';
+import { FanOut } from './routing/fan-out.js';
+import type { Listener } from './listening/listener.js';
 import type { Settings } from './options.js';
-import type { Publication } from './publication.js';
-import { Router } from './router.js';
-import { StallWatch } from './stall-watch.js';
+import type { Publication } from './publishing/publication.js';
+import { Router } from './routing/router.js';
+import { StallWatch } from './lifecycle/stall-watch.js';
 import type { Activity, OutcomeCounts, RunningHandler } from './stats.js';
 
 /** The state that the parts of one bus share. */

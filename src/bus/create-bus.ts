@@ -1,11 +1,11 @@
-import { map, takeUntil, type Subscription } from 'rxjs';
-import { aHandler, aName, check, checkOptions, milliseconds, orNull } from '../operators/validate.js';
+import { map, noop, takeUntil, type Subscription } from 'rxjs';
+import { aHandler, aName, check, checkOptions, milliseconds, orNull } from '../support/check.js';
 import type { Bus } from './bus.js';
-import { connect } from './connect.js';
+import { connect } from './publishing/connect.js';
 import { Core } from './core.js';
 import { BusClosedError } from './errors.js';
 import type { AnyEvents } from './events.js';
-import { Listener, type Registration } from './listener.js';
+import { Listener, type Registration } from './listening/listener.js';
 import {
   checkListenerOptions,
   settingsFrom,
@@ -13,9 +13,11 @@ import {
   type BusOptions,
   type ListenerOptions,
 } from './options.js';
-import { Publisher } from './publisher.js';
-import { Shutdown } from './shutdown.js';
-import { createStream } from './stream.js';
+import { INTERNALS, type BusInternals } from './internals.js';
+import { Publication } from './publishing/publication.js';
+import { Publisher } from './publishing/publisher.js';
+import { Shutdown } from './lifecycle/shutdown.js';
+import { createStream } from './listening/stream.js';
 
 /**
  * Makes a bus. Every limit is on by default.
@@ -27,20 +29,10 @@ import { createStream } from './stream.js';
  */
 export function createBus<Events extends object = AnyEvents>(options: BusOptions = {}): Bus<Events> {
   // The event map exists only for the compiler.
-  return assembleBus(options).bus as unknown as Bus<Events>;
+  return assembleBus(options) as unknown as Bus<Events>;
 }
 
-/** A bus, with the controls that the command line and apps need and users do not. */
-export interface Assembly {
-  readonly bus: Bus;
-  readonly core: Core;
-  readonly publisher: Publisher;
-  readonly shutdown: Shutdown;
-}
-
-export const assemblies = new WeakMap<object, Assembly>();
-
-export function assembleBus(busOptions: BusOptions): Assembly {
+function assembleBus(busOptions: BusOptions): Bus {
   const core = new Core(settingsFrom(busOptions));
   const publisher = new Publisher(core);
   const shutdown = new Shutdown(core, publisher.link);
@@ -108,7 +100,48 @@ export function assembleBus(busOptions: BusOptions): Assembly {
     activity$: core.activity.asObservable(),
     scheduler: core.settings.scheduler,
   };
-  const assembly = { bus, core, publisher, shutdown };
-  assemblies.set(bus, assembly);
-  return assembly;
+  const internals: BusInternals = {
+    get state() {
+      return core.state;
+    },
+    get isIdle() {
+      return core.isIdle;
+    },
+    get caller() {
+      return core.caller;
+    },
+    backlog: core.backlog,
+    semaphore: core.runner.semaphore,
+    transport: core.settings.transport,
+    workEnded$: core.backlog.eased$,
+    closing$: core.closing$,
+    runningWork: () =>
+      core.runner.runs.toArray().map((run) => ({
+        token: run,
+        listener: (run.delivery!.scope.hooks as unknown as Listener).details(),
+        timeoutMs: run.timeoutMs,
+        waitsOnBus: run.publishing || run.sleeps > 0,
+        timeOut: () => run.timeOut(),
+      })),
+    warn: (warning) => core.warn(warning),
+    offer: (topic, data) => publisher.accept(topic, data, { options: { background: true }, run: undefined }),
+    deliverTo(subscription, topic, data) {
+      const subscriber = core.listeners.get(subscription)?.entrance;
+      if (!subscriber || core.state !== 'open') return;
+      const event = publisher.createEvent(topic, data);
+      const scope = core.ambient?.capture();
+      core.fanOut.dispatch(new Publication(event, event.time, scope, undefined, noop, undefined), [
+        { subscriber },
+      ]);
+    },
+    cancel(subscription) {
+      subscription.unsubscribe();
+      for (const { delivery } of core.runner.runs.toArray()) {
+        const listener = delivery?.scope.hooks as Listener | undefined;
+        if (listener?.subscription === subscription) delivery?.settle('cancelled');
+      }
+    },
+    abortDrain: () => shutdown.giveUp(),
+  };
+  return Object.assign(bus, { [INTERNALS]: internals });
 }

@@ -1,6 +1,6 @@
 import type { ListenContext } from '../operators/context.js';
 import type { BusEvent } from './events.js';
-import type { Receipt } from './publication.js';
+import type { Receipt } from './publishing/publication.js';
 import type { ListenerIdentity } from './stats.js';
 
 /**

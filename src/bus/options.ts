@@ -14,7 +14,7 @@ import {
   withMethod,
   type Rule,
   type Rules,
-} from '../operators/validate.js';
+} from '../support/check.js';
 import { aScheduler } from '../operators/windows.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';

@@ -1,5 +1,5 @@
 import type { Backpressure } from '../operators/admit.js';
-import type { Outcome } from '../operators/outcome.js';
+import type { Outcome } from '../engine/outcome.js';
 import type { Mode } from '../operators/overlap.js';
 import type { PipelineOptions } from '../operators/pipeline-options.js';
 

@@ -1,7 +1,7 @@
 import type { SchedulerLike } from 'rxjs';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
-import type { Receipt } from './publication.js';
+import type { Receipt } from './publishing/publication.js';
 
 /**
  * The bus's `transport` option. The transport brings its own machinery, so that a bundle without one

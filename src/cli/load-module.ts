@@ -4,7 +4,7 @@ import * as rxjs from 'rxjs';
 import * as apps from '../apps/index.js';
 import * as headgate from '../bus/index.js';
 import * as operators from '../operators/index.js';
-import { messageOf } from '../bus/message-of.js';
+import { messageOf } from '../support/message-of.js';
 import { CommandError } from './errors.js';
 
 /**

@@ -4,7 +4,7 @@ import type { Store } from '../adapters/sqlite/index.js';
 import { isLoopback, withoutBrackets } from '../monitor/access.js';
 import type { Monitor, ServerOptions } from '../monitor/index.js';
 import { HOST_NAME, isToken, type WatchedBus } from '../monitor/options.js';
-import { messageOf } from '../bus/message-of.js';
+import { messageOf } from '../support/message-of.js';
 import { CommandError } from './errors.js';
 
 const TOKEN_VARIABLE = 'HEADGATE_MONITOR_TOKEN';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { BrokerTransport, TransportOptions } from '../bus/transport/index.js';
-import { messageOf } from '../bus/message-of.js';
+import { messageOf } from '../support/message-of.js';
 import { CommandError } from './errors.js';
 
 const name = z.string().min(1);

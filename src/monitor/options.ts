@@ -9,7 +9,7 @@ import {
   milliseconds,
   withMethod,
   type Rules,
-} from '../operators/validate.js';
+} from '../support/check.js';
 
 /** What the monitor reads. A bus of any event map will do. */
 export type WatchedBus = Pick<Bus, 'stats' | 'listeners' | 'running' | 'activity$' | 'scheduler'> & {

@@ -1,6 +1,6 @@
 import type { ListenerRecord, Store } from '../adapters/sqlite/records.js';
 import { BusWarning } from '../bus/errors.js';
-import { messageOf } from '../bus/message-of.js';
+import { messageOf } from '../support/message-of.js';
 import { MAX_FAILURES, type FailureLog } from './failure-log.js';
 import type { Roster } from './roster.js';
 

@@ -1,7 +1,7 @@
 import { Subject, Subscription, type Observable } from 'rxjs';
 import type { Activity, BusEvent, BusWarning } from '../bus/index.js';
-import { isFailure } from '../operators/outcome.js';
-import { reportTo } from '../operators/report.js';
+import { isFailure } from '../engine/outcome.js';
+import { reportTo } from '../support/report.js';
 import type { BusGauges, Health, ListenerReport, ListenerSummary, RunningSummary } from './api-types.js';
 import { Blame, HolderProbe } from './blame.js';
 import { FailureLog } from './failure-log.js';

@@ -1,7 +1,7 @@
 import { identity, type MonoTypeOperatorFunction } from 'rxjs';
 import { operate } from './operate.js';
-import type { FairSemaphore } from './semaphore.js';
-import { oneOf, type Rule } from './validate.js';
+import type { FairSemaphore } from '../engine/semaphore.js';
+import { oneOf, type Rule } from '../support/check.js';
 
 /** What to do with a value that arrives while every slot is taken: wait for one, or drop the value. */
 export type Backpressure = 'block' | 'drop_newest';

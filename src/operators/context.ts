@@ -1,5 +1,5 @@
 import type { Run } from './run.js';
-import { check, milliseconds } from './validate.js';
+import { check, milliseconds } from '../support/check.js';
 
 /** The second argument of a `listen` handler. Its members may be destructured. */
 export interface ListenContext {

@@ -1,11 +1,11 @@
 import type { ObservableInput, ObservedValueOf, OperatorFunction } from 'rxjs';
 import { aBackpressure, admit, type Backpressure } from './admit.js';
-import { BacklogFullError } from './errors.js';
+import { BacklogFullError } from '../engine/errors.js';
 import { Job } from './job.js';
 import { MergeScope } from './merge-scope.js';
 import { operate } from './operate.js';
-import { checkSemaphore, type Semaphore } from './semaphore.js';
-import { aFunction, check, checkOptions, wholeNumber } from './validate.js';
+import { checkSemaphore, type Semaphore } from '../engine/semaphore.js';
+import { aFunction, check, checkOptions, wholeNumber } from '../support/check.js';
 
 export interface GateOptions<T> {
   /** `block` (the default) waits for a slot. `drop_newest` drops a value that would have to wait. */

@@ -1,13 +1,13 @@
 export type { Backpressure } from './admit.js';
 export type { ListenContext } from './context.js';
 export { debounce } from './debounce.js';
-export { BacklogFullError, HandlerTimeoutError } from './errors.js';
+export { BacklogFullError, HandlerTimeoutError, PermanentError } from '../engine/errors.js';
 export { gate, type GateOptions } from './gate.js';
 export { listen, type ListenOptions } from './listen.js';
 export { mode, type ModeOptions } from './mode.js';
-export type { Outcome } from './outcome.js';
+export type { Outcome } from '../engine/outcome.js';
 export type { Mode } from './overlap.js';
 export type { RetryOptions } from './pipeline-options.js';
-export { createSemaphore, type Semaphore } from './semaphore.js';
+export { createSemaphore, type Semaphore } from '../engine/semaphore.js';
 export { throttle } from './throttle.js';
 export type { RateOptions } from './windows.js';

@@ -1,8 +1,8 @@
 import type { Unsubscribable } from 'rxjs';
 import type { Line, Place } from './line.js';
-import { Chain, type Chained } from './list.js';
-import type { Outcome } from './outcome.js';
-import type { FairSemaphore } from './semaphore.js';
+import { Chain, type Chained } from '../support/list.js';
+import type { Outcome } from '../engine/outcome.js';
+import type { FairSemaphore } from '../engine/semaphore.js';
 
 /**
  * One value on its way through a pipeline, from arrival to outcome.

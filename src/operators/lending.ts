@@ -14,7 +14,7 @@
  * could follow the borrower instead, so it lends.
  */
 import type { Line } from './line.js';
-import { List } from './list.js';
+import { List } from '../support/list.js';
 
 /** What lending needs to know of a delivery. */
 export interface Dependant {

@@ -1,4 +1,4 @@
-import { List, type Link } from './list.js';
+import { List, type Link } from '../support/list.js';
 
 /** A job's place in a line. */
 export interface Place {

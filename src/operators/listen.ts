@@ -2,13 +2,13 @@ import { Observable, type OperatorFunction, type SchedulerLike } from 'rxjs';
 import { RunContext, type ListenContext } from './context.js';
 import { ListenerScope } from './listener-scope.js';
 import { follow } from './operate.js';
-import { isFailure, type Outcome } from './outcome.js';
+import { isFailure, type Outcome } from '../engine/outcome.js';
 import { checkPipelineOptions, type PipelineOptions } from './pipeline-options.js';
 import { pipeline } from './pipeline.js';
-import { reportTo } from './report.js';
+import { reportTo } from '../support/report.js';
 import { Runner } from './runner.js';
-import { checkSemaphore, type Semaphore } from './semaphore.js';
-import { aFunction, aHandler, check } from './validate.js';
+import { checkSemaphore, type Semaphore } from '../engine/semaphore.js';
+import { aFunction, aHandler, check } from '../support/check.js';
 import { aScheduler } from './windows.js';
 
 export interface ListenOptions<T> extends PipelineOptions<T> {

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs';
 import type { Delivery } from './delivery.js';
 import { Scope } from './job.js';
-import type { Outcome } from './outcome.js';
+import type { Outcome } from '../engine/outcome.js';
 import type { PipelineOptions, RetryOptions } from './pipeline-options.js';
 import type { Run } from './run.js';
 import type { Runner } from './runner.js';

@@ -1,8 +1,8 @@
 import { from, type ObservableInput, type Subscriber } from 'rxjs';
 import { Scope, type Job } from './job.js';
 import { follow, isPromiseLike } from './operate.js';
-import type { Outcome } from './outcome.js';
-import type { FairSemaphore } from './semaphore.js';
+import type { Outcome } from '../engine/outcome.js';
+import type { FairSemaphore } from '../engine/semaphore.js';
 
 interface Merging<T> {
   project(value: T, index: number): ObservableInput<unknown>;

@@ -3,7 +3,7 @@ import { Job } from './job.js';
 import { MergeScope } from './merge-scope.js';
 import { operate } from './operate.js';
 import { aMode, checkQueueOptions, overlap, queueRules, type Mode, type QueueOptions } from './overlap.js';
-import { aFunction, check, checkOptions } from './validate.js';
+import { aFunction, check, checkOptions } from '../support/check.js';
 
 export interface ModeOptions<T> extends QueueOptions {
   /** Gives each key its own mode. Keys compare as a Map's do. */

@@ -1,6 +1,6 @@
 import type { Job } from './job.js';
 import { Line } from './line.js';
-import { oneOf, wholeNumber, type Rule, type Rules } from './validate.js';
+import { oneOf, wholeNumber, type Rule, type Rules } from '../support/check.js';
 
 /** What happens to a value that arrives while another with its key is running. */
 export type Mode = 'parallel' | 'single' | 'restart' | 'queued';

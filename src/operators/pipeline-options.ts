@@ -10,7 +10,7 @@ import {
   orNull,
   wholeNumber,
   type Rules,
-} from './validate.js';
+} from '../support/check.js';
 
 export interface RetryOptions {
   /** How many times the handler may be called, the first included. */

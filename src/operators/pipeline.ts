@@ -4,7 +4,7 @@ import { debounceUntil } from './debounce.js';
 import { Delivery } from './delivery.js';
 import type { ListenerScope } from './listener-scope.js';
 import { isPromiseLike, operate } from './operate.js';
-import type { Outcome } from './outcome.js';
+import type { Outcome } from '../engine/outcome.js';
 import { overlap } from './overlap.js';
 import type { PipelineOptions } from './pipeline-options.js';
 import { throttleWindows } from './throttle.js';

@@ -1,8 +1,8 @@
 import { isObservable, type Subscription } from 'rxjs';
 import type { Delivery } from './delivery.js';
-import { HandlerTimeoutError } from './errors.js';
+import { HandlerTimeoutError } from '../engine/errors.js';
 import { Tenant } from './lending.js';
-import type { Chained } from './list.js';
+import type { Chained } from '../support/list.js';
 import { follow, isPromiseLike } from './operate.js';
 import type { Runner } from './runner.js';
 

@@ -1,8 +1,8 @@
 import { asyncScheduler, Subscription, type SchedulerLike } from 'rxjs';
-import { Alarm } from './alarm.js';
-import { Chain } from './list.js';
+import { Alarm } from '../support/alarm.js';
+import { Chain } from '../support/list.js';
 import type { Run } from './run.js';
-import type { FairSemaphore } from './semaphore.js';
+import type { FairSemaphore } from '../engine/semaphore.js';
 
 /** For whoever watches that work moves. None of them may throw. */
 export interface Progress {

@@ -1,7 +1,7 @@
 import { asyncScheduler, type SchedulerLike } from 'rxjs';
-import { Alarm } from './alarm.js';
-import { List, type Link } from './list.js';
-import { aFunction, check, checkOptions, milliseconds, withMethod, type Rule } from './validate.js';
+import { Alarm } from '../support/alarm.js';
+import { List, type Link } from '../support/list.js';
+import { aFunction, check, checkOptions, milliseconds, withMethod, type Rule } from '../support/check.js';
 
 export interface RateOptions<T> {
   /** Gives each key its own window. Keys compare as a Map's do. */

@@ -1,5 +1,5 @@
-import { nextTurn } from '../bus/next-turn.js';
-import { check, type Rule } from '../operators/validate.js';
+import { nextTurn } from '../support/next-turn.js';
+import { check, type Rule } from '../support/check.js';
 import type { VirtualClock } from './virtual-clock.js';
 
 const aDuration: Rule = [

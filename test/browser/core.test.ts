@@ -6,8 +6,13 @@ import { openPage, withChromium } from '../support/browser.js';
 
 const root = join(import.meta.dirname, '../..');
 
-const testFiles = ['src/operators', 'src/bus']
-  .flatMap((folder) => readdirSync(join(root, folder)).map((file) => `./${folder}/${file}`))
+const testFiles = ['src/support', 'src/engine', 'src/operators', 'src/bus']
+  .flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' }).map(
+      (file) => `./${folder}/${file}`,
+    ),
+  )
+  .filter((file) => !file.startsWith('./src/bus/transport/'))
   .filter((file) => file.endsWith('.test.ts') && !file.endsWith('.node.test.ts'))
   .concat('./properties/no-deadlock.test.ts');
 

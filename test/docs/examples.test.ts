@@ -1,7 +1,7 @@
 // Each TypeScript block of the manual is a module. CONTRIBUTING.md says which ones are run.
 import { execFile } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, it } from 'vitest';
 import { typeErrors } from '../support/compiler.js';
@@ -19,7 +19,7 @@ const examples = pages.flatMap(({ path, tokens }) =>
         `example-${index + 1}.${lang.startsWith('tsx') ? 'tsx' : 'ts'}`;
       const complete = !lang.includes('no-run') && !/^declare /m.test(text);
       const isTest = text.includes("from 'vitest'");
-      return { file: join(basename(path, '.md'), name), text, complete, isTest };
+      return { file: join(path.replace(/\.md$/, '').replaceAll('/', '-'), name), text, complete, isTest };
     }),
 );
 

@@ -1,8 +1,8 @@
 import { BehaviorSubject, firstValueFrom, ReplaySubject, takeUntil, timer, type SchedulerLike } from 'rxjs';
 import type { EntityState } from '../../apps/home/state.js';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { BusWarning, type Bus } from '../../bus/index.js';
-import { insideOf } from '../../bus/inside.js';
+import { internalsOf } from '../../bus/internals.js';
 import { HomeAssistantError } from './errors.js';
 import { Mirror } from './mirror.js';
 import type { Settings } from './options.js';
@@ -29,11 +29,11 @@ export class Link {
   #session: Session | undefined;
 
   constructor(bus: Bus, settings: Settings) {
-    const inside = insideOf(bus);
+    const internals = internalsOf(bus);
     this.mirror = new Mirror(bus);
     this.#settings = settings;
     this.#scheduler = bus.scheduler;
-    this.#warn = (code, message) => inside.warn(new BusWarning(code, message));
+    this.#warn = (code, message) => internals.warn(new BusWarning(code, message));
   }
 
   /** Resolves with the reason for which it stopped trying. */

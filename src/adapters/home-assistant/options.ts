@@ -1,4 +1,4 @@
-import { aBoolean, checkOptions, isObject, milliseconds, withMethod } from '../../operators/validate.js';
+import { aBoolean, checkOptions, isObject, milliseconds, withMethod } from '../../support/check.js';
 
 export interface HomeAssistantOptions {
   /** The address that a browser would open, such as `http://homeassistant.local:8123`. */

@@ -1,8 +1,8 @@
 import { Connection, type HaWebSocket, type MessageBase } from 'home-assistant-js-websocket';
 import { interval, noop, Subscription, type SchedulerLike } from 'rxjs';
 import { WebSocket } from 'ws';
-import { messageOf } from '../../bus/message-of.js';
-import { isObject } from '../../operators/validate.js';
+import { messageOf } from '../../support/message-of.js';
+import { isObject } from '../../support/check.js';
 import { HomeAssistantError } from './errors.js';
 import type { Settings } from './options.js';
 

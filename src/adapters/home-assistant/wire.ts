@@ -1,5 +1,5 @@
 import { OTHER_EVENT, serviceCallEvent, type EntityState, type StateChange } from '../../apps/home/state.js';
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 
 /** An event of Home Assistant: a state change, which needs the cache, or one that is ready to publish. */
 export type WireEvent = { change: StateChange } | { change?: undefined; topic: string; data: unknown };

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { assembleTransport, type BrokerTransport } from '../../bus/transport/create-transport.js';
 import { checkDriverOptions, loadDriver, mayHoldPassword } from '../../bus/transport/driver.js';
 import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
-import { check, type Rule } from '../../operators/validate.js';
+import { check, type Rule } from '../../support/check.js';
 import { connect } from './connection.js';
 import type { Driver } from './driver.js';
 

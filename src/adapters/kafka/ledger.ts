@@ -1,4 +1,4 @@
-import { List } from '../../operators/list.js';
+import { List } from '../../support/list.js';
 
 /** One partition's offsets. Handlers finish in any order, and only the finished prefix may be committed. */
 export class Ledger {

@@ -1,5 +1,5 @@
 import type { StoredLetter } from '../../bus/transport/transport.js';
-import { List } from '../../operators/list.js';
+import { List } from '../../support/list.js';
 
 export interface Entry {
   readonly body: Uint8Array;

@@ -1,4 +1,4 @@
-import { nextTurn } from '../../bus/next-turn.js';
+import { nextTurn } from '../../support/next-turn.js';
 import type { Connection, Consumer, DeadLetterStore } from '../../bus/transport/transport.js';
 import type { Entry, Exchange, Group } from './broker.js';
 

@@ -1,6 +1,6 @@
 import { context, SpanStatusCode, type Context, type Span } from '@opentelemetry/api';
 import { isObservable, Observable, tap } from 'rxjs';
-import { HandlerTimeoutError } from '../../operators/errors.js';
+import { HandlerTimeoutError } from '../../engine/errors.js';
 import { isPromiseLike } from '../../operators/operate.js';
 
 export function markFailed(span: Span, error: unknown): void {

@@ -7,7 +7,7 @@ import {
   type TracerProvider,
 } from '@opentelemetry/api';
 import type { BusEvent, Interceptor, Receipt } from '../../bus/index.js';
-import { aFunction, aName, checkOptions, withMethod } from '../../operators/validate.js';
+import { aFunction, aName, checkOptions, withMethod } from '../../support/check.js';
 import { extract, inject } from './carrier.js';
 import { markFailed, runInSpan } from './span-end.js';
 

@@ -8,7 +8,7 @@ import {
   parseBrokerUrl,
 } from '../../bus/transport/driver.js';
 import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
-import { aName } from '../../operators/validate.js';
+import { aName } from '../../support/check.js';
 import { connect } from './connection.js';
 import { namesFor } from './topology.js';
 

@@ -2,7 +2,7 @@ import { useMemo, useSyncExternalStore } from 'react';
 import { timer } from 'rxjs';
 import type { Bus } from '../../bus/bus.js';
 import type { BusStats } from '../../bus/stats.js';
-import { checkOptions, milliseconds } from '../../operators/validate.js';
+import { checkOptions, milliseconds } from '../../support/check.js';
 
 export interface UseBusStatsOptions {
   /** How often to read the stats. The default is 250. */

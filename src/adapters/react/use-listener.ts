@@ -1,9 +1,9 @@
 import { useEffect, useInsertionEffect, useRef } from 'react';
 import type { Bus, Handler } from '../../bus/bus.js';
 import type { EventFor, Pattern } from '../../bus/events.js';
-import { insideOf } from '../../bus/inside.js';
+import { internalsOf } from '../../bus/internals.js';
 import { checkListenerOptions, type ListenerOptions } from '../../bus/options.js';
-import { aHandler, check } from '../../operators/validate.js';
+import { aHandler, check } from '../../support/check.js';
 
 /** The same text for options that make the same listener. Of a function, only its presence matters. */
 function fingerprint({ signal: _signal, ...options }: ListenerOptions<never>): string {
@@ -34,7 +34,7 @@ export function useListener<Events, P extends Pattern<Events>>(
   });
 
   useEffect(() => {
-    const inside = insideOf(bus as unknown as Bus);
+    const internals = internalsOf(bus as unknown as Bus);
     const { name = latest.current.handler.name || pattern, ...given } = latest.current.options;
     const subscription = bus.on(pattern, (event, ctx) => latest.current.handler(event, ctx), {
       ...given,
@@ -43,6 +43,6 @@ export function useListener<Events, P extends Pattern<Events>>(
       key: given.key && ((event) => (latest.current.options.key ?? given.key)?.(event)),
       onError: given.onError && ((...args) => (latest.current.options.onError ?? given.onError)?.(...args)),
     });
-    return () => inside.cancel(subscription);
+    return () => internals.cancel(subscription);
   }, [bus, pattern, fingerprint(options), options.signal]);
 }

@@ -8,7 +8,7 @@ import {
   parseBrokerUrl,
 } from '../../bus/transport/driver.js';
 import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
-import { aBoolean, aName, milliseconds } from '../../operators/validate.js';
+import { aBoolean, aName, milliseconds } from '../../support/check.js';
 import { connect } from './connection.js';
 
 export interface RedisTransportOptions extends TransportOptions {

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { aName, check, checkOptions, wholeNumber } from '../../operators/validate.js';
+import { aName, check, checkOptions, wholeNumber } from '../../support/check.js';
 import type { Connection } from './connection.js';
 import { asStoreError, StoreError } from './errors.js';
 import { readFailures, readListeners, writeFailures, writeListeners } from './queries.js';

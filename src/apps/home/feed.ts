@@ -1,7 +1,7 @@
 import { Subscription, type SchedulerLike } from 'rxjs';
 import { BacklogFullError, BusWarning, type Bus } from '../../bus/index.js';
-import { insideOf } from '../../bus/inside.js';
-import { messageOf } from '../../bus/message-of.js';
+import { internalsOf, type BusInternals } from '../../bus/internals.js';
+import { messageOf } from '../../support/message-of.js';
 import { MissedChanges } from './missed-changes.js';
 import { STATE_CHANGED, type StateChangeRecord } from './state.js';
 
@@ -23,7 +23,7 @@ export interface FeedStats {
 
 /** Publishes a home's events without ever making it wait. Refused state changes are published later. */
 export class Feed {
-  readonly #bus: ReturnType<typeof insideOf>;
+  readonly #bus: BusInternals;
   readonly #scheduler: SchedulerLike;
   readonly #missed = new MissedChanges();
   readonly #open = new Subscription();
@@ -32,9 +32,9 @@ export class Feed {
   #catchUpDue = false;
 
   constructor(bus: Bus) {
-    this.#bus = insideOf(bus);
+    this.#bus = internalsOf(bus);
     this.#scheduler = bus.scheduler;
-    this.#open.add(this.#bus.eased$.subscribe(() => this.#catchUpSoon()));
+    this.#open.add(this.#bus.workEnded$.subscribe(() => this.#catchUpSoon()));
     this.#open.add(this.#bus.closing$.subscribe(() => this.close()));
   }
 
@@ -98,7 +98,7 @@ export class Feed {
 
   #catchUp(): void {
     this.#catchUpDue = false;
-    for (let left = this.#missed.size; left > 0 && !this.#bus.isFull(); left--) {
+    for (let left = this.#missed.size; left > 0 && !this.#bus.backlog.full; left--) {
       const change = this.#missed.take();
       if (change) this.#offer(STATE_CHANGED + change.entityId, change, change);
     }

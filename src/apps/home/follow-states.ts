@@ -1,5 +1,5 @@
 import type { Bus } from '../../bus/index.js';
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 import type { Home } from './home.js';
 import { StateCache } from './state-cache.js';
 import { STATE_CHANGED, type EntityState, type StateChange } from './state.js';

@@ -1,11 +1,4 @@
-import {
-  aBoolean,
-  check,
-  checkOptions,
-  isObject,
-  milliseconds,
-  type Rule,
-} from '../../operators/validate.js';
+import { aBoolean, check, checkOptions, isObject, milliseconds, type Rule } from '../../support/check.js';
 import type { EntityState } from './state.js';
 
 export interface ServiceCallOptions {

@@ -1,5 +1,5 @@
 import type { Bus } from '../../bus/index.js';
-import { check, isObject, type Rule } from '../../operators/validate.js';
+import { check, isObject, type Rule } from '../../support/check.js';
 import { Feed } from './feed.js';
 import { aTable } from './home.js';
 import { sameState } from './same-value.js';

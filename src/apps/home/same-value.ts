@@ -1,4 +1,4 @@
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 import type { EntityState } from './state.js';
 
 /** Compares JSON values. The order of an object's keys does not matter. */

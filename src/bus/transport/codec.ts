@@ -1,4 +1,4 @@
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 import type { BusEvent } from '../events.js';
 import { jsonFlaw } from './json-check.js';
 import type { Settings } from './options.js';

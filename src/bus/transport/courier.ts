@@ -3,7 +3,7 @@ import type { TransportHost } from '../transport-link.js';
 import { backoff, brokerBackoff } from './backoff.js';
 import { decode } from './codec.js';
 import type { LinkParts } from './connector.js';
-import { messageOf } from '../message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { withoutSecrets } from './errors.js';
 import { writeNote } from './letter.js';
 import type { Session } from './session.js';

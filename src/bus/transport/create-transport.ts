@@ -1,5 +1,5 @@
 import { BehaviorSubject, type Observable } from 'rxjs';
-import { aFunction, aName, check } from '../../operators/validate.js';
+import { aFunction, aName, check } from '../../support/check.js';
 import type { BusTransport, TransportHost, TransportLink } from '../transport-link.js';
 import { Connector, type ConnectionState } from './connector.js';
 import { deadLettersOf, type DeadLetters } from './dead-letters.js';

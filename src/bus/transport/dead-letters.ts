@@ -1,5 +1,5 @@
 import { asyncScheduler } from 'rxjs';
-import { aName, checkOptions, wholeNumber, type Rule } from '../../operators/validate.js';
+import { aName, checkOptions, wholeNumber, type Rule } from '../../support/check.js';
 import { readLetter, type DeadLetter } from './letter.js';
 import { groupOf, type Settings } from './options.js';
 import { Session } from './session.js';

@@ -1,4 +1,4 @@
-import { isObject, type Rule } from '../../operators/validate.js';
+import { isObject, type Rule } from '../../support/check.js';
 
 /** Loads an optional peer, or says how to install it. */
 export function loadDriver(call: string, name: string, require: (name: string) => unknown): unknown {

@@ -1,4 +1,4 @@
-import { messageOf } from '../message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import type { Transport } from './transport.js';
 
 /** The broker could not be reached, or did not take what it was given. */

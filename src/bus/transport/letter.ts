@@ -1,4 +1,4 @@
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 import type { BusEvent } from '../events.js';
 import { decode } from './codec.js';
 import type { StoredLetter } from './transport.js';

@@ -1,11 +1,4 @@
-import {
-  aName,
-  checkOptions,
-  isObject,
-  milliseconds,
-  wholeNumber,
-  type Rules,
-} from '../../operators/validate.js';
+import { aName, checkOptions, isObject, milliseconds, wholeNumber, type Rules } from '../../support/check.js';
 
 /** The options that every transport takes. */
 export interface TransportOptions {

@@ -1,5 +1,5 @@
-import { Alarm } from '../../operators/alarm.js';
-import { List, type Link } from '../../operators/list.js';
+import { Alarm } from '../../support/alarm.js';
+import { List, type Link } from '../../support/list.js';
 import type { BusEvent } from '../events.js';
 import { brokerBackoff } from './backoff.js';
 import { encode } from './codec.js';

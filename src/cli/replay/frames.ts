@@ -1,7 +1,7 @@
 import { parseEvent, parseState } from '../../adapters/home-assistant/wire.js';
 import { StateCache } from '../../apps/home/state-cache.js';
 import { STATE_CHANGED, type EntityState, type StateChangeRecord } from '../../apps/home/state.js';
-import { isObject } from '../../operators/validate.js';
+import { isObject } from '../../support/check.js';
 import type { RecordedEvent } from './recording.js';
 import { parseJsonTime } from './times.js';
 

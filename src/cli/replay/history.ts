@@ -1,6 +1,6 @@
 import { StateCache } from '../../apps/home/state-cache.js';
 import { nextState, STATE_CHANGED, type EntityState } from '../../apps/home/state.js';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { decodeFile } from '../text.js';
 import { TableNumbers } from './history-numbers.js';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 
 export interface Input {

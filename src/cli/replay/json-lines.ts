@@ -1,5 +1,5 @@
-import { isObject } from '../../operators/validate.js';
-import { messageOf } from '../../bus/message-of.js';
+import { isObject } from '../../support/check.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { notUtf8, utf8 } from '../text.js';
 import { Frames, isFrame } from './frames.js';

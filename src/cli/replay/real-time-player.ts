@@ -1,8 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noop } from 'rxjs';
-import { assembleBus, type Assembly } from '../../bus/create-bus.js';
-import type { BusOptions } from '../../bus/index.js';
+import { createBus, type Bus, type BusOptions } from '../../bus/index.js';
 import type { Player } from './player.js';
 import type { RecordedEvent } from './recording.js';
 
@@ -10,14 +9,14 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Plays on the real clock, `speed` times as fast as recorded, or as fast as the bus takes the events. */
 export class RealTimePlayer implements Player {
-  readonly assembly: Assembly;
+  readonly bus: Bus;
   readonly #speed: number;
   /** The recorded time of the event that caused the running code. A handler may run long after the reading. */
   readonly #cause = new AsyncLocalStorage<number>();
   #latest: number;
 
   constructor(options: BusOptions, start: number, speed: number) {
-    this.assembly = assembleBus({
+    this.bus = createBus({
       ...options,
       interceptor: {
         publish: (_event, next) => this.#cause.run(this.recordedTime(), next),
@@ -37,7 +36,7 @@ export class RealTimePlayer implements Player {
   }
 
   async play(events: AsyncIterable<RecordedEvent>, stop: AbortSignal): Promise<void> {
-    const { bus } = this.assembly;
+    const { bus } = this;
     const drain = (): Promise<unknown> => bus.shutdown({ timeoutMs: null });
     stop.addEventListener('abort', () => void drain());
     try {

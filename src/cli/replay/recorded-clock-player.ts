@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { assembleBus, type Assembly } from '../../bus/create-bus.js';
-import { BusWarning, type BusOptions } from '../../bus/index.js';
+import { internalsOf, type BusInternals } from '../../bus/internals.js';
+import { BusWarning, createBus, type Bus, type BusOptions } from '../../bus/index.js';
 import { VirtualClock } from '../../testing/virtual-clock.js';
 import { CommandError } from '../errors.js';
 import type { Player } from './player.js';
@@ -12,15 +12,17 @@ const MAX_TIMERS_WITHOUT_PROGRESS = 10_000;
 
 /** Plays on a virtual clock that follows the recording, so that the result is the same each time. */
 export class RecordedClockPlayer implements Player {
-  readonly assembly: Assembly;
+  readonly bus: Bus;
+  readonly #internals: BusInternals;
   readonly #clock: VirtualClock;
   readonly #quiescence: Quiescence;
 
   constructor(options: BusOptions, start: number) {
     this.#clock = new VirtualClock(start);
     // A long `ctx.sleep` is no stall here. Quiescence warns of the handlers that do hold things up.
-    this.assembly = assembleBus({ ...options, scheduler: this.#clock, stallWarningMs: null });
-    this.#quiescence = new Quiescence(this.assembly.core);
+    this.bus = createBus({ ...options, scheduler: this.#clock, stallWarningMs: null });
+    this.#internals = internalsOf(this.bus);
+    this.#quiescence = new Quiescence(this.#internals);
   }
 
   recordedTime(): number {
@@ -32,7 +34,7 @@ export class RecordedClockPlayer implements Player {
     const ended = Promise.allSettled([work]).then(() => (done = true));
     await this.#quiescence.reached();
     while (!done) {
-      if (this.assembly.core.isIdle || !this.#clock.fireNext()) {
+      if (this.#internals.isIdle || !this.#clock.fireNext()) {
         await Promise.race([ended, sleep(5, undefined, { ref: false })]);
       }
       await this.#quiescence.reached();
@@ -41,33 +43,34 @@ export class RecordedClockPlayer implements Player {
   }
 
   async play(events: AsyncIterable<RecordedEvent>, stop: AbortSignal): Promise<void> {
-    const { bus, core, shutdown } = this.assembly;
+    const { bus } = this;
+    const internals = this.#internals;
     try {
       for await (const { topic, data, time = this.#clock.now() } of events) {
         while (!stop.aborted && this.#clock.fireNext(time)) await this.#quiescence.reached();
         this.#clock.moveTo(time);
         // An event that finds the backlog full comes late, rather than not at all.
-        await this.#runTimersWhile(() => core.backlog.full && !stop.aborted);
-        if (stop.aborted || core.state !== 'open') break;
-        if (core.backlog.full)
+        await this.#runTimersWhile(() => internals.backlog.full && !stop.aborted);
+        if (stop.aborted || internals.state !== 'open') break;
+        if (internals.backlog.full)
           throw new CommandError('The backlog is full and does not shrink. Is a stream unread?');
         void bus.publish(topic, data);
         await this.#quiescence.reached();
       }
     } finally {
-      await this.#runTimersWhile(() => !core.isIdle);
+      await this.#runTimersWhile(() => !internals.isIdle);
       const closed = bus.shutdown({ timeoutMs: null });
-      shutdown.giveUp();
+      internals.abortDrain();
       const { drained, cancelled } = await closed;
       if (!drained) {
         const message = `${cancelled} deliveries were cancelled, because the work did not come to an end`;
-        core.warn(new BusWarning('not-drained', message));
+        internals.warn(new BusWarning('not-drained', message));
       }
     }
   }
 
   async #runTimersWhile(wanted: () => boolean): Promise<void> {
-    const { backlog } = this.assembly.core;
+    const { backlog } = this.#internals;
     let lowest = Infinity;
     let patience = 0;
     while (wanted()) {

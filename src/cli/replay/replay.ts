@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { STATE_CHANGED } from '../../apps/home/state.js';
 import type { BusOptions, BusStats } from '../../bus/index.js';
+import { internalsOf } from '../../bus/internals.js';
 import { CommandError } from '../errors.js';
 import { onInterrupts, type UnlessCancelled } from '../interrupts.js';
 import { statsTable } from '../stats-table.js';
@@ -43,7 +44,7 @@ export async function replay(file: string, options: ReplayOptions): Promise<numb
     warn: (message) => display.say(`warning: ${message}`),
   });
   const player = createPlayer(options, display, recording.start);
-  const { bus } = player.assembly;
+  const { bus } = player;
   await player.waitFor(subject.start({ bus, recording, display, recordedTime: () => player.recordedTime() }));
   let hasStates = recording.startingStates.length > 0;
 
@@ -108,10 +109,10 @@ function createPlayer({ speed, slots }: ReplayOptions, display: Display, start =
 }
 
 /** The first Ctrl-C stops the reading. The second, or a drain that takes too long, cancels the rest. */
-function drainOnInterrupt({ assembly }: Player, stop: AbortController, display: Display): UnlessCancelled {
+function drainOnInterrupt({ bus }: Player, stop: AbortController, display: Display): UnlessCancelled {
   const cancel = (): void => {
-    void assembly.bus.shutdown();
-    assembly.shutdown.giveUp();
+    void bus.shutdown();
+    internalsOf(bus).abortDrain();
   };
   return onInterrupts(() => {
     display.say('draining; press Ctrl-C again to cancel what is left');

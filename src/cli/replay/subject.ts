@@ -7,7 +7,7 @@ import { followStates } from '../../apps/home/follow-states.js';
 import { noteServiceCall } from '../../apps/home/home.js';
 import { Host } from '../../apps/host.js';
 import type { Bus } from '../../bus/index.js';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { loadDefaultExport } from '../load-module.js';
 import { formatLogEntry } from '../log-line.js';

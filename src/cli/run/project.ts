@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { defer, firstValueFrom, throwError, timeout } from 'rxjs';
 import { isAppClass, type AppClass } from '../../apps/app.js';
 import type { Host } from '../../apps/host.js';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { loadDefaultExport } from '../load-module.js';
 import type { AppEntry } from './config.js';

@@ -1,8 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import { noop } from 'rxjs';
 import { Host } from '../../apps/host.js';
-import { assembleBus, type Assembly } from '../../bus/create-bus.js';
-import { messageOf } from '../../bus/message-of.js';
+import { createBus, type Bus } from '../../bus/index.js';
+import { internalsOf } from '../../bus/internals.js';
+import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { onInterrupts } from '../interrupts.js';
 import { monitorFrom } from '../monitor-config.js';
@@ -27,7 +28,7 @@ interface Parts {
 export async function run(file: string, watch: boolean): Promise<number> {
   const config = readConfig(file);
   const log = createLog(config.lifecycle.log_level, tokenFrom(config));
-  const { bus, shutdown } = await assemble(config, log);
+  const bus = await openBus(config, log);
   const parts: Parts = {};
   surviveStrayErrors(log);
 
@@ -61,7 +62,7 @@ export async function run(file: string, watch: boolean): Promise<number> {
   const ended = new Promise<unknown>((resolve) => (end = resolve));
   const unlessCancelled = onInterrupts(
     () => end(undefined),
-    () => shutdown.giveUp(),
+    () => internalsOf(bus).abortDrain(),
   );
   start().then(() => parts.home?.closed?.then((error) => end(new CommandError(messageOf(error)))), end);
   const fault = await ended;
@@ -82,8 +83,8 @@ export async function run(file: string, watch: boolean): Promise<number> {
   return drained && stopped ? 0 : 1;
 }
 
-async function assemble({ lifecycle, transport }: Config, log: Log): Promise<Assembly> {
-  return assembleBus({
+async function openBus({ lifecycle, transport }: Config, log: Log): Promise<Bus> {
+  return createBus({
     maxConcurrentDispatches: lifecycle.max_concurrent_dispatches,
     maxBackgroundTasks: lifecycle.max_background_tasks,
     maxBacklog: lifecycle.max_backlog,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ADDRESS_RULE, socketUrl } from '../../adapters/home-assistant/options.js';
-import { milliseconds, wholeNumber, type Rule } from '../../operators/validate.js';
+import { milliseconds, wholeNumber, type Rule } from '../../support/check.js';
 import { monitorSchema } from '../monitor-config.js';
 import { transportSchema } from '../transport-config.js';
 

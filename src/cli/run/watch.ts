@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { watch } from 'chokidar';
 import { buffer, concatMap, debounceTime, Subject } from 'rxjs';
 import type { Host } from '../../apps/host.js';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { readConfig, type Config } from './config.js';
 import type { Log } from './log.js';
 import type { Project } from './project.js';

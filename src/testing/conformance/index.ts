@@ -1,11 +1,4 @@
-import {
-  aBoolean,
-  aFunction,
-  anObject,
-  check,
-  checkOptions,
-  milliseconds,
-} from '../../operators/validate.js';
+import { aBoolean, aFunction, anObject, check, checkOptions, milliseconds } from '../../support/check.js';
 import { deliveryCases } from './delivery-cases.js';
 import { failureCases } from './failure-cases.js';
 import { Scene, type ConformanceOptions } from './scene.js';

@@ -1,6 +1,6 @@
 import type * as FastCheck from 'fast-check';
 import type { AnyEvents, EventInput } from '../../bus/events.js';
-import { aName, check, isObject } from '../../operators/validate.js';
+import { aName, check, isObject } from '../../support/check.js';
 import type { CheckDeliveryOptions } from './check-options.js';
 
 export type Input = EventInput<AnyEvents>;

@@ -2,7 +2,7 @@ import assert from 'node:assert';
 import fc from 'fast-check';
 import { interval } from 'rxjs';
 import { describe, expect, it, vi } from 'vitest';
-import { insideOf } from '../../bus/inside.js';
+import { internalsOf } from '../../bus/internals.js';
 import { checkDelivery, DeliveryCheckError, StepFailedError } from './index.js';
 
 const events = fc.array(fc.record({ topic: fc.constant('deposit'), data: fc.integer({ min: 1, max: 100 }) }));
@@ -284,8 +284,8 @@ describe('a run', () => {
 
   it('is on a bus that apps can use', () =>
     check((bus) => {
-      const inside = insideOf(bus);
-      inside.deliverTo(
+      const internals = internalsOf(bus);
+      internals.deliverTo(
         bus.on('tick', () => {}),
         'tick',
         null,

@@ -10,7 +10,7 @@ import {
   wholeNumber,
   withMethod,
   type Rule,
-} from '../../operators/validate.js';
+} from '../../support/check.js';
 import type { RecordedDelivery } from './test-bus.js';
 
 /** A fast-check arbitrary. It is described by its shape, so that these types need no fast-check. */

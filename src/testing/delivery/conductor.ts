@@ -1,5 +1,5 @@
 import { noop } from 'rxjs';
-import { aName, check } from '../../operators/validate.js';
+import { aName, check } from '../../support/check.js';
 import { settle } from '../advance.js';
 import type { Case } from './cases.js';
 import { Runaway, StepFailedError } from './errors.js';
@@ -100,7 +100,7 @@ export class Conductor {
 
   /** Says whether there was anything to do. Throws if there was not, and the bus is busy. */
   #move(choice: Choice): boolean {
-    const { core, clock, bus, ledger, violation } = this.#watched;
+    const { internals, clock, bus, ledger, violation } = this.#watched;
     if (violation) throw violation;
     if (++this.#moves > MAX_MOVES) {
       const headline = `Live: the run has not ended after ${MAX_MOVES} moves`;
@@ -118,11 +118,11 @@ export class Conductor {
       move?.();
     } else if (this.#unsaturate) {
       this.#unsaturate();
-    } else if (core.isIdle && this.#exploring) {
+    } else if (internals.isIdle && this.#exploring) {
       // A timer that is left is not the bus's, and may well repeat for ever.
       return false;
     } else if (!clock.fireNext()) {
-      if (core.isIdle) return false;
+      if (internals.isIdle) return false;
       throw describeHang(bus, ledger);
     }
     return true;
@@ -138,9 +138,9 @@ export class Conductor {
   }
 
   #saturate(): void {
-    const { core, ledger } = this.#watched;
+    const { internals, ledger } = this.#watched;
     ledger.log('other work saturates the bus');
-    const release = saturate(core);
+    const release = saturate(internals);
     this.#unsaturate = (): void => {
       this.#unsaturate = undefined;
       ledger.log('the other work ends');

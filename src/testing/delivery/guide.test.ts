@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 
 const root = join(import.meta.dirname, '../../..');
-const guide = readFileSync(join(root, 'docs/testing.md'), 'utf8');
+const guide = readFileSync(join(root, 'docs/guides/testing.md'), 'utf8');
 
 it("prints the counterexample that the guide shows, from the guide's own code", async () => {
   const folder = join(root, '.cache/testing-guide');

@@ -1,5 +1,5 @@
 import type { SchedulerLike, Subscription } from 'rxjs';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import type { BusEvent } from '../../bus/events.js';
 import type { Activity, ListenerDetails } from '../../bus/stats.js';
 import type { RecordedDelivery } from './test-bus.js';

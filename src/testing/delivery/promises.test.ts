@@ -28,7 +28,7 @@ it.each([
   [{ backgroundTasks: 2 }, 'Bounded: 2 background publishes are unfinished'],
   [{ backlog: 4, listeners: [{ pending: 4 }] }, 'Bounded: the backlog is 4'],
 ])('notices the broken bound %j', async (stats, message) => {
-  const { bus, core } = await afterOneDelivery();
+  const { bus, settings } = await afterOneDelivery();
   const broken = { stats: () => ({ ...bus.stats(), ...stats }), running: () => [{ borrowed: false }] };
-  expect(checkBounded(broken, core.settings)?.message).toBe(message);
+  expect(checkBounded(broken, settings)?.message).toBe(message);
 });

@@ -1,11 +1,11 @@
 import type { Unsubscribable } from 'rxjs';
-import type { Core } from '../../bus/core.js';
+import type { BusInternals } from '../../bus/internals.js';
 
 /**
  * Takes every slot of a bus, as other work would: the free ones now, and the rest in their turn. No
  * listener sees that work, and nothing counts it. Returns the function that gives the slots back.
  */
-export function saturate({ runner: { semaphore } }: Core): () => void {
+export function saturate({ semaphore }: BusInternals): () => void {
   let held = 0;
   const places: (Unsubscribable | undefined)[] = [];
   for (let slot = 0; slot < semaphore.slots; slot++) {

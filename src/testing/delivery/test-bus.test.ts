@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { insideOf } from '../../bus/inside.js';
+import { internalsOf } from '../../bus/internals.js';
 import { createTestBus } from './test-bus.js';
 
 const outcomes = (bus) => bus.deliveries.map(({ listener, data, outcome }) => [listener, data, outcome]);
@@ -60,7 +60,7 @@ describe('createTestBus', () => {
   });
 
   it('is a bus that apps can use', () => {
-    expect(insideOf(createTestBus()).isFull()).toBe(false);
+    expect(internalsOf(createTestBus()).backlog.full).toBe(false);
   });
 
   it.each([

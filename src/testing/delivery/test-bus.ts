@@ -1,9 +1,10 @@
 import type { Bus } from '../../bus/bus.js';
-import { assembleBus, assemblies } from '../../bus/create-bus.js';
+import { createBus } from '../../bus/create-bus.js';
+import { internalsOf } from '../../bus/internals.js';
 import type { AnyEvents, BusEvent, EventFor } from '../../bus/events.js';
 import type { BusOptions } from '../../bus/options.js';
 import type { Activity } from '../../bus/stats.js';
-import { anObject, check } from '../../operators/validate.js';
+import { anObject, check } from '../../support/check.js';
 import { advanceClock } from '../advance.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { saturate } from './saturate.js';
@@ -50,8 +51,7 @@ export function createTestBus<Events extends object = AnyEvents>(
     (value) => value === undefined,
   ]);
   const clock = new VirtualClock(startTime);
-  const assembly = assembleBus({ ...busOptions, scheduler: clock });
-  const { bus, core } = assembly;
+  const bus = createBus({ ...busOptions, scheduler: clock });
 
   const events: BusEvent[] = [];
   const deliveries: RecordedDelivery[] = [];
@@ -68,11 +68,10 @@ export function createTestBus<Events extends object = AnyEvents>(
     ...bus,
     scheduler: clock,
     advance: (ms) => advanceClock(clock, ms),
-    saturate: () => saturate(core),
+    saturate: () => saturate(internalsOf(bus)),
     events,
     deliveries,
   };
-  assemblies.set(testBus, assembly);
   // The event map exists only for the compiler.
   return testBus as unknown as TestBus<Events>;
 }

@@ -1,7 +1,7 @@
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import { BusClosedError } from '../../bus/errors.js';
-import type { Receipt } from '../../bus/publication.js';
-import { BacklogFullError } from '../../operators/errors.js';
+import type { Receipt } from '../../bus/publishing/publication.js';
+import { BacklogFullError } from '../../engine/errors.js';
 import type { Case, Input } from './cases.js';
 import type { CheckDeliveryOptions } from './check-options.js';
 import { Conductor } from './conductor.js';

@@ -1,19 +1,20 @@
 import { noop } from 'rxjs';
-import { messageOf } from '../../bus/message-of.js';
+import { messageOf } from '../../support/message-of.js';
 import type { Bus } from '../../bus/bus.js';
-import type { Core } from '../../bus/core.js';
-import { assembleBus, assemblies } from '../../bus/create-bus.js';
+import { createBus } from '../../bus/create-bus.js';
+import { internalsOf, type BusInternals } from '../../bus/internals.js';
 import type { BusEvent } from '../../bus/events.js';
 import {
   checkListenerOptions,
+  settingsFrom,
   streamListenerOptions,
   type BusOptions,
   type ListenerOptions,
+  type Settings,
 } from '../../bus/options.js';
-import type { Receipt } from '../../bus/publication.js';
-import type { Shutdown } from '../../bus/shutdown.js';
+import type { Receipt } from '../../bus/publishing/publication.js';
 import type { ListenerIdentity } from '../../bus/stats.js';
-import { WildcardIndex } from '../../bus/wildcard-index.js';
+import { WildcardIndex } from '../../bus/routing/wildcard-index.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { Runaway, type Violation } from './errors.js';
 import { Ledger, type Account, type EventRecord } from './ledger.js';
@@ -27,19 +28,19 @@ export class WatchedBus {
   readonly clock = new VirtualClock();
   readonly ledger = new Ledger(this.clock);
   readonly bus: Bus;
-  readonly core: Core;
+  readonly internals: BusInternals;
   /** The first broken promise. Thrown on the spot, it would pass for a handler's error. */
   violation: Violation | undefined;
   /** Called at each publish. */
   onPublish: () => void = noop;
   readonly #show: (data: unknown) => string;
-  readonly #shutdown: Shutdown;
+  readonly settings: Settings;
   readonly #accountsByRun = new WeakMap<object, Account>();
   #starting: Account | undefined;
   #original: EventRecord | undefined;
 
   constructor(options: BusOptions, show: (data: unknown) => string) {
-    const assembly = assembleBus({
+    const bus = createBus({
       ...options,
       handlerTimeoutMs: options.handlerTimeoutMs ?? null,
       // Failures are in the timeline. Printed too, they would fill the console, hundreds of runs over.
@@ -51,11 +52,10 @@ export class WatchedBus {
         handle: (event, listener, next) => this.#handle(event, listener, next),
       },
     });
-    const { bus, core, shutdown } = assembly;
     bus.activity$.subscribe((activity) => this.ledger.settled(activity));
     this.#show = show;
-    this.#shutdown = shutdown;
-    this.core = core;
+    this.settings = settingsFrom(options);
+    this.internals = internalsOf(bus);
     this.bus = {
       ...bus,
       on: (pattern, handler, given = {}) => {
@@ -67,12 +67,11 @@ export class WatchedBus {
           bus.stream(pattern, watched),
         ),
     };
-    assemblies.set(this.bus, assembly);
   }
 
   /** The handler that the calling code runs within. Without an ambient context, known only as it starts. */
   get caller(): Account | undefined {
-    const run = this.core.caller;
+    const run = this.internals.caller;
     return (run && this.#accountsByRun.get(run)) ?? this.#starting;
   }
 
@@ -93,7 +92,7 @@ export class WatchedBus {
   /** Ends the streams, and aborts whatever has hung, without waiting for a drain. */
   close(): Promise<unknown> {
     const closed = this.bus.shutdown({ timeoutMs: null });
-    this.#shutdown.giveUp();
+    this.internals.abortDrain();
     return closed;
   }
 
@@ -128,9 +127,9 @@ export class WatchedBus {
 
   #handle(event: BusEvent, { id }: ListenerIdentity, next: () => unknown): unknown {
     const account = this.ledger.account(id, event.id);
-    const run = this.core.caller;
+    const run = this.internals.caller;
     if (run) this.#accountsByRun.set(run, account);
-    this.violation ??= checkBounded(this.bus, this.core.settings);
+    this.violation ??= checkBounded(this.bus, this.settings);
     this.ledger.log(`${account.name}: starts`);
     const outer = this.#starting;
     this.#starting = account;
@@ -173,10 +172,13 @@ export class WatchedBus {
     // A listener whose signal had already aborted is never listed.
     if (!details || details.id === before) return result;
 
-    const subscription = [...this.core.listeners.keys()].at(-1)!;
     ledger.listeners.set(details.id, {
       details,
-      subscription,
+      subscription: {
+        get closed() {
+          return !bus.listeners().some(({ id }) => id === details.id);
+        },
+      },
       matches: matcher(details.pattern),
       isStream: call === 'stream',
       accounts: new Map(),

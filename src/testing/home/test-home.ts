@@ -5,7 +5,7 @@ import { serviceCallEvent, type EntityState } from '../../apps/home/state.js';
 import { Host, type ConfigArgument } from '../../apps/host.js';
 import type { LogEntry } from '../../apps/logger.js';
 import { createBus, type Bus, type BusOptions } from '../../bus/index.js';
-import { aFunction, check, checkOptions, withMethod } from '../../operators/validate.js';
+import { aFunction, check, checkOptions, withMethod } from '../../support/check.js';
 import { advanceClock, settle } from '../advance.js';
 import { VirtualClock } from '../virtual-clock.js';
 

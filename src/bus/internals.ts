@@ -1,0 +1,53 @@
+import type { Observable, Subscription } from 'rxjs';
+import type { FairSemaphore } from '../engine/semaphore.js';
+import type { BusWarning } from './errors.js';
+import type { Receipt } from './publishing/publication.js';
+import type { BusTransport } from './transport-link.js';
+
+/** One call of a handler that has not ended. */
+export interface RunningWork {
+  /** The same for as long as the call lasts. */
+  readonly token: object;
+  readonly listener: { readonly id: number; readonly name: string };
+  /** `Infinity` for none. */
+  readonly timeoutMs: number;
+  /** It has a publish or a `ctx.sleep` that has not returned. */
+  readonly waitsOnBus: boolean;
+  timeOut(): void;
+}
+
+/** All that apps, adapters, the test kit and the command line need of a bus, beyond what users get. */
+export interface BusInternals {
+  readonly state: 'open' | 'closing' | 'closed';
+  readonly backlog: { readonly size: number; readonly limit: number; readonly full: boolean };
+  readonly isIdle: boolean;
+  readonly semaphore: FairSemaphore;
+  readonly transport: BusTransport | undefined;
+  /** The token of the handler that the calling code runs within, where the platform can tell. */
+  readonly caller: object | undefined;
+  readonly workEnded$: Observable<unknown>;
+  /** Emits when shutdown begins. */
+  readonly closing$: Observable<unknown>;
+  runningWork(): RunningWork[];
+  warn(warning: BusWarning): void;
+  /** Publishes in the background, as an outsider. A refusal is thrown at once. */
+  offer(topic: string, data: unknown): Promise<Receipt>;
+  /**
+   * Takes a new event through the whole pipeline of the one listener that `subscription` stands for.
+   * Nobody else sees it, and it is never refused. It does nothing once the listener or the bus has ended.
+   */
+  deliverTo(subscription: Subscription, topic: string, data: unknown): void;
+  /** Unsubscribes, and also aborts the listener's running handlers, which are `cancelled`. */
+  cancel(subscription: Subscription): void;
+  /** Ends a shutdown's drain, as its timeout does. */
+  abortDrain(): void;
+}
+
+/** A member of the bus, so that a copy made by spreading it, or a proxy, has it too. */
+export const INTERNALS = /* @__PURE__ */ Symbol('headgate');
+
+export function internalsOf(bus: object): BusInternals {
+  const internals = (bus as { [INTERNALS]?: BusInternals } | undefined)?.[INTERNALS];
+  if (!internals) throw new TypeError('bus must be made by createBus');
+  return internals;
+}

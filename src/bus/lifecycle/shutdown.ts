@@ -1,0 +1,62 @@
+import { firstValueFrom, Subject } from 'rxjs';
+import type { Core } from '../core.js';
+import type { TransportLink } from '../transport-link.js';
+
+export interface ShutdownResult {
+  /** All work ended in time. */
+  drained: boolean;
+  /** The deliveries that the timeout cancelled. */
+  cancelled: number;
+}
+
+/** The one drain path, for every transport. */
+export class Shutdown {
+  readonly #core: Core;
+  readonly #link: TransportLink | undefined;
+  readonly #verdict = new Subject<boolean>();
+  #result: Promise<ShutdownResult> | undefined;
+
+  constructor(core: Core, link: TransportLink | undefined) {
+    this.#core = core;
+    this.#link = link;
+  }
+
+  /** Later calls get the first one's result. */
+  begin(timeoutMs: number | null): Promise<ShutdownResult> {
+    if (this.#result) return this.#result;
+    const core = this.#core;
+    const timer =
+      timeoutMs === null ? undefined : core.settings.scheduler.schedule(() => this.giveUp(), timeoutMs);
+    this.#result = firstValueFrom(this.#verdict).then((drained) => {
+      timer?.unsubscribe();
+      return this.#close(drained || core.isIdle);
+    });
+
+    core.state = 'closing';
+    this.#link?.stop();
+    core.closing$.next();
+    void core.whenIdle().then(() => this.#verdict.next(true));
+    return this.#result;
+  }
+
+  /** Ends a drain that is under way, as its timeout does. */
+  giveUp(): void {
+    this.#verdict.next(false);
+  }
+
+  async #close(drained: boolean): Promise<ShutdownResult> {
+    const core = this.#core;
+    const cancelledBefore = core.outcomes.cancelled ?? 0;
+    core.state = 'closed';
+    const disconnected = this.#link?.close(drained);
+    // What waits goes first, so that nothing starts on the slots that the running handlers give up.
+    for (const subscription of core.listeners.keys()) subscription.unsubscribe();
+    for (const run of core.runner.runs.toArray()) run.abandon();
+    core.runner.sleeps.unsubscribe();
+    const cancelled = (core.outcomes.cancelled ?? 0) - cancelledBefore;
+    core.closed$.next();
+    core.activity.complete();
+    await disconnected;
+    return { drained, cancelled };
+  }
+}

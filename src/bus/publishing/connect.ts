@@ -1,0 +1,123 @@
+import { asyncScheduler, isObservable, merge, noop, Subscription, type Observable } from 'rxjs';
+import { follow } from '../../operators/operate.js';
+import type { Run } from '../../operators/run.js';
+import { check, isObject } from '../../support/check.js';
+import type { Core } from '../core.js';
+import { BusClosedError } from '../errors.js';
+import { nextTurn } from '../../support/next-turn.js';
+import type { Publisher } from './publisher.js';
+
+export type Source<Item> = Observable<Item> | AsyncIterable<Item> | Iterable<Item>;
+
+interface Item {
+  topic: string;
+  data: unknown;
+}
+
+/** A source that is always ready gives way after this many items, or this long, whichever is first. */
+const ITEMS_PER_TURN = 1024;
+const MS_PER_TURN = 8;
+
+/** Publishes the items of one source, for `bus.connect`. */
+export function connect(core: Core, publisher: Publisher, source: Source<Item>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    check('connect', 'source', source, [
+      'an Observable, an iterable or an async iterable',
+      (value) =>
+        isObservable(value) ||
+        (isObject(value) && (Symbol.iterator in value || Symbol.asyncIterator in value)),
+    ]);
+    const run = core.caller;
+    /** A shutdown lets a running handler finish its connection. */
+    const mustEnd = (): boolean => core.state !== 'open' && !run?.active;
+    if (mustEnd()) throw new BusClosedError('Cannot connect: the bus was shut down');
+
+    /** Open for as long as items are wanted. */
+    const reading = new Subscription();
+    /** The source, and each event that has not ended. */
+    let open = 1;
+    const release = (): void => {
+      if (--open === 0) resolve();
+    };
+    const fail = (error: unknown): void => {
+      reject(error);
+      reading.unsubscribe();
+    };
+
+    function publish(item: Item): Promise<unknown> | void {
+      if (mustEnd()) return reading.unsubscribe();
+      check('connect', 'each item', item, ['{ topic, data }', isObject]);
+      open++;
+      // A handler publishes inline, and must not wait for a delivery that was deferred for its own sake.
+      const inline = run?.active;
+      const request = { options: { background: !inline }, run, onEnded: inline ? undefined : release };
+      const receipt = publisher.accept(item.topic, item.data, request);
+      return (inline ? receipt.then(release) : receipt).catch(fail);
+    }
+
+    reading.add(() => queueMicrotask(release));
+    reading.add(merge(core.closing$, core.closed$).subscribe(() => mustEnd() && reading.unsubscribe()));
+
+    if (isObservable(source)) {
+      follow(source, (subscription) => reading.add(subscription), {
+        next(item) {
+          try {
+            void publish(item);
+          } catch (error) {
+            fail(error);
+          }
+        },
+        error: fail,
+        complete: () => reading.unsubscribe(),
+      });
+    } else {
+      pull(source, { core, reading, publish, run }).then(() => reading.unsubscribe(), fail);
+    }
+  });
+}
+
+interface Pulling {
+  core: Core;
+  reading: Subscription;
+  publish: (item: Item) => unknown;
+  /** A running handler may not pause at a full backlog: the backlog may be waiting for its slot. */
+  run: Run | undefined;
+}
+
+async function pull(
+  source: AsyncIterable<Item> | Iterable<Item>,
+  { core: { backlog, settings }, reading, publish, run }: Pulling,
+): Promise<void> {
+  // Not `for await`, which cannot give a source back while it is silent.
+  const iterator =
+    Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
+  let exhausted = false;
+  const giveBack = async (): Promise<unknown> => exhausted || iterator.return?.();
+  reading.add(() => void giveBack().catch(console.error));
+
+  let wake: () => void = noop;
+  const mustPause = (): boolean => !run?.active && backlog.full && !reading.closed;
+  const eased = (): Promise<void> => new Promise((resolve) => (wake = resolve));
+  reading.add(backlog.eased$.subscribe(() => wake()));
+  reading.add(() => wake());
+
+  // A virtual clock jumps, which says nothing of how long the thread has been held.
+  const now = (): number => (settings.scheduler === asyncScheduler ? asyncScheduler.now() : 0);
+  let items = 0;
+  let turnBegan = now();
+  while (!reading.closed) {
+    const next = await iterator.next();
+    exhausted = !!next.done;
+    if (next.done) return;
+    while (mustPause()) await eased();
+    if (reading.closed) return;
+    await publish(next.value);
+    if (++items === ITEMS_PER_TURN || now() - turnBegan >= MS_PER_TURN) {
+      await nextTurn();
+      items = 0;
+      turnBegan = now();
+    }
+    // Pausing here too leaves the next item in its source, where a shutdown cannot lose it.
+    while (mustPause()) await eased();
+  }
+}

@@ -1,9 +1,0 @@
-/** Work was refused whole, because too much is already waiting. */
-export class BacklogFullError extends Error {
-  override readonly name = 'BacklogFullError';
-}
-
-/** A handler ran past its timeout. This is also the reason on its aborted signal. */
-export class HandlerTimeoutError extends Error {
-  override readonly name = 'HandlerTimeoutError';
-}

@@ -48,7 +48,7 @@ it('a missing driver gives its install command, and a broken one its own error',
 });
 
 it('the table of capabilities in the docs matches the flags that the suite runs with', () => {
-  const rows = readFileSync(new URL('../../docs/reference/transports.md', import.meta.url), 'utf8')
+  const rows = readFileSync(new URL('../../docs/reference/brokers.md', import.meta.url), 'utf8')
     .split('\n')
     .map((line) => line.split('|').map((cell) => cell.trim()));
   const header = rows.findIndex((cells) => cells[1] === 'flag');

@@ -2,7 +2,7 @@ import { it } from 'vitest';
 import { busOn, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
-/** Writes to the broker as docs/reference/transports.md lays it out, with the driver alone. */
+/** Writes to the broker as docs/reference/brokers.md lays it out, with the driver alone. */
 export interface RawWriter {
   event(name: string, body: Buffer): Promise<unknown>;
   replayed(name: string, group: string, body: Buffer): Promise<unknown>;

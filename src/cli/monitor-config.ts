@@ -1,26 +1,32 @@
 import { resolve } from 'node:path';
-import { z } from 'zod';
 import type { Store } from '../adapters/sqlite/index.js';
 import { isLoopback, withoutBrackets } from '../monitor/access.js';
 import type { Monitor, ServerOptions } from '../monitor/index.js';
-import { HOST_NAME, isToken, type WatchedBus } from '../monitor/options.js';
+import { isToken, serverRules, type WatchedBus } from '../monitor/options.js';
+import { aBoolean } from '../support/check.js';
 import { messageOf } from '../support/message-of.js';
+import { someText, tableFaults } from './config-table.js';
 import { CommandError } from './errors.js';
 
 const TOKEN_VARIABLE = 'HEADGATE_MONITOR_TOKEN';
 
 /** The `[monitor]` table of headgate.toml. */
-export const monitorSchema = z.strictObject({
-  host: z.string().min(1).default('127.0.0.1'),
-  port: z.int().min(0).max(65_535).optional(),
-  database: z
-    .union([z.string().min(1), z.literal(false)], { error: "must be a file's path, or false for no store" })
-    .default('headgate.db'),
-  allowed_hosts: z
-    .array(z.string().regex(HOST_NAME, 'must be a host name, with no scheme or port'))
-    .optional(),
-  payloads: z.boolean().optional(),
-});
+export interface MonitorConfig {
+  host?: string;
+  port?: number;
+  database?: string | false;
+  allowed_hosts?: string[];
+  payloads?: boolean;
+}
+
+export const monitorFaults = (table: unknown): string[] =>
+  tableFaults<MonitorConfig>('monitor', table, {
+    host: someText,
+    port: serverRules.port,
+    database: ["a file's path, or false for no store", (value) => value === false || someText[1](value)],
+    allowed_hosts: serverRules.allowedHosts,
+    payloads: aBoolean,
+  });
 
 function tokenFor(host: string): string | undefined {
   const token = process.env[TOKEN_VARIABLE]?.trim() || undefined;
@@ -37,11 +43,17 @@ function tokenFor(host: string): string | undefined {
 /** Starts the monitor that a `[monitor]` table describes. Its database is relative to `baseDir`. */
 export async function monitorFrom(
   bus: WatchedBus,
-  config: z.output<typeof monitorSchema>,
+  config: MonitorConfig,
   baseDir: string,
   onWarning?: ServerOptions['onWarning'],
 ): Promise<Monitor> {
-  const { host, port, database, allowed_hosts: allowedHosts, payloads } = config;
+  const {
+    host = '127.0.0.1',
+    port,
+    database = 'headgate.db',
+    allowed_hosts: allowedHosts,
+    payloads,
+  } = config;
   const token = tokenFor(host);
   let store: Store | undefined;
   try {

@@ -1,56 +1,81 @@
-import { z } from 'zod';
 import type { BrokerTransport, TransportOptions } from '../bus/transport/index.js';
+import { aBoolean, oneOf, wholeNumber, type Rules } from '../support/check.js';
 import { messageOf } from '../support/message-of.js';
+import { aListOf, aTomlTable, isTable, someText, tableFaults } from './config-table.js';
 import { CommandError } from './errors.js';
 
-const name = z.string().min(1);
-const count = z.int().min(1);
-const delay = z.int().min(0);
-
-const shared = {
-  group: name,
-  prefetch: count.optional(),
-  max_deliveries: count.optional(),
-  redelivery_delay_ms: delay.optional(),
-  max_redelivery_delay_ms: delay.optional(),
-  send_timeout_ms: count.optional(),
-  connect_timeout_ms: count.optional(),
-  max_event_bytes: count.optional(),
-  source: name.optional(),
+interface Shared {
+  group: string;
+  prefetch?: number;
+  max_deliveries?: number;
+  redelivery_delay_ms?: number;
+  max_redelivery_delay_ms?: number;
+  send_timeout_ms?: number;
+  connect_timeout_ms?: number;
+  max_event_bytes?: number;
+  source?: string;
   /** Passed to the driver as it is. */
-  driver: z.record(z.string(), z.unknown()).optional(),
+  driver?: Record<string, unknown>;
   /** More options for the driver, each with the name of the environment variable that holds its value. */
-  driver_env: z.record(z.string(), name).optional(),
-};
+  driver_env?: Record<string, string>;
+}
 
 /** `url_env` names an environment variable that holds the URL, which keeps a password out of the file. */
-const address = { url: name.optional(), url_env: name.optional() };
+interface Address {
+  url?: string;
+  url_env?: string;
+}
+
+interface Tables {
+  redis: Shared & Address & { stream?: string; claim_idle_ms?: number; trim?: boolean };
+  rabbitmq: Shared & Address & { exchange?: string };
+  kafka: Shared & { brokers: string[]; topic?: string };
+}
 
 /** The `[transport]` table of headgate.toml. */
-export const transportSchema = z
-  .discriminatedUnion('type', [
-    z.strictObject({
-      type: z.literal('redis'),
-      ...address,
-      ...shared,
-      stream: name.optional(),
-      claim_idle_ms: count.optional(),
-      trim: z.boolean().optional(),
-    }),
-    z.strictObject({ type: z.literal('rabbitmq'), ...address, ...shared, exchange: name.optional() }),
-    z.strictObject({
-      type: z.literal('kafka'),
-      brokers: z.array(name).min(1),
-      ...shared,
-      topic: name.optional(),
-    }),
-  ])
-  .refine((table) => table.type === 'kafka' || (table.url === undefined) !== (table.url_env === undefined), {
-    path: ['url'],
-    message: 'Give either url, or url_env with the name of an environment variable that holds it',
-  });
+export type TransportConfig = { [Type in keyof Tables]: { type: Type } & Tables[Type] }[keyof Tables];
 
-export type TransportConfig = z.infer<typeof transportSchema>;
+const count = wholeNumber(1);
+const delay = wholeNumber(0);
+
+const shared: Rules<Shared> = {
+  group: someText,
+  prefetch: count,
+  max_deliveries: count,
+  redelivery_delay_ms: delay,
+  max_redelivery_delay_ms: delay,
+  send_timeout_ms: count,
+  connect_timeout_ms: count,
+  max_event_bytes: count,
+  source: someText,
+  driver: aTomlTable,
+  driver_env: [
+    'a table of names of environment variables',
+    (value) => isTable(value) && Object.values(value).every(someText[1]),
+  ],
+};
+
+const address: Rules<Address> = { url: someText, url_env: someText };
+
+const RULES: { [Type in keyof Tables]: Rules<Tables[Type]> } = {
+  redis: { ...address, ...shared, stream: someText, claim_idle_ms: count, trim: aBoolean },
+  rabbitmq: { ...address, ...shared, exchange: someText },
+  kafka: { brokers: aListOf('one or more addresses', someText, 1), ...shared, topic: someText },
+};
+
+export function transportFaults(table: Record<string, unknown>): string[] {
+  const type = oneOf(...Object.keys(RULES));
+  if (!type[1](table.type)) return [`transport.type: must be ${type[0]}`];
+  const rules = { type, ...RULES[table.type as keyof Tables] };
+  const faults = tableFaults<Record<string, unknown>>('transport', table, rules, {
+    required: ['group', 'brokers'],
+  });
+  if (table.type === 'kafka' || (table.url === undefined) !== (table.url_env === undefined)) return faults;
+  return [
+    ...faults,
+    'transport.url: Give either url, or url_env with the name of an environment variable that holds it',
+  ];
+}
 
 function fromEnvironment(variable: string): string {
   const value = process.env[variable];

@@ -5,7 +5,7 @@ import { startMonitor } from 'headgate/monitor';
 import { openStore } from 'headgate/sqlite';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { monitorFrom, monitorSchema } from '../../src/cli/monitor-config.js';
+import { monitorFaults, monitorFrom } from '../../src/cli/monitor-config.js';
 import { folderWith } from '../support/command.js';
 import { latch, settle } from '../support/core.js';
 import { fail, monitored } from './rig.js';
@@ -140,7 +140,7 @@ test('no delivery touches the store, and one that hangs gets no more writes', as
 
 describe('the [monitor] table', () => {
   const start = (table: object, folder = folderWith({})) =>
-    monitorFrom(createBus(), monitorSchema.parse({ port: 0, ...table }), folder);
+    monitorFrom(createBus(), { port: 0, ...table }, folder);
   const useToken = (token: string) => {
     vi.stubEnv('HEADGATE_MONITOR_TOKEN', token);
     onTestFinished(() => void vi.unstubAllEnvs());
@@ -158,7 +158,7 @@ describe('the [monitor] table', () => {
   test('takes its token from the environment, and from nowhere else', async () => {
     useToken('');
     await expect(start({ host: '0.0.0.0' })).rejects.toThrow('Set HEADGATE_MONITOR_TOKEN');
-    expect(monitorSchema.safeParse({ token: 'x' }).success).toBe(false);
+    expect(monitorFaults({ token: 'x' })).toEqual([expect.stringContaining('unknown key')]);
     useToken('abc\n');
     const { url, close } = await start({});
     onTestFinished(close);

@@ -8,7 +8,7 @@ import { redisTransport } from 'headgate/redis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { loadDriver } from '../../src/bus/transport/driver.js';
 import { configFrom } from '../../src/cli/dead-letters/source.js';
-import { transportFrom, transportSchema } from '../../src/cli/transport-config.js';
+import { transportFaults, transportFrom } from '../../src/cli/transport-config.js';
 import { folderWith } from '../support/command.js';
 import { capabilities } from './capabilities.js';
 
@@ -71,18 +71,18 @@ describe('the [transport] table', () => {
     { type: 'kafka', group: 'g', url },
     { type: 'nats', group: 'g', url },
   ])('refuses %j', (table) => {
-    expect(transportSchema.safeParse(table).success).toBe(false);
+    expect(transportFaults(table)).not.toEqual([]);
   });
 
   it('takes secrets from the environment, and names a variable that is missing', async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
-    const table = {
+    const config = {
       type: 'redis',
       group: 'g',
       url_env: 'TEST_URL',
       driver_env: { password: 'TEST_PASSWORD' },
-    };
-    const config = transportSchema.parse(table);
+    } as const;
+    expect(transportFaults(config)).toEqual([]);
     await expect(transportFrom(config)).rejects.toThrow('TEST_PASSWORD is not set');
     vi.stubEnv('TEST_PASSWORD', 's3cret');
     vi.stubEnv('TEST_URL', 'http://host');

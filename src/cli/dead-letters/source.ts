@@ -1,9 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { parse, TomlError } from 'smol-toml';
-import { z } from 'zod';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
-import { transportSchema, type TransportConfig } from '../transport-config.js';
+import { transportFaults, type TransportConfig } from '../transport-config.js';
 
 export interface SourceOptions {
   url?: string | undefined;
@@ -42,11 +41,8 @@ export async function configFrom({ url, group, name, config }: SourceOptions): P
   if (url && !group) throw new CommandError('--group is required with a URL');
   const table = url ? tableFromUrl(url) : await tableFromFile(config ?? 'headgate.toml');
   const nameKey = NAME_KEYS[String(table.type)];
-  const result = transportSchema.safeParse({
-    ...table,
-    ...(group && { group }),
-    ...(name && nameKey && { [nameKey]: name }),
-  });
-  if (result.success) return result.data;
-  throw new CommandError(`The [transport] table is wrong:\n${z.prettifyError(result.error)}`);
+  const merged = { ...table, ...(group && { group }), ...(name && nameKey && { [nameKey]: name }) };
+  const faults = transportFaults(merged);
+  if (faults.length === 0) return merged as TransportConfig;
+  throw new CommandError(`The [transport] table is wrong:\n${faults.join('\n')}`);
 }

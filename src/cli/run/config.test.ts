@@ -24,8 +24,8 @@ it.each([FILE, `\uFEFF${FILE.replaceAll('\n', '\r\n').replace('apps/', 'apps\\')
   'reads file %#',
   (text) => {
     const { lifecycle, home_assistant, apps } = read(text);
-    expect(lifecycle).toMatchObject({ max_background_tasks: 0, max_backlog: null });
-    expect(home_assistant?.token_env).toBe('HASS_TOKEN');
+    expect(lifecycle).toMatchObject({ max_background_tasks: 0, max_backlog: 'none' });
+    expect(home_assistant?.url).toBe('http://127.0.0.1:8123');
     expect([...apps.values()]).toEqual([
       {
         name: 'house',
@@ -44,11 +44,12 @@ it.each<[string | Uint8Array, RegExp]>([
     /max_concurrent_dispatches: must be a whole number, 1 or more$/,
   ],
   ['[lifecycle]\nmax_backlog = "5"', /or "none"; a number has no quotes/],
-  ['[lifecycle]\nlog_level = "loud"', /log_level: must be one of "debug", "info"/],
+  ['[lifecycle]\nlog_level = "loud"', /log_level: must be one of 'debug', 'info'/],
   ['[home_assistant]\nurl = "homeassistant.local:8123"', /url: must be an http/],
-  ['[transport]\ntype = "nats"', /transport.type: must be one of "redis"/],
+  ['[transport]\ntype = "nats"', /transport.type: must be one of 'redis'/],
   ['[transport]\ntype = "kafka"\ngroup = "g"\nbroker = "b"', /unknown key 'broker'; allowed: type, brokers/],
-  ['[monitor]\nport = 70000', /monitor.port: must be 65535 or less/],
+  ['lifecycle = 5\napps.a = 1', /lifecycle: must be a table[^]*apps.a: must be a table/],
+  ['[monitor]\nport = 70000', /monitor.port: must be a whole number from 0 to 65535/],
   ['[apps.a]\nphone = "x"', /module: is missing[^]*unknown key 'phone'.*\[apps.a.config\]/],
   ['[apps.a]\nmodule = "apps\\house.ts"', /h.toml:2:\d+: .*single quotes/],
   ['[apps.a]\nmodule = “a.ts”', /h.toml:2:\d+: .*curly quotes/],

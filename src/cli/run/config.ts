@@ -1,11 +1,10 @@
 import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
-import { z } from 'zod';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { decodeFile } from '../text.js';
-import { configSchema } from './schema.js';
+import { configFaults, type ConfigFile, type Limit } from './schema.js';
 
 const MAX_BYTES = 2 ** 20;
 
@@ -16,43 +15,13 @@ export interface AppEntry {
   readonly config: Record<string, unknown>;
 }
 
-export interface Config extends Omit<z.output<typeof configSchema>, 'apps'> {
+export interface Config extends Omit<ConfigFile, 'apps'> {
   readonly apps: Map<string, AppEntry>;
 }
 
-const KINDS: Record<string, string> = {
-  string: 'text in quotes',
-  boolean: 'true or false',
-  number: 'a number',
-  int: 'a whole number',
-  array: 'a list',
-  object: 'a table',
-  record: 'a table',
-};
-
-function hintFor(path: PropertyKey[], keys: string[]): string {
-  if (path[0] === 'apps') return `. The app's own settings go under [${path.join('.')}.config]`;
-  const isToken = path[0] === 'home_assistant' && keys.some((key) => key.includes('token'));
-  return isToken ? '. The token comes from the environment variable that token_env names' : '';
-}
-
-/** No message shows a value, since one may be a secret. */
-function describe(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject) {
-    const allowed = Object.keys(issue.inst.shape as object).join(', ');
-    const unknown = issue.keys.map((key) => `'${key}'`).join(', ');
-    return `unknown key ${unknown}; allowed: ${allowed}${hintFor(issue.path ?? [], issue.keys)}`;
-  }
-  const choices: unknown = issue.values ?? issue.options;
-  if (Array.isArray(choices))
-    return `must be one of ${choices.map((each) => JSON.stringify(each)).join(', ')}`;
-  if (issue.code === 'too_big') return `must be ${issue.maximum} or less`;
-  if (issue.code === 'too_small') {
-    return issue.origin === 'number' ? `must be ${issue.minimum} or more` : 'must not be empty';
-  }
-  if (issue.code !== 'invalid_type') return undefined;
-  return `${issue.input === undefined ? 'is missing; it ' : ''}must be ${KINDS[issue.expected] ?? issue.expected}`;
-}
+/** A limit as the bus takes it. */
+export const limitFrom = (limit: Limit | undefined): number | null | undefined =>
+  limit === 'none' ? null : limit;
 
 /** The parser tells what it expected, which is little help with a character that looks right. */
 function syntaxHint(cause: string, line: string): string {
@@ -75,7 +44,7 @@ function readText(file: string): string {
   }
 }
 
-function readToml(file: string): unknown {
+function readToml(file: string): Record<string, unknown> {
   const text = readText(file);
   try {
     return parse(text);
@@ -90,16 +59,13 @@ function readToml(file: string): unknown {
 
 /** Reads and checks headgate.toml. Every fault is reported at once. */
 export function readConfig(file: string): Config {
-  const { data, error } = configSchema.safeParse(readToml(file), { error: describe });
-  if (error) {
-    const faults = error.issues.map(({ path, message }) =>
-      path.length > 0 ? `${file}: ${path.join('.')}: ${message}` : `${file}: ${message}`,
-    );
-    throw new CommandError(faults.join('\n'));
-  }
-  const apps = Object.entries(data.apps).map(([name, { module, config }]): [string, AppEntry] => [
+  const toml = readToml(file);
+  const faults = configFaults(toml);
+  if (faults.length > 0) throw new CommandError(faults.map((fault) => `${file}: ${fault}`).join('\n'));
+  const { apps = {}, ...tables } = toml as ConfigFile;
+  const entries = Object.entries(apps).map(([name, { module, config = {} }]): [string, AppEntry] => [
     name,
     { name, config, module: resolve(dirname(file), module.replaceAll('\\', '/')) },
   ]);
-  return { ...data, apps: new Map(apps) };
+  return { ...tables, apps: new Map(entries) };
 }

@@ -16,10 +16,11 @@ export interface OpenHome {
 
 export function tokenFrom({ home_assistant: server }: Config): string | undefined {
   if (!server) return undefined;
-  const token = process.env[server.token_env]?.trim();
+  const { token_env: variable = 'HASS_TOKEN' } = server;
+  const token = process.env[variable]?.trim();
   if (token) return token;
   throw new CommandError(
-    `[home_assistant] needs a long-lived access token in the environment variable ${server.token_env}`,
+    `[home_assistant] needs a long-lived access token in the environment variable ${variable}`,
   );
 }
 

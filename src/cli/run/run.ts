@@ -10,7 +10,7 @@ import { monitorFrom } from '../monitor-config.js';
 import { statsTable } from '../stats-table.js';
 import { onStrayErrors } from '../stray-errors.js';
 import { transportFrom } from '../transport-config.js';
-import { readConfig, type Config } from './config.js';
+import { limitFrom, readConfig, type Config } from './config.js';
 import { openHome, tokenFrom, type OpenHome } from './home.js';
 import { createLog, type Log } from './log.js';
 import { Project } from './project.js';
@@ -27,13 +27,15 @@ interface Parts {
 /** Runs `headgate run`, and returns the exit code. */
 export async function run(file: string, watch: boolean): Promise<number> {
   const config = readConfig(file);
-  const log = createLog(config.lifecycle.log_level, tokenFrom(config));
+  const { lifecycle = {} } = config;
+  const { log_level: logLevel = 'info', hook_timeout_ms: hookTimeoutMs = 30_000 } = lifecycle;
+  const log = createLog(logLevel, tokenFrom(config));
   const bus = await openBus(config, log);
   const parts: Parts = {};
   surviveStrayErrors(log);
 
   async function start(): Promise<void> {
-    const project = new Project(log, config.lifecycle.hook_timeout_ms);
+    const project = new Project(log, hookTimeoutMs);
     const startApps = await project.prepare(config.apps.values());
     if (config.monitor) {
       const monitor = await monitorFrom(bus, config.monitor, resolve(dirname(file)), ({ message }) =>
@@ -43,7 +45,7 @@ export async function run(file: string, watch: boolean): Promise<number> {
       log.info(`The monitor is at ${monitor.url}`);
     }
     const { home } = (parts.home = await openHome(bus, config, log));
-    const host = new Host(bus, { home, log: log.write, hookTimeoutMs: config.lifecycle.hook_timeout_ms });
+    const host = new Host(bus, { home, log: log.write, hookTimeoutMs });
     parts.host = host;
     await startApps(host);
     if (watch) parts.stopWatching = await watchProject({ file, config, project, host, log });
@@ -68,7 +70,7 @@ export async function run(file: string, watch: boolean): Promise<number> {
   const fault = await ended;
 
   if (!fault) log.info('Draining. Press Ctrl-C again to cancel what is left');
-  const closed = bus.shutdown({ timeoutMs: config.lifecycle.shutdown_timeout_ms });
+  const closed = bus.shutdown({ timeoutMs: limitFrom(lifecycle.shutdown_timeout_ms) });
   await parts.stopWatching?.();
   const { drained, cancelled } = await closed;
   if (!drained) log.warn(`The drain did not finish, and ${cancelled} deliveries were cancelled`);
@@ -83,13 +85,13 @@ export async function run(file: string, watch: boolean): Promise<number> {
   return drained && stopped ? 0 : 1;
 }
 
-async function openBus({ lifecycle, transport }: Config, log: Log): Promise<Bus> {
+async function openBus({ lifecycle = {}, transport }: Config, log: Log): Promise<Bus> {
   return createBus({
     maxConcurrentDispatches: lifecycle.max_concurrent_dispatches,
-    maxBackgroundTasks: lifecycle.max_background_tasks,
-    maxBacklog: lifecycle.max_backlog,
-    handlerTimeoutMs: lifecycle.handler_timeout_ms,
-    stallWarningMs: lifecycle.stall_warning_ms,
+    maxBackgroundTasks: limitFrom(lifecycle.max_background_tasks),
+    maxBacklog: limitFrom(lifecycle.max_backlog),
+    handlerTimeoutMs: limitFrom(lifecycle.handler_timeout_ms),
+    stallWarningMs: limitFrom(lifecycle.stall_warning_ms),
     ambientContext: lifecycle.ambient_context,
     transport: transport && (await transportFrom(transport)),
     onError(error, { listener, app = 'headgate', event }) {

@@ -1,59 +1,106 @@
-import { z } from 'zod';
 import { ADDRESS_RULE, socketUrl } from '../../adapters/home-assistant/options.js';
-import { milliseconds, wholeNumber, type Rule } from '../../support/check.js';
-import { monitorSchema } from '../monitor-config.js';
-import { transportSchema } from '../transport-config.js';
-
-const mustBe = (allowed: string): { error: (issue: { input?: unknown }) => string } => ({
-  error: ({ input }) => `must be ${allowed}${typeof input === 'string' ? '; a number has no quotes' : ''}`,
-});
-
-/** The library's own rule, so that the file allows exactly what the code does. */
-const number = ([allowed, test]: Rule): z.ZodType<number> => z.custom<number>(test, mustBe(allowed));
+import type { LogLevel } from '../../apps/logger.js';
+import { aBoolean, milliseconds, oneOf, wholeNumber, type Rule, type Rules } from '../../support/check.js';
+import { aTomlTable, isTable, someText, tableFaults } from '../config-table.js';
+import { monitorFaults, type MonitorConfig } from '../monitor-config.js';
+import { transportFaults, type TransportConfig } from '../transport-config.js';
 
 /** TOML has no null. */
-const limit = ([allowed, test]: Rule): z.ZodType<number | null> =>
-  z
-    .custom<number | 'none'>((value) => value === 'none' || test(value), mustBe(`${allowed}, or "none"`))
-    .transform((value) => (value === 'none' ? null : value));
+export type Limit = number | 'none';
+
+interface LifecycleTable {
+  max_concurrent_dispatches?: number;
+  max_background_tasks?: Limit;
+  max_backlog?: Limit;
+  handler_timeout_ms?: Limit;
+  stall_warning_ms?: Limit;
+  shutdown_timeout_ms?: Limit;
+  hook_timeout_ms?: number;
+  ambient_context?: boolean;
+  log_level?: LogLevel;
+}
+
+interface HomeAssistantTable {
+  url: string;
+  token_env?: string;
+  call_timeout_ms?: number;
+  heartbeat_ms?: number;
+  wait_for_server?: boolean;
+}
+
+interface AppTable {
+  module: string;
+  config?: Record<string, unknown>;
+}
+
+/** headgate.toml, as it is written. */
+export interface ConfigFile {
+  lifecycle?: LifecycleTable;
+  home_assistant?: HomeAssistantTable;
+  transport?: TransportConfig;
+  monitor?: MonitorConfig;
+  apps?: Record<string, AppTable>;
+}
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 
-const lifecycle = z.strictObject({
-  max_concurrent_dispatches: number(wholeNumber(1)).optional(),
-  max_background_tasks: limit(wholeNumber(0)).optional(),
-  max_backlog: limit(wholeNumber(1)).optional(),
-  handler_timeout_ms: limit(milliseconds(1)).optional(),
-  stall_warning_ms: limit(milliseconds(1)).optional(),
-  shutdown_timeout_ms: limit(milliseconds(0)).optional(),
-  hook_timeout_ms: number(milliseconds(1)).default(30_000),
-  ambient_context: z.boolean().optional(),
-  log_level: z.enum(LOG_LEVELS).default('info'),
-});
+const orNone = ([allowed, test]: Rule): Rule => [
+  `${allowed}, or "none"`,
+  (value) => value === 'none' || test(value),
+];
 
-const homeAssistant = z.strictObject({
-  url: z.custom<string>(
-    (url) => !!socketUrl(url),
-    `must be ${ADDRESS_RULE}, such as "http://homeassistant.local:8123"`,
-  ),
-  token_env: z
-    .string()
-    .regex(/^[a-z_]\w{0,63}$/i, 'must be the name of an environment variable, not the token itself')
-    .default('HASS_TOKEN'),
-  call_timeout_ms: number(milliseconds(1)).optional(),
-  heartbeat_ms: number(milliseconds(1)).optional(),
-  wait_for_server: z.boolean().optional(),
-});
+const lifecycleRules: Rules<LifecycleTable> = {
+  max_concurrent_dispatches: wholeNumber(1),
+  max_background_tasks: orNone(wholeNumber(0)),
+  max_backlog: orNone(wholeNumber(1)),
+  handler_timeout_ms: orNone(milliseconds(1)),
+  stall_warning_ms: orNone(milliseconds(1)),
+  shutdown_timeout_ms: orNone(milliseconds(0)),
+  hook_timeout_ms: milliseconds(1),
+  ambient_context: aBoolean,
+  log_level: oneOf(...LOG_LEVELS),
+};
 
-const app = z.strictObject({
-  module: z.string().min(1, 'must be the path of a module'),
-  config: z.record(z.string(), z.unknown()).default({}),
-});
+const homeAssistantRules: Rules<HomeAssistantTable> = {
+  url: [`${ADDRESS_RULE}, such as "http://homeassistant.local:8123"`, (url) => !!socketUrl(url)],
+  token_env: [
+    'the name of an environment variable, not the token itself',
+    (value) => typeof value === 'string' && /^[a-z_]\w{0,63}$/i.test(value),
+  ],
+  call_timeout_ms: milliseconds(1),
+  heartbeat_ms: milliseconds(1),
+  wait_for_server: aBoolean,
+};
 
-export const configSchema = z.strictObject({
-  lifecycle: lifecycle.prefault({}),
-  home_assistant: homeAssistant.optional(),
-  transport: transportSchema.optional(),
-  monitor: monitorSchema.optional(),
-  apps: z.record(z.string(), app).default({}),
-});
+const homeAssistantFaults = (table: unknown): string[] =>
+  tableFaults('home_assistant', table, homeAssistantRules, {
+    required: ['url'],
+    hint: (keys) =>
+      keys.some((key) => key.includes('token'))
+        ? '. The token comes from the environment variable that token_env names'
+        : '',
+  });
+
+const appFaults = ([name, table]: [string, unknown]): string[] =>
+  tableFaults<AppTable>(
+    `apps.${name}`,
+    table,
+    { module: ['the path of a module, in quotes', someText[1]], config: aTomlTable },
+    { required: ['module'], hint: () => `. The app's own settings go under [apps.${name}.config]` },
+  );
+
+const TABLES: Record<keyof ConfigFile, (table: Record<string, unknown>) => string[]> = {
+  lifecycle: (table) => tableFaults('lifecycle', table, lifecycleRules),
+  home_assistant: homeAssistantFaults,
+  transport: transportFaults,
+  monitor: monitorFaults,
+  apps: (table) => Object.entries(table).flatMap(appFaults),
+};
+
+export function configFaults(file: Record<string, unknown>): string[] {
+  const tables = Object.entries(TABLES);
+  return [
+    ...tableFaults('', file, Object.fromEntries(tables.map(([name]) => [name, aTomlTable]))),
+    ...tables.flatMap(([name, faultsOf]) => (isTable(file[name]) ? faultsOf(file[name]) : [])),
+  ];
+}

@@ -118,6 +118,13 @@ export interface RunningSummary {
   waiting_on: 'publish' | 'sleep' | null;
 }
 
+export interface JobSummary {
+  app: string;
+  name: string;
+  schedule: string;
+  next_time: number | null;
+}
+
 export interface Failure extends FailureRecord {
   /** A short rendering of the event's data. Only with the `payloads` option. */
   payload?: string;

@@ -16,9 +16,21 @@ export type WatchedBus = Pick<Bus, 'stats' | 'listeners' | 'running' | 'activity
   readonly observe: (pattern: '*') => unknown;
 };
 
-interface SharedOptions {
+/** Work that an app has scheduled. It runs as the listener that has its app and name. */
+export interface ScheduledJob {
+  readonly app: string;
+  readonly name: string;
+  /** In words, such as `daily at 07:30`. */
+  readonly schedule: string;
+  /** On the bus's clock, or null if it will not run again. */
+  readonly nextTime: number | null;
+}
+
+export interface SharedOptions {
   /** Keeps listeners and failures across restarts: see `headgate/sqlite`. The monitor does not close it. */
   store?: Store;
+  /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */
+  jobs?: () => readonly ScheduledJob[];
   /** Required of every request for data, as a bearer token. */
   token?: string;
   /** Host names to answer to, beside those of loopback. */
@@ -53,6 +65,7 @@ export const isToken = (value: unknown): boolean => matches(/^[!-~]+$/, value);
 
 const sharedRules: Rules<SharedOptions> = {
   store: withMethod('what openStore resolves to', 'write'),
+  jobs: aFunction,
   // Checked apart, because this check would print it.
   token: ['', () => true],
   allowedHosts: [

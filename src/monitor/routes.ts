@@ -37,6 +37,7 @@ export function createRoutes(watcher: Watcher, options: MonitorOptions): Pick<Ho
   app.get('/api/bus', (c) => c.json(watcher.gauges()));
   app.get('/api/history', (c) => c.json(watcher.history.samples));
   app.get('/api/running', (c) => c.json(watcher.running()));
+  app.get('/api/jobs', (c) => c.json(watcher.jobs()));
   app.get('/api/failures', (c) => {
     const limit = Number(c.req.query('limit') ?? 100);
     if (!Number.isInteger(limit) || limit < 1 || limit > MAX_FAILURES) {

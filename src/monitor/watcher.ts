@@ -2,7 +2,14 @@ import { Subject, Subscription, type Observable } from 'rxjs';
 import type { Activity, BusEvent, BusWarning } from '../bus/index.js';
 import { isFailure } from '../engine/outcome.js';
 import { reportTo } from '../support/report.js';
-import type { BusGauges, Health, ListenerReport, ListenerSummary, RunningSummary } from './api-types.js';
+import type {
+  BusGauges,
+  Health,
+  JobSummary,
+  ListenerReport,
+  ListenerSummary,
+  RunningSummary,
+} from './api-types.js';
 import { Blame, HolderProbe } from './blame.js';
 import { FailureLog } from './failure-log.js';
 import { History } from './history.js';
@@ -27,6 +34,7 @@ export class Watcher {
   /** Hears of each settled delivery whose handler was called. */
   onRun: (waitMs: number, runMs: number) => void = () => {};
   readonly #bus: WatchedBus;
+  readonly #jobs: MonitorOptions['jobs'];
   readonly #probe: HolderProbe;
   readonly #recorder: Recorder | undefined;
   readonly #subscription = new Subscription();
@@ -36,6 +44,7 @@ export class Watcher {
   constructor(bus: WatchedBus, options: MonitorOptions) {
     const { store, payloads, intervalMs = 1000, onWarning = printWarning } = options;
     this.#bus = bus;
+    this.#jobs = options.jobs;
     this.#probe = new HolderProbe(bus.running);
     this.intervalMs = intervalMs;
     this.roster = new Roster(bus.listeners);
@@ -103,6 +112,13 @@ export class Watcher {
       .running()
       .slice(0, limit)
       .map((run) => summariseRun(run, time));
+  }
+
+  /** Soonest first. */
+  jobs(): JobSummary[] {
+    return (this.#jobs?.() ?? [])
+      .map(({ app, name, schedule, nextTime }) => ({ app, name, schedule, next_time: nextTime }))
+      .sort((a, b) => (a.next_time ?? 0) - (b.next_time ?? 0));
   }
 
   health(): Health {

@@ -168,7 +168,7 @@ describe('the [monitor] table', () => {
 
   test('refuses a newer store with a plain message', async () => {
     const { folder, path } = await stored();
-    new Database(path).exec('PRAGMA user_version = 2');
+    new Database(path).exec('PRAGMA user_version = 99');
     await expect(start({}, folder)).rejects.toMatchObject({
       name: 'CommandError',
       message: expect.stringMatching(/^\[monitor\] .* newer Headgate/),

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import Database from 'libsql/promise';
+import { messageOf } from '../../support/message-of.js';
+import { StoreError } from './errors.js';
 
 type Value = string | number | null;
 
@@ -9,6 +10,21 @@ interface Driver {
   exec(sql: string): Promise<void>;
   prepare(sql: string): Promise<{ run(values: Value[]): void; all(values: Value[]): Promise<unknown[]> }>;
   close(): void;
+}
+
+/** libsql is an optional dependency, because it has no build for some platforms. */
+async function loadDriver(): Promise<new (path: string) => Driver> {
+  try {
+    return (await import('libsql/promise')).default as unknown as new (path: string) => Driver;
+  } catch (cause) {
+    throw new StoreError(
+      'no_driver',
+      "The store needs the optional package 'libsql', which cannot be loaded. Run 'npm install libsql', or " +
+        `do without a store if it has no build for ${process.platform} on ${process.arch}. ` +
+        `The cause: ${messageOf(cause).split('\n')[0]}`,
+      { cause },
+    );
+  }
 }
 
 /** Rows written between turns of the event loop. */
@@ -25,8 +41,13 @@ const storable = (value: Value): Value =>
 export class Connection {
   readonly #driver: Driver;
 
-  constructor(path: string) {
-    this.#driver = new (Database as unknown as new (path: string) => Driver)(path);
+  private constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  static async open(path: string): Promise<Connection> {
+    const Database = await loadDriver();
+    return new Connection(new Database(path));
   }
 
   exec(sql: string): Promise<void> {

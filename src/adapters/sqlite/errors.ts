@@ -1,4 +1,5 @@
-type Code = 'newer' | 'foreign' | 'locked' | 'full' | 'corrupt' | 'unwritable' | 'closed';
+export type StoreErrorCode =
+  'no_driver' | 'newer' | 'foreign' | 'locked' | 'full' | 'corrupt' | 'unwritable' | 'closed';
 
 /** The store's file cannot be used. */
 export class StoreError extends Error {
@@ -6,7 +7,7 @@ export class StoreError extends Error {
 
   /** @param code Says which fault this is. Unlike the message, it does not change. */
   constructor(
-    readonly code: Code,
+    readonly code: StoreErrorCode,
     message: string,
     options?: ErrorOptions,
   ) {
@@ -15,7 +16,7 @@ export class StoreError extends Error {
 }
 
 /** By SQLite's primary result code. */
-const faults: Record<number, [Code, string]> = {
+const faults: Record<number, [StoreErrorCode, string]> = {
   5: ['locked', 'is locked by another connection'],
   6: ['locked', 'is locked by another connection'],
   11: ['corrupt', 'is corrupt; move it away to start a new one'],

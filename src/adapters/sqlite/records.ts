@@ -21,6 +21,8 @@ export interface FailureRecord {
   time: number;
   app: string | null;
   listener: string;
+  /** Which of the listeners with this app and name. The default is 1. */
+  occurrence?: number;
   topic: string;
   event_id: string;
   outcome: 'failed' | 'timed_out';
@@ -28,6 +30,18 @@ export interface FailureRecord {
   error_name: string;
   error_message: string;
   error_stack: string | null;
+}
+
+/** One listener's failures with one error name and message. The inherited fields are those of the latest. */
+export interface FailureGroupRecord extends FailureRecord {
+  count: number;
+  first_time: number;
+}
+
+/** What a monitor starts with. Both lists are newest first. */
+export interface FailureHistory {
+  failures: FailureRecord[];
+  groups: FailureGroupRecord[];
 }
 
 /** What has changed since the last write. Removals apply before registrations. */
@@ -39,6 +53,9 @@ export interface StoreBatch {
   registered: ListenerRecord[];
   removed: ListenerKey[];
   failures: FailureRecord[];
+  /** Each takes the place of the group with its listener, error name and message. */
+  groups?: FailureGroupRecord[];
+  removedGroups?: FailureGroupRecord[];
 }
 
 /** What the monitor keeps across restarts. A call that rejects has changed nothing, and may be tried again. */
@@ -48,6 +65,8 @@ export interface Store {
   listeners(): Promise<(ListenerRecord & { removedAt: number | null })[]>;
   /** The latest failures, newest first. */
   failures(limit: number): Promise<FailureRecord[]>;
+  /** Every group, and up to `limit` failures, of which each listener has an equal share. */
+  failureHistory?(limit: number): Promise<FailureHistory>;
   /** Waits for the calls under way. */
   close(): Promise<void>;
 }

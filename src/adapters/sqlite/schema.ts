@@ -34,6 +34,39 @@ export const migrations: readonly string[] = [
      error_stack TEXT
    );
    CREATE INDEX failures_by_time ON failures (time);`,
+  `ALTER TABLE failures ADD COLUMN occurrence INTEGER NOT NULL DEFAULT 1;
+   CREATE INDEX failures_by_listener ON failures (app, listener, occurrence, time);
+   CREATE TABLE failure_groups (
+     id INTEGER PRIMARY KEY,
+     app TEXT NOT NULL DEFAULT '',
+     listener TEXT NOT NULL,
+     occurrence INTEGER NOT NULL DEFAULT 1,
+     error_name TEXT NOT NULL,
+     error_message TEXT NOT NULL,
+     count INTEGER NOT NULL,
+     first_time INTEGER NOT NULL,
+     time INTEGER NOT NULL,
+     topic TEXT NOT NULL,
+     event_id TEXT NOT NULL,
+     outcome TEXT NOT NULL,
+     attempts INTEGER NOT NULL,
+     error_stack TEXT,
+     UNIQUE (app, listener, occurrence, error_name, error_message)
+   );
+   INSERT INTO failure_groups (app, listener, error_name, error_message, count, first_time, time,
+       topic, event_id, outcome, attempts, error_stack)
+     SELECT app, listener, error_name, error_message, count, first_time, time,
+       topic, event_id, outcome, attempts, error_stack
+     FROM failures JOIN (
+       SELECT max(id) AS id, count(*) AS count, min(time) AS first_time
+       FROM failures GROUP BY app, listener, error_name, error_message
+     ) USING (id) ORDER BY id;
+   CREATE TABLE app_values (
+     app TEXT NOT NULL,
+     key TEXT NOT NULL,
+     value TEXT NOT NULL,
+     PRIMARY KEY (app, key)
+   );`,
 ];
 
 async function versionOf(db: Connection, path: string, latest: number): Promise<number> {
@@ -58,7 +91,8 @@ async function versionOf(db: Connection, path: string, latest: number): Promise<
 /** Brings a file up to date, wholly or not at all. A file that it refuses is left as it was. */
 export async function migrate(db: Connection, path: string, steps = migrations): Promise<void> {
   const found = await versionOf(db, path, steps.length);
-  await db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+  // Under NORMAL, a power cut could undo a commit, and an app has been told that its value is safe.
+  await db.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL');
   if (found === steps.length) return;
   await db.transaction(async () => {
     // Another process may have done it while this one waited for the lock.

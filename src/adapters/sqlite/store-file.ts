@@ -29,7 +29,7 @@ export class StoreFile {
     if (this.#open && this.#open.inode !== (await inodeOf(path))) this.#disconnect();
     if (!this.#open) {
       await mkdir(dirname(path), { recursive: true });
-      this.#open = { db: new Connection(path), inode: await inodeOf(path), migrated: false };
+      this.#open = { db: await Connection.open(path), inode: await inodeOf(path), migrated: false };
     }
     const { db, migrated } = this.#open;
     if (!migrated) {

@@ -111,6 +111,58 @@ test('failures are bounded by count and by age', async () => {
   expect(await times()).toEqual([50]);
 });
 
+test('a listener that always fails gives up its own rows, and not the one row of another', async () => {
+  const store = await open(newPath(), { maxFailures: 20 });
+  await store.write(batch({ failures: [failure({ listener: 'rare' }), failure({ occurrence: 2 })] }));
+  await store.write(
+    batch({ failures: Array.from({ length: 100 }, (_, index) => failure({ time: 1001 + index })) }),
+  );
+  expect(await store.failures(100)).toHaveLength(20);
+  expect((await store.failureHistory(4)).failures).toMatchObject([
+    { time: 1100 },
+    { time: 1099 },
+    { listener: 'meter', occurrence: 2 },
+    { listener: 'rare', occurrence: 1 },
+  ]);
+});
+
+test('a group is replaced, removed, and expires by its latest failure', async () => {
+  const store = await open(newPath(), { maxFailureAgeMs: 100 });
+  const group = (error_message: string, count: number, time: number) => ({
+    ...failure({ error_message, time, occurrence: 1 }),
+    count,
+    first_time: 1,
+  });
+  await store.write(batch({ time: 10, groups: [group('a', 1, 10), group('b\0', 1, 10), group('c', 1, 10)] }));
+  await store.write(batch({ time: 50, groups: [group('a', 7, 50)], removedGroups: [group('b\0', 1, 10)] }));
+  expect((await store.failureHistory(0)).groups).toEqual([group('a', 7, 50), group('c', 1, 10)]);
+  await store.write(batch({ time: 120 }));
+  expect((await store.failureHistory(0)).groups).toEqual([group('a', 7, 50)]);
+});
+
+test("an app's values are its own, and another connection sees one as soon as it is set", async () => {
+  const path = newPath();
+  const [store, other] = [await open(path), await open(path)];
+  const json = JSON.stringify({ count: 1, text: 'a\0b\uD83D é' });
+  await store.setValue('door', 'state', json);
+  await store.setValue('hall', 'state', '1.0');
+  expect(await other.getValue('door', 'state')).toBe(json);
+
+  void store.setValue('door', 'state', '2');
+  void store.deleteValue('door', 'state');
+  expect(await store.getValue('door', 'state')).toBeUndefined();
+  expect(await store.getValue('hall', 'state')).toBe('1.0');
+});
+
+test('keys that SQLite would take for one stay apart', async () => {
+  const store = await open();
+  const keys = ['a', 'a\0', 'a\uFFFD', 'a\uD83D', 'a\\u0000', '7', '07', ''];
+  for (const key of keys) await store.setValue('app', key, JSON.stringify(key));
+  expect(await Promise.all(keys.map((key) => store.getValue('app', key)))).toEqual(
+    keys.map((key) => JSON.stringify(key)),
+  );
+});
+
 test('the rows of removed listeners are bounded, and those of live ones are kept', async () => {
   const store = await open();
   const passing = Array.from({ length: 10_050 }, (_, index) => listener({ name: `request ${index}` }));
@@ -127,7 +179,7 @@ test('a newer file is refused, and left as it was', async () => {
   raw(path).exec('PRAGMA user_version = 99');
   await expect(openStore(path)).rejects.toMatchObject({
     code: 'newer',
-    message: expect.stringMatching(/newer Headgate.*version 99.*up to 1\. Upgrade/),
+    message: expect.stringMatching(/newer Headgate.*version 99.*up to 2\. Upgrade/),
   });
   expect(raw(path).prepare('PRAGMA user_version').all()).toEqual([{ user_version: 99 }]);
 });
@@ -143,7 +195,7 @@ test("another program's database is refused, and left as it was", async () => {
 test('a migration keeps the rows, and one that fails changes nothing', async () => {
   const path = newPath();
   await (await open(path)).write(batch({ registered: [listener()] }));
-  const db = new Connection(path);
+  const db = await Connection.open(path);
   onTestFinished(() => db.close());
   const step = "ALTER TABLE listeners ADD COLUMN note TEXT DEFAULT 'none'";
 
@@ -192,7 +244,7 @@ test('a full database is reported, the write leaves nothing, and a later one suc
   const db = exec.mock.contexts[0] as Connection;
   const failures = Array.from({ length: 50 }, () => failure({ error_message: 'x'.repeat(2000) }));
 
-  await db.exec('PRAGMA max_page_count = 8');
+  await db.exec('PRAGMA max_page_count = 16');
   await expect(store.write(batch({ registered: [listener()], failures }))).rejects.toMatchObject({
     code: 'full',
   });
@@ -254,4 +306,24 @@ test('a wrong option is named', async () => {
   await expect(openStore('')).rejects.toThrow('openStore: path must be a non-empty string');
   await expect(openStore(':memory:', { maxFailures: -1 })).rejects.toThrow('maxFailures must be');
   await expect(openStore(':memory:', { keep: 1 } as never)).rejects.toThrow("unknown option 'keep'");
+});
+
+test('a file of schema 1 keeps its rows, and its failures are grouped', async () => {
+  const path = newPath();
+  const db = await Connection.open(path);
+  await migrate(db, path, migrations.slice(0, 1));
+  await db.exec(
+    `INSERT INTO failures (time, listener, topic, event_id, outcome, attempts, error_name, error_message) VALUES
+       (1, 'a', 't', 'e1', 'failed', 1, 'Error', 'no'),
+       (2, 'b', 't', 'e2', 'failed', 1, 'Error', 'no'),
+       (3, 'a', 't', 'e3', 'failed', 1, 'Error', 'no')`,
+  );
+  db.close();
+  expect(await (await open(path)).failureHistory(10)).toMatchObject({
+    failures: [{ time: 3, occurrence: 1 }, { time: 2 }, { time: 1 }],
+    groups: [
+      { listener: 'a', count: 2, first_time: 1, time: 3, event_id: 'e3' },
+      { listener: 'b', count: 1, first_time: 2, time: 2 },
+    ],
+  });
 });

@@ -1,25 +1,8 @@
 import type { Connection } from './connection.js';
-import type { FailureRecord, ListenerRecord, Store, StoreBatch } from './records.js';
-
-export interface Retention {
-  maxFailures: number;
-  maxFailureAgeMs: number;
-}
+import type { ListenerRecord, Store, StoreBatch } from './records.js';
 
 /** Names that are made at run time would otherwise add rows for ever. */
 const MAX_REMOVED_LISTENERS = 10_000;
-
-const failureColumns = [
-  'time',
-  'listener',
-  'topic',
-  'event_id',
-  'outcome',
-  'attempts',
-  'error_name',
-  'error_message',
-  'error_stack',
-] as const;
 
 export async function writeListeners(db: Connection, batch: StoreBatch): Promise<void> {
   const { time, complete, registered, removed } = batch;
@@ -45,16 +28,6 @@ export async function writeListeners(db: Connection, batch: StoreBatch): Promise
   );
 }
 
-export async function writeFailures(db: Connection, batch: StoreBatch, retention: Retention): Promise<void> {
-  await db.each(
-    `INSERT INTO failures (app, ${failureColumns.join()}) VALUES (?${', ?'.repeat(failureColumns.length)})`,
-    batch.failures.map((failure) => [failure.app ?? '', ...failureColumns.map((column) => failure[column])]),
-  );
-  await db.each('DELETE FROM failures WHERE time < ? OR id <= (SELECT max(id) FROM failures) - ?', [
-    [batch.time - retention.maxFailureAgeMs, retention.maxFailures],
-  ]);
-}
-
 export async function readListeners(db: Connection): ReturnType<Store['listeners']> {
   const rows = await db.all<Omit<ListenerRecord, 'options'> & { options: string; removedAt: number | null }>(
     `SELECT nullif(app, '') AS app, name, occurrence, pattern, mode, backpressure, options,
@@ -62,9 +35,4 @@ export async function readListeners(db: Connection): ReturnType<Store['listeners
      FROM listeners ORDER BY id`,
   );
   return rows.map((row) => ({ ...row, options: JSON.parse(row.options) as ListenerRecord['options'] }));
-}
-
-export function readFailures(db: Connection, limit: number): Promise<FailureRecord[]> {
-  const columns = `nullif(app, '') AS app, ${failureColumns.join()}`;
-  return db.all(`SELECT ${columns} FROM failures ORDER BY id DESC LIMIT ?`, limit);
 }

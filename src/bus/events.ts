@@ -8,6 +8,10 @@ export interface BusEvent<Data = unknown, Name extends string = string> {
   readonly id: string;
   /** When it was published, in milliseconds on the bus's scheduler. */
   readonly time: number;
+  /** The CloudEvents `source` of an event that came from a broker. With `id`, it identifies the event. */
+  readonly source?: string;
+  /** The media type that the producer gave the data of an event that came from a broker. */
+  readonly datacontenttype?: string;
   /** Metadata that travels with the event, such as a trace context. An interceptor sets it. */
   extensions?: Record<string, string>;
 }

@@ -8,8 +8,18 @@ import type { Receipt } from './publishing/publication.js';
  * holds none of it.
  */
 export interface BusTransport {
+  readonly destination?: Destination | undefined;
   /** Called once, by `createBus`. */
   attach(host: TransportHost): TransportLink;
+}
+
+/** Where a transport's messages go. */
+export interface Destination {
+  /** The kind of broker, such as `kafka`. */
+  readonly system: string;
+  /** The stream, exchange or topic. */
+  readonly name: string;
+  readonly group?: string | undefined;
 }
 
 /** What the bus offers to its transport. */

@@ -28,7 +28,14 @@ export function storedFormatTest(server: Server, write: RawWriter) {
     await write.event(name, event('for-all'));
     await write.deadLetter(name, mine, event('dead'), NOTE);
 
-    const stored = (id: string) => ({ id, topic: 'order.placed', time: 1767323045678, data: 7 });
+    const stored = (id: string) => ({
+      id,
+      topic: 'order.placed',
+      time: 1767323045678,
+      data: 7,
+      source: 'headgate',
+      datacontenttype: 'application/json',
+    });
     await until(() => member.events.at(-1)?.id === 'for-all');
     t.expect(member.events).toEqual([stored('for-mine'), stored('for-all')]);
     t.expect(await member.transport.deadLetters.list()).toMatchObject([

@@ -1,4 +1,5 @@
 import { runInNewContext } from 'node:vm';
+import { CloudEvent, Kafka } from 'cloudevents';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { decode, encode } from './codec.js';
@@ -23,7 +24,30 @@ describe('encode', () => {
       '{"specversion":"1.0","id":"a-1","source":"shop","type":"order.placed","time":"1970-01-01T00:00:01.500Z",' +
       '"datacontenttype":"application/json","partitionkey":"k","data":{"n":1},"traceparent":"x"}';
     expect(encode(event, 'k', settings)).toBe(stored);
-    expect(read(stored)).toEqual({ event, key: 'k' });
+    expect(read(stored)).toEqual({
+      event: { ...event, source: 'shop', datacontenttype: 'application/json' },
+      key: 'k',
+    });
+  });
+
+  it.each([
+    ['urn:shop:1', 'urn:shop:1'],
+    ['https://[::1]:80/a%20b?c#d', 'https://[::1]:80/a%20b?c#d'],
+    ['/shops/Zoë & Co', '/shops/Zo%C3%AB%20&%20Co'],
+    ['10.0.0.1:80', '10.0.0.1%3A80'],
+    ['100%', '100%25'],
+  ])('writes the source %s as a URI reference', (source, written) => {
+    expect(JSON.parse(write(1, { source })).source).toBe(written);
+  });
+
+  it('writes what the official SDK accepts, whatever the source', () => {
+    const unit = fc.constantFrom(...'aZ1:/?#[]@% .é"\\'.split(''), '//', '%20', 'http://');
+    fc.assert(
+      fc.property(fc.string({ unit, minLength: 1 }), (source) =>
+        new CloudEvent(JSON.parse(write(1, { source }))).validate(),
+      ),
+      { seed: 1, numRuns: 2000 },
+    );
   });
 
   it('gives back whatever it accepts', () => {
@@ -98,9 +122,61 @@ describe('decode', () => {
       topic: 't',
       id: '1',
       time: 99,
+      source: 's',
       data: new Uint8Array([0, 255]),
       extensions: { subject: 'a', rank: '3', sampled: 'true' },
     });
+  });
+
+  it.each([
+    ['2016-12-31T23:59:60Z', '2016-12-31T23:59:59.999Z'],
+    ['2024-02-29t01:02:03.456789z', '2024-02-29T01:02:03.456Z'],
+    ['2026-01-31 00:30:00+01:00', '2026-01-30T23:30:00.000Z'],
+  ])('reads the time %s', (time, meant) => {
+    expect(read(foreign({ time })).event.time).toBe(Date.parse(meant));
+  });
+
+  it.each(['1', '2026-01-02', '2026-01-02T03:04:05', '2026-02-30T00:00:00Z', '2026-01-02T24:00:00Z'])(
+    'refuses the time %s',
+    (time) => expect(() => read(foreign({ time }))).toThrow("'time' must be an RFC 3339 timestamp"),
+  );
+
+  const withHeaders = (text: string, headers: Record<string, string>) =>
+    decode(new TextEncoder().encode(text), () => 99, headers).event;
+
+  it("reads the official SDK's binary mode", () => {
+    const sent = { id: '7', source: '/shop', datacontenttype: 'application/json', data: { n: 1 } };
+    const { value, headers } = Kafka.binary(new CloudEvent({ ...sent, type: 'sale', tenant: 'a' })) as any;
+    expect(withHeaders(JSON.stringify(value), headers)).toMatchObject({
+      ...sent,
+      topic: 'sale',
+      extensions: { tenant: 'a' },
+    });
+  });
+
+  it.each([
+    ['ce_', 'application/vnd.shop+json; charset=utf-8', '[1]', [1]],
+    ['ce-', 'text/plain', '[1]', '[1]'],
+    ['cloudEvents_', 'application/avro', '1', new Uint8Array([49])],
+    ['cloudEvents:', 'text/plain; charset=latin1', '1', new Uint8Array([49])],
+    ['ce_', 'application/json', '', undefined],
+  ])('reads binary mode with headers like %sid and the type %s', (prefix, datacontenttype, body, data) => {
+    const attributes = Object.entries(JSON.parse(foreign({}))).map(([name, value]) => [prefix + name, value]);
+    const headers = { ...Object.fromEntries(attributes), 'Content-Type': datacontenttype };
+    expect(withHeaders(body, headers)).toEqual({
+      topic: 't',
+      id: '1',
+      time: 99,
+      source: 's',
+      datacontenttype,
+      data,
+    });
+  });
+
+  it('takes a trace context from the headers, unless the event has its own', () => {
+    const headers = { traceparent: 'outer', tracestate: 'a=1', other: 'x' };
+    expect(withHeaders(foreign({}), headers).extensions).toEqual({ traceparent: 'outer', tracestate: 'a=1' });
+    expect(withHeaders(foreign({ traceparent: 'own' }), headers).extensions).toEqual({ traceparent: 'own' });
   });
 
   it.each([

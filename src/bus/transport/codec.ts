@@ -1,5 +1,7 @@
 import { isObject } from '../../support/check.js';
 import type { BusEvent } from '../events.js';
+import { asUriReference, parseTimestamp } from './attributes.js';
+import { binaryEnvelope } from './binary-mode.js';
 import { jsonFlaw } from './json-check.js';
 import type { Settings } from './options.js';
 
@@ -19,13 +21,21 @@ const OWN = new Set([
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { fatal: true });
 
-let latest = { time: NaN, text: '' };
-
-/** Formatting a date costs as much as the rest of a small event, and a burst shares its millisecond. */
-function timestamp(time: number): string {
-  if (time !== latest.time) latest = { time, text: new Date(time).toISOString() };
-  return latest.text;
+/** Formatting or parsing a date costs as much as the rest of a small event, and a burst shares its millisecond. */
+function rememberingLatest<In, Out>(convert: (input: In) => Out): (input: In) => Out {
+  let latest: { input: In; output: Out } | undefined;
+  return (input) => {
+    if (!latest || latest.input !== input) latest = { input, output: convert(input) };
+    return latest.output;
+  };
 }
+
+const writeTime = rememberingLatest((time: number) => new Date(time).toISOString());
+const readTime = rememberingLatest(parseTimestamp);
+const writeSource = rememberingLatest(asUriReference);
+
+/** Instrumented clients put the trace context in the broker's headers, beside the event. */
+const TRACE_HEADERS = ['traceparent', 'tracestate', 'baggage'];
 
 /** Writes an event as CloudEvents 1.0 JSON, or throws the reason why it cannot travel. */
 export function encode(
@@ -52,9 +62,9 @@ export function encode(
   const body = JSON.stringify({
     specversion: '1.0',
     id: event.id,
-    source,
+    source: writeSource(event.source ?? source),
     type: topic,
-    time: timestamp(event.time),
+    time: writeTime(event.time),
     datacontenttype: 'application/json',
     partitionkey: key,
     data,
@@ -80,24 +90,34 @@ function dataOf(envelope: Record<string, unknown>): unknown {
   return Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 }
 
-/** Reads CloudEvents 1.0 JSON from any producer, or throws. `now` is the time of an event that has none. */
-export function decode(body: Uint8Array, now: () => number): { event: BusEvent; key: string | undefined } {
-  const envelope: unknown = JSON.parse(decoder.decode(body));
+/** Reads a CloudEvent from any producer, in JSON or binary mode, or throws. `now` is the time of one that has none. */
+export function decode(
+  body: Uint8Array,
+  now: () => number,
+  headers?: Readonly<Record<string, string>>,
+): { event: BusEvent; key: string | undefined } {
+  const envelope: unknown = (headers && binaryEnvelope(body, headers)) ?? JSON.parse(decoder.decode(body));
   if (!isObject(envelope) || envelope.specversion !== '1.0') throw new Error(`'specversion' must be "1.0"`);
-  required(envelope, 'source');
-  const time = (envelope.time ?? null) === null ? now() : Date.parse(required(envelope, 'time'));
+  const time = (envelope.time ?? null) === null ? now() : readTime(required(envelope, 'time'));
   if (Number.isNaN(time)) throw new Error("'time' must be an RFC 3339 timestamp");
+  // The three belong together, so an event that has a trace of its own keeps the whole of it.
+  if (headers && envelope.traceparent === undefined) {
+    for (const name of TRACE_HEADERS) envelope[name] ??= headers[name] ?? null;
+  }
 
-  const event: BusEvent = {
+  const { datacontenttype, partitionkey } = envelope;
+  const event: { -readonly [Name in keyof BusEvent]: BusEvent[Name] } = {
     topic: required(envelope, 'type'),
     data: dataOf(envelope),
     id: required(envelope, 'id'),
     time,
+    source: required(envelope, 'source'),
   };
+  if (typeof datacontenttype === 'string') event.datacontenttype = datacontenttype;
   for (const name in envelope) {
     const value = envelope[name];
     if (OWN.has(name) || typeof value === 'object') continue;
     (event.extensions ??= {})[name] = String(value as string | number | boolean);
   }
-  return { event, key: typeof envelope.partitionkey === 'string' ? envelope.partitionkey : undefined };
+  return { event, key: typeof partitionkey === 'string' ? partitionkey : undefined };
 }

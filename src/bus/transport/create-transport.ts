@@ -55,6 +55,7 @@ export function assembleTransport(transport: Transport, settings: Settings): Bro
 
   return {
     attach,
+    destination: transport.destination && { ...transport.destination, group: settings.group },
     state$: state.asObservable(),
     stats: () => ({ ...stats }),
     deadLetters: deadLettersOf(transport, settings),

@@ -1,9 +1,11 @@
+export type { Destination } from '../transport-link.js';
 export type { ConnectionState } from './connector.js';
 export { createTransport, type BrokerTransport } from './create-transport.js';
-export type { DeadLetters } from './dead-letters.js';
+export type { DeadLetterFilter, DeadLetters } from './dead-letters.js';
 export { RefusedError, TransportError } from './errors.js';
 export type { DeadLetter } from './letter.js';
 export type { TransportOptions } from './options.js';
+export type { ListenerId } from './redelivery-note.js';
 export type { TransportStats } from './stats.js';
 export type {
   Connection,

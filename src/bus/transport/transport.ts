@@ -1,3 +1,5 @@
+import type { Destination } from '../transport-link.js';
+
 /**
  * What an adapter's author writes: how to talk to one kind of broker. `createTransport` adds the rest:
  * the codec, timeouts, reconnection, resending, the prefetch bound, backoff and dead-letter decisions.
@@ -5,6 +7,8 @@
 export interface Transport {
   /** The broker, as errors should name it: `Redis at db:6379`. */
   readonly name: string;
+  /** Where messages go, as spans should name it. */
+  readonly destination?: Omit<Destination, 'group'>;
   /** Passwords. They are blanked in every error and warning. */
   readonly secrets?: readonly (string | undefined)[];
   /**
@@ -170,6 +174,8 @@ export interface DeadLetterStore {
   add(letter: StoredLetter): Promise<void>;
   /** Yields those that were there when it began, oldest first. Reading removes none. */
   read(): AsyncIterable<StoredLetter & { remove(): Promise<unknown> | void }>;
+  /** For a broker that can tell without reading them. */
+  count?(): Promise<number>;
 }
 
 /** Its note says why it died. */

@@ -34,7 +34,9 @@ export const deliveryCases: Cases = {
     );
     await bus.publish('a *.#/é\n', { text: '"\\\u0000😀\ud800', list: [1.5, null, true] }, { key: 'ключ' });
     await scene.acknowledged(consumer, 1);
-    same('the event', consumer.events, published);
+    const added = { source: 'headgate', datacontenttype: 'application/json' };
+    const expected = published.map(({ extensions, ...event }) => ({ ...event, ...added, extensions }));
+    same('the event', consumer.events, expected);
   },
 
   async 'an event just under the size limit arrives'(scene) {

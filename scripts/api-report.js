@@ -1,16 +1,11 @@
 // Writes the public API of the built package to api/. With --check it fails on a difference instead.
-import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extractor';
+import { entryPoints } from './entry-points.js';
 
 const { check } = parseArgs({ options: { check: { type: 'boolean' } } }).values;
-const entries = Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).exports)
-  .filter(([, file]) => file.endsWith('.js'))
-  .map(([subpath, file]) => ({
-    name: subpath.slice(2) || 'index',
-    types: resolve(file.replace(/js$/, 'd.ts')),
-  }));
+const entries = entryPoints.map(({ name, path }) => ({ name, types: resolve(`dist/cjs/${path}.d.ts`) }));
 
 const silent = { default: { logLevel: 'none' } };
 const configs = entries.map(({ name, types }) =>

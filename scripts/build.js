@@ -1,15 +1,95 @@
+// Builds dist/. Node and bundlers load its ES modules, for `import` and `require` alike. dist/cjs is for tools
+// that cannot, such as Jest, and holds the one set of declarations. A library that the source imports is built
+// in, unless package.json lists it as a dependency, an optional one or a peer.
 import { execSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { join, posix, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { build } from 'rolldown';
+import { entryPoints, manifest } from './entry-points.js';
 
-rmSync('dist', { recursive: true, force: true });
+const compiled = resolve('.cache/build');
+const installed = Object.keys({
+  ...manifest.dependencies,
+  ...manifest.optionalDependencies,
+  ...manifest.peerDependencies,
+});
+
+const isOurs = (file) => file.startsWith(compiled);
+const isInstalled = (id) => installed.some((name) => id === name || id.startsWith(`${name}/`));
+
+/** The monitor's page ships as one bundle, in place of the module that makes it from source. */
+async function embedPage() {
+  const module = join(compiled, 'monitor/page-assets.js');
+  const { pageAssets } = await import(pathToFileURL(module).href);
+  const assets = await pageAssets(resolve('src/monitor/ui'));
+  writeFileSync(module, `export const pageAssets = async () => (${JSON.stringify(assets)});\n`);
+}
+
+/** Returns the files that went in. What a built-in library imports is built in too, even if it is our peer. */
+async function bundle(paths, isKeptApart, output) {
+  const result = await build({
+    input: Object.fromEntries(paths.map((path) => [path, join(compiled, `${path}.js`)])),
+    platform: 'node',
+    tsconfig: false,
+    resolve: { mainFields: ['module', 'main'] },
+    preserveEntrySignatures: 'strict',
+    makeAbsoluteExternalsRelative: false,
+    external: (id, importer = '') =>
+      isBuiltin(id) || id === 'rxjs' || (isOurs(importer) && (isInstalled(id) || isKeptApart(id))),
+    onLog(level, log, report) {
+      // Such as an import that cannot be resolved, which would fail only on a user's machine.
+      report(level === 'warn' ? 'error' : level, log);
+    },
+    output: { chunkFileNames: 'shared/[name].js', ...output },
+  });
+  return result.output.flatMap(({ moduleIds = [] }) => moduleIds);
+}
+
+function writeLicences(files) {
+  const folders = files.flatMap(
+    (file) => /^.*\/node_modules\/(@[^/]+\/)?[^/]+/.exec(file.replaceAll(sep, '/'))?.[0] ?? [],
+  );
+  const notices = [...new Set(folders)].map((folder) => {
+    const { name, version } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+    const texts = readdirSync(folder)
+      .filter((file) => /^(licen[cs]e|notice)/i.test(file))
+      .map((file) => readFileSync(join(folder, file), 'utf8').trim());
+    if (texts.length === 0) throw new Error(`${name} has no licence file, so it cannot be built in`);
+    return `== ${name} ${version} ==\n\n${texts.join('\n\n')}\n`;
+  });
+  const heading = 'Headgate includes code from these packages.\n';
+  writeFileSync('dist/THIRD-PARTY-LICENSES.txt', [heading, ...notices].join('\n'));
+}
+
+for (const folder of ['dist', compiled]) rmSync(folder, { recursive: true, force: true });
 execSync('tsc --project tsconfig.build.json', { stdio: 'inherit' });
-chmodSync('dist/cli/main.js', 0o755);
+rmSync('dist/cjs/cli', { recursive: true });
+await embedPage();
 
-// The monitor's page ships as one bundle, in place of the module that makes it from source.
-const assetsModule = resolve('dist/monitor/page-assets.js');
-const { pageAssets } = await import(pathToFileURL(assetsModule).href);
-const assets = await pageAssets(resolve('src/monitor/ui'));
-writeFileSync(assetsModule, `export const pageAssets = async () => (${JSON.stringify(assets)});\n`);
-rmSync('dist/monitor/ui', { recursive: true, force: true });
+// One ES module for each source file, so that a user's bundler can leave out whole files.
+const modules = readdirSync(compiled, { recursive: true })
+  .filter((file) => file.endsWith('.js'))
+  .map((file) => file.slice(0, -'.js'.length).replaceAll(sep, '/'));
+const inModules = await bundle(modules, (id) => id.startsWith('.'), { dir: 'dist' });
+chmodSync(manifest.bin.headgate, 0o755);
+
+const paths = entryPoints.map(({ path }) => path);
+const inCommonJs = await bundle(paths, () => false, {
+  dir: 'dist/cjs',
+  format: 'cjs',
+  strict: true,
+  esModule: true,
+  // Jest refuses `import()` unless it is started with a flag.
+  dynamicImportInCjs: false,
+});
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
+
+// With declarations of their own, a class from `import` and the same from `require` would be two types.
+for (const path of paths) {
+  const declarations = posix.relative(posix.dirname(path), `cjs/${path}.js`);
+  writeFileSync(`dist/${path}.d.ts`, `export * from '${declarations}';\n`);
+}
+
+writeLicences([...inModules, ...inCommonJs]);

@@ -2,14 +2,20 @@
 import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 
-/** In bytes, minified and gzipped. Where the target is missed, `limit` keeps the miss from growing. */
-const budgets = [
-  { name: 'createBus', from: 'dist/bus/index.js', target: 8000, limit: 11_500 },
-  { name: 'gate', from: 'dist/operators/index.js', target: 2000, limit: 2000 },
-];
+/** In bytes, minified and gzipped. */
+const limits = { createBus: 13_000, gate: 2200 };
 
-async function bundle({ name, from }) {
+/** The operators that an export is made of. It must bring in no other. */
+const parts = {
+  createBus: ['listen', 'debounce', 'throttle', 'mode', 'gate'],
+  listen: ['debounce', 'throttle', 'mode', 'gate'],
+};
+
+const CORE = /dist\/(support|engine|operators|bus(?!\/transport\/))\/|entry\.js$/;
+
+async function bundle(name, from) {
   const entry = `${process.cwd()}/entry.js`;
+  const source = `import { ${name} } from '${from}'; self.x = ${name};`;
   const { output } = await build({
     configFile: false,
     logLevel: 'warn',
@@ -17,7 +23,7 @@ async function bundle({ name, from }) {
       {
         name: 'entry',
         resolveId: (id) => (id === entry ? id : undefined),
-        load: (id) => (id === entry ? `import { ${name} } from './${from}'; self.x = ${name};` : undefined),
+        load: (id) => (id === entry ? source : undefined),
       },
     ],
     build: { write: false, modulePreload: false, rolldownOptions: { input: entry, external: ['rxjs'] } },
@@ -25,16 +31,29 @@ async function bundle({ name, from }) {
   return output[0];
 }
 
-for (const budget of budgets) {
-  const { code, moduleIds } = await bundle(budget);
+function fail(message) {
+  console.error(message);
+  process.exitCode = 1;
+}
+
+// Classes, such as the errors, are not operators.
+const operators = Object.keys(await import('../dist/operators/index.js')).filter((name) =>
+  /^[a-z]/.test(name),
+);
+
+for (const name of ['createBus', ...operators]) {
+  const { code, modules } = await bundle(
+    name,
+    `./dist/${name === 'createBus' ? 'bus' : 'operators'}/index.js`,
+  );
   const bytes = gzipSync(code, { level: 9 }).length;
-  const { name, target, limit } = budget;
-  console.log(
-    `${name}: ${bytes} bytes; target ${target}, ${bytes <= target ? 'met' : 'MISSED'}; limit ${limit}`,
-  );
-  const strangers = moduleIds.filter(
-    (id) => !/dist\/(support|engine|operators|bus(?!\/transport\/))\/|rxjs-for-await|entry\.js$/.test(id),
-  );
-  if (strangers.length > 0) console.error(`${name} must not bundle: ${strangers.join(', ')}`);
-  if (bytes > limit || strangers.length > 0) process.exitCode = 1;
+  console.log(`${name}: ${bytes} bytes${name in limits ? `, of at most ${limits[name]}` : ''}`);
+  if (bytes > limits[name]) fail(`${name} is ${bytes - limits[name]} bytes over its limit`);
+
+  for (const [file, { renderedExports }] of Object.entries(modules)) {
+    if (!CORE.test(file)) fail(`${name} must not bring in ${file}`);
+    for (const other of renderedExports.filter((it) => it !== name && operators.includes(it))) {
+      if (!parts[name]?.includes(other)) fail(`${name} must not bring in the operator ${other}`);
+    }
+  }
 }

@@ -1,41 +1,7 @@
-import { nextTurn } from '../../support/next-turn.js';
-import type { Connection, Consumer, DeadLetterStore } from '../../bus/transport/transport.js';
-import type { Entry, Exchange, Group } from './broker.js';
-
-/** Timers and I/O get a turn after this many messages, as they would with a socket in between. */
-const MESSAGES_PER_TURN = 1024;
-
-function consumerOf(group: Group, signal: AbortSignal): Consumer {
-  const held = new Set<Entry>();
-  let stopped = false;
-  let sinceTurn = 0;
-  signal.addEventListener('abort', () => group.giveBack(held));
-  return {
-    async receive(max) {
-      if (sinceTurn >= MESSAGES_PER_TURN) {
-        sinceTurn = 0;
-        await nextTurn();
-      }
-      // A member that finds nothing waits again at once, and so is ahead of the one that took it.
-      while (group.isEmpty && !signal.aborted) await group.changed();
-      if (stopped || signal.aborted) return [];
-      return group.take(max).map((entry) => {
-        held.add(entry);
-        sinceTurn++;
-        return {
-          body: entry.body,
-          attempt: entry.deliveries,
-          ack: () => void held.delete(entry),
-          requeue() {
-            held.delete(entry);
-            group.giveBack([entry]);
-          },
-        };
-      });
-    },
-    stop: () => void (stopped = true),
-  };
-}
+import { asyncScheduler } from 'rxjs';
+import type { Connection, ConnectionContext, DeadLetterStore } from '../../bus/transport/transport.js';
+import type { Exchange } from './broker.js';
+import { consumerOf } from './consumer.js';
 
 function deadLettersOf(exchange: Exchange, group: string): DeadLetterStore {
   return {
@@ -48,12 +14,19 @@ function deadLettersOf(exchange: Exchange, group: string): DeadLetterStore {
   };
 }
 
-export function connect(exchange: Exchange, signal: AbortSignal): Connection {
+export function connect(
+  exchange: Exchange,
+  { signal, scheduler = asyncScheduler }: ConnectionContext,
+): Connection {
   const encoder = new TextEncoder();
   return {
-    send: async ({ body, onlyFor }) => exchange.publish(encoder.encode(body), onlyFor),
-    consume: async (group) => consumerOf(exchange.join(group), signal),
+    send: async ({ body, onlyFor }) => exchange.publish(encoder.encode(body), onlyFor, scheduler.now()),
+    consume: async (group) => consumerOf(exchange.join(group), signal, scheduler),
     deadLetters: (group) => deadLettersOf(exchange, group),
+    postpone: async (group, message, delayMs) => exchange.join(group).add(message, scheduler.now(), delayMs),
+    depth: async (group) => exchange.get(group).depth(scheduler.now()),
+    declareGroup: async (group) => exchange.join(group),
+    deleteGroup: async (group) => exchange.delete(group),
     close: async () => {},
   };
 }

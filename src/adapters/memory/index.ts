@@ -20,7 +20,7 @@ export function memoryTransport(options: MemoryTransportOptions = {}): BrokerTra
   });
   const { broker = new MemoryBroker(), group = 'default' } = options;
   return assembleTransport(
-    { name: 'The memory broker', connect: async ({ signal }) => connect(exchangeOf(broker), signal) },
+    { name: 'The memory broker', connect: async (context) => connect(exchangeOf(broker), context) },
     { ...settings, group },
   );
 }

@@ -69,6 +69,20 @@ export class Connector {
     this.#enter('closed');
   }
 
+  /** Drops the connection as a broken network would. */
+  disconnect(): void {
+    this.#latest?.end(new Error('the connection was cut'));
+  }
+
+  /** Drops it as a process that is killed does: nothing is flushed, and there is no other. */
+  crash(): void {
+    this.#status = 'closed';
+    this.#timer?.unsubscribe();
+    this.session = undefined;
+    this.disconnect();
+    this.changed$.next();
+  }
+
   #attempt(): void {
     const { transport, settings, scheduler, report } = this.#parts;
     const session = (this.#latest = new Session(transport, {

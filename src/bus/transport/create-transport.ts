@@ -1,8 +1,10 @@
-import { BehaviorSubject, type Observable } from 'rxjs';
+import { asyncScheduler, BehaviorSubject, type Observable } from 'rxjs';
 import { aFunction, aName, check } from '../../support/check.js';
 import type { BusTransport, TransportHost, TransportLink } from '../transport-link.js';
 import { Connector, type ConnectionState } from './connector.js';
 import { deadLettersOf, type DeadLetters } from './dead-letters.js';
+import { FAULTS, type TransportFaults } from './faults.js';
+import { groupCommands, type GroupCommands } from './group-commands.js';
 import { Inbox } from './inbox.js';
 import { settingsFrom, type Settings, type TransportOptions } from './options.js';
 import { Outbox } from './outbox.js';
@@ -11,7 +13,9 @@ import { emptyStats, type TransportStats } from './stats.js';
 import type { Transport } from './transport.js';
 
 /** The `transport` option of one bus. */
-export interface BrokerTransport extends BusTransport {
+export interface BrokerTransport extends BusTransport, GroupCommands {
+  /** The `group` option. */
+  readonly group: string | undefined;
   /** Gives the present state at once, then each change. It completes when the bus has shut down. */
   readonly state$: Observable<ConnectionState>;
   readonly stats: () => TransportStats;
@@ -28,17 +32,17 @@ export function createTransport(transport: Transport, options: TransportOptions 
 export function assembleTransport(transport: Transport, settings: Settings): BrokerTransport {
   const state = new BehaviorSubject<ConnectionState>({ status: 'idle' });
   const stats = emptyStats();
-  let attached = false;
+  let attached: { host: TransportHost; connector: Connector } | undefined;
 
   function attach(host: TransportHost): TransportLink {
     if (attached) throw new TypeError('createBus: this transport belongs to another bus. Make one for each');
-    attached = true;
     const parts = { transport, settings, scheduler: host.scheduler, report: new Reporter(host) };
     const connector: Connector = new Connector(
       parts,
       () => outbox.size > 0 || inbox.isStarting,
       (next) => state.next(next),
     );
+    attached = { host, connector };
     const outbox = new Outbox(parts, connector, stats);
     const inbox = new Inbox(parts, host, connector, stats);
     return {
@@ -53,11 +57,21 @@ export function assembleTransport(transport: Transport, settings: Settings): Bro
     };
   }
 
-  return {
+  const faults: TransportFaults = {
+    disconnect: () => attached?.connector.disconnect(),
+    crash: () => attached?.connector.crash(),
+  };
+  const assembled: BrokerTransport = {
     attach,
     destination: transport.destination && { ...transport.destination, group: settings.group },
+    group: settings.group,
     state$: state.asObservable(),
     stats: () => ({ ...stats }),
     deadLetters: deadLettersOf(transport, settings),
+    ...groupCommands(transport, settings, () => ({
+      scheduler: attached?.host.scheduler ?? asyncScheduler,
+      session: attached?.connector.session,
+    })),
   };
+  return Object.assign(assembled, { [FAULTS]: faults });
 }

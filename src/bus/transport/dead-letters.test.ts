@@ -69,8 +69,8 @@ describe('dead letters', () => {
     const { deadLetters, postponed } = storeOf(letter('1', 't', 'bill'), letter('1', 't', 'mail'));
     await deadLetters.replay({ listener: 'mail' });
     await deadLetters.replay({ ids: ['1'], allListeners: true });
-    expect(postponed.map(({ note }) => JSON.parse(note).debts)).toEqual([
-      [{ listener: { name: 'mail', index: 0 }, failures: 0 }],
+    expect(postponed.map(({ note }) => JSON.parse(note).listener)).toEqual([
+      { name: 'mail', index: 0 },
       undefined,
     ]);
   });

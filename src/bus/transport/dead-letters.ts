@@ -68,7 +68,7 @@ async function resend(
 ): Promise<void> {
   const { body, key, headers, listener } = letter;
   if (connection.postpone) {
-    const note = writeRedeliveryNote(listener && !toAll ? { debts: [{ listener, failures: 0 }] } : {});
+    const note = writeRedeliveryNote(listener && !toAll ? { listener } : {});
     await connection.postpone(group, { body, key, headers, note }, 0);
   } else {
     // `send` takes no headers. This throws, and so keeps the letter, if the event is none without them.

@@ -8,8 +8,14 @@ import { readLetter } from './letter.js';
 const fail = () => Promise.reject(new Error('declined'));
 
 describe('start', () => {
-  it('needs a group, and joins it once', async () => {
-    await expect(scripted({ group: undefined }).bus.start()).rejects.toThrow("needs the option 'group'");
+  it('only connects, if there is no group', async () => {
+    const { bus, broker, states } = scripted({ group: undefined });
+    await bus.start();
+    await settle();
+    expect([states.at(-1), broker.asked]).toEqual(['connected', []]);
+  });
+
+  it('joins the group once', async () => {
     const { bus, broker } = scripted();
     await Promise.all([bus.start(), bus.start()]);
     await settle();

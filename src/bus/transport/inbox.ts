@@ -3,7 +3,6 @@ import type { TransportHost } from '../transport-link.js';
 import type { Connector, LinkParts } from './connector.js';
 import { Courier } from './courier.js';
 import { TransportError } from './errors.js';
-import { groupOf } from './options.js';
 import type { Session } from './session.js';
 import type { TransportStats } from './stats.js';
 import type { Consumer } from './transport.js';
@@ -42,11 +41,13 @@ export class Inbox {
   start(): Promise<void> {
     if (this.#started) return this.#started;
     const { settings, scheduler } = this.#parts;
-    const group = groupOf('start', settings);
+    const { group } = settings;
     const started = (this.#started = new Promise((resolve, reject) => {
       const timer = scheduler.schedule(() => {
-        const why = `not joined in ${settings.connectTimeoutMs} ms${this.#connector.excuse}`;
-        const error = new TransportError('timeout', `Cannot start: the group '${group}' was ${why}`);
+        const what =
+          group === undefined ? 'the broker was not reached' : `the group '${group}' was not joined`;
+        const why = `${what} in ${settings.connectTimeoutMs} ms${this.#connector.excuse}`;
+        const error = new TransportError('timeout', `Cannot start: ${why}`);
         this.#answer?.(error);
         // A join that is still under way must not take messages that nobody will read.
         this.#current?.session.end(error);
@@ -80,10 +81,11 @@ export class Inbox {
   }
 
   /** One loop for all connections, so that handlers run in the async context of `start` and of no publish. */
-  async #run(group: string, isWanted: () => boolean): Promise<void> {
+  async #run(group: string | undefined, isWanted: () => boolean): Promise<void> {
     while (isWanted()) {
       const { session } = this.#connector;
       if (!session) await this.#change();
+      else if (group === undefined) return this.#answer?.();
       else await this.#consume(session, group).catch((error: unknown) => session.end(error));
     }
   }

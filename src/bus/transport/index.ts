@@ -3,6 +3,7 @@ export type { ConnectionState } from './connector.js';
 export { createTransport, type BrokerTransport } from './create-transport.js';
 export type { DeadLetterFilter, DeadLetters } from './dead-letters.js';
 export { RefusedError, TransportError } from './errors.js';
+export type { GroupCommands } from './group-commands.js';
 export type { DeadLetter } from './letter.js';
 export type { TransportOptions } from './options.js';
 export type { ListenerId } from './redelivery-note.js';

@@ -8,22 +8,19 @@ export interface ListenerId {
   readonly index: number;
 }
 
-/** One listener's part of a message that is still to be done. */
-export interface Debt {
-  readonly listener: ListenerId;
-  /** How many of its runs have failed. */
-  readonly failures: number;
-}
-
 /** What travels with a postponed message. Notes are stored: a later version must keep these meanings. */
 export interface RedeliveryNote {
   /** Absent if the message is for every listener that matches. */
-  readonly debts?: readonly Debt[];
-  /** How often it has found no listener. */
+  readonly listener?: ListenerId;
+  /** How many of that listener's runs have failed. */
+  readonly failures?: number;
+  /** The listener's handler has not begun on it, so its filters and windows act as on a new event. */
+  readonly fresh?: boolean;
+  /** How often in a row it has found no listener. */
   readonly setAside?: number;
 }
 
-const isCount = (value: unknown): boolean => Number.isInteger(value) && (value as number) >= 0;
+const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
 
 export const isListenerId = (value: unknown): value is ListenerId =>
   isObject(value) &&
@@ -31,19 +28,18 @@ export const isListenerId = (value: unknown): value is ListenerId =>
   isCount(value.index) &&
   (value.app === undefined || typeof value.app === 'string');
 
-const isDebt = (value: unknown): value is Debt =>
-  isObject(value) && isListenerId(value.listener) && isCount(value.failures);
-
 export const writeRedeliveryNote = (note: RedeliveryNote): string => JSON.stringify({ version: 1, ...note });
 
 /** A note that cannot be read counts as none, so the message goes to every listener and nothing is lost. */
 export function readRedeliveryNote(text: string | undefined): RedeliveryNote {
   if (text === undefined) return {};
   try {
-    const { debts, setAside } = JSON.parse(text) as Record<string, unknown>;
+    const { listener, failures, fresh, setAside } = JSON.parse(text) as Record<string, unknown>;
     return {
-      ...(Array.isArray(debts) && debts.length > 0 && debts.every(isDebt) && { debts }),
-      ...(isCount(setAside) && { setAside: setAside as number }),
+      ...(isListenerId(listener) && { listener }),
+      ...(isCount(failures) && { failures }),
+      ...(fresh === true && { fresh }),
+      ...(isCount(setAside) && { setAside }),
     };
   } catch {
     return {};

@@ -33,6 +33,7 @@ export class Session {
     this.connection = await this.within(timeoutMs, () =>
       transport.connect({
         signal: this.#abort.signal,
+        scheduler: this.#hooks.scheduler,
         lost: (error) => this.end(error),
         warn: (code, message) =>
           this.#hooks.warn(code, `${transport.name}: ${withoutSecrets(message, transport)}`),

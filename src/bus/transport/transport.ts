@@ -1,3 +1,4 @@
+import type { SchedulerLike } from 'rxjs';
 import type { Destination } from '../transport-link.js';
 
 /**
@@ -29,6 +30,8 @@ export interface ConnectionContext {
   readonly lost: (error: unknown) => void;
   /** Tells the operator of something that does not end the connection. */
   readonly warn: (code: string, message: string) => void;
+  /** The bus's clock, for a broker that lives in the process. */
+  readonly scheduler?: SchedulerLike;
 }
 
 export interface Connection {

@@ -1,4 +1,4 @@
-import { asyncScheduler } from 'rxjs';
+import { asyncScheduler, type SchedulerLike } from 'rxjs';
 import type { Settings } from './options.js';
 import { Session } from './session.js';
 import type { Connection, Transport } from './transport.js';
@@ -11,8 +11,9 @@ export async function withConnection<T>(
   transport: Transport,
   { connectTimeoutMs }: Settings,
   work: (connection: Connection, step: Step) => Promise<T>,
+  scheduler: SchedulerLike = asyncScheduler,
 ): Promise<T> {
-  const session = new Session(transport, { scheduler: asyncScheduler, warn: () => {} });
+  const session = new Session(transport, { scheduler, warn: () => {} });
   try {
     await session.open(connectTimeoutMs);
     return await work(session.connection, (call) => session.within(connectTimeoutMs, call));

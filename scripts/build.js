@@ -8,6 +8,7 @@ import { join, posix, resolve, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build } from 'rolldown';
 import { entryPoints, manifest } from './entry-points.js';
+import * as hiddenGlobals from './hidden-globals.js';
 
 const compiled = resolve('.cache/build');
 const installed = Object.keys({
@@ -19,6 +20,12 @@ const installed = Object.keys({
 const isOurs = (file) => file.startsWith(compiled);
 const isInstalled = (id) => installed.some((name) => id === name || id.startsWith(`${name}/`));
 
+/** The paths of the files with this ending, less the ending. */
+const filesIn = (folder, ending) =>
+  readdirSync(folder, { recursive: true })
+    .filter((file) => file.endsWith(ending))
+    .map((file) => file.slice(0, -ending.length).replaceAll(sep, '/'));
+
 /** The monitor's page ships as one bundle, in place of the module that makes it from source. */
 async function embedPage() {
   const module = join(compiled, 'monitor/page-assets.js');
@@ -28,12 +35,13 @@ async function embedPage() {
 }
 
 /** Returns the files that went in. What a built-in library imports is built in too, even if it is our peer. */
-async function bundle(paths, isKeptApart, output) {
+async function bundle(paths, { isKeptApart = () => false, inject, output }) {
   const result = await build({
     input: Object.fromEntries(paths.map((path) => [path, join(compiled, `${path}.js`)])),
     platform: 'node',
     tsconfig: false,
     resolve: { mainFields: ['module', 'main'] },
+    transform: { inject },
     preserveEntrySignatures: 'strict',
     makeAbsoluteExternalsRelative: false,
     external: (id, importer = '') =>
@@ -45,6 +53,16 @@ async function bundle(paths, isKeptApart, output) {
     output: { chunkFileNames: 'shared/[name].js', ...output },
   });
   return result.output.flatMap(({ moduleIds = [] }) => moduleIds);
+}
+
+/** Lets the declarations compile under TypeScript 5's defaults, whose target knows neither ES2022 nor `#private`. */
+function relaxDeclarations() {
+  let classes = 0;
+  for (const file of filesIn('dist/cjs', '.d.ts')) {
+    const path = `dist/cjs/${file}.d.ts`;
+    const text = readFileSync(path, 'utf8').replaceAll('#private;', () => `private '#${classes++}';`);
+    writeFileSync(path, `/// <reference lib="es2022" />\n${text}`);
+  }
 }
 
 function writeLicences(files) {
@@ -66,23 +84,29 @@ function writeLicences(files) {
 for (const folder of ['dist', compiled]) rmSync(folder, { recursive: true, force: true });
 execSync('tsc --project tsconfig.build.json', { stdio: 'inherit' });
 rmSync('dist/cjs/cli', { recursive: true });
+relaxDeclarations();
 await embedPage();
 
 // One ES module for each source file, so that a user's bundler can leave out whole files.
-const modules = readdirSync(compiled, { recursive: true })
-  .filter((file) => file.endsWith('.js'))
-  .map((file) => file.slice(0, -'.js'.length).replaceAll(sep, '/'));
-const inModules = await bundle(modules, (id) => id.startsWith('.'), { dir: 'dist' });
+const inModules = await bundle(filesIn(compiled, '.js'), {
+  isKeptApart: (id) => id.startsWith('.'),
+  output: { dir: 'dist' },
+});
 chmodSync(manifest.bin.headgate, 0o755);
 
 const paths = entryPoints.map(({ path }) => path);
-const inCommonJs = await bundle(paths, () => false, {
-  dir: 'dist/cjs',
-  format: 'cjs',
-  strict: true,
-  esModule: true,
-  // Jest refuses `import()` unless it is started with a flag.
-  dynamicImportInCjs: false,
+const inCommonJs = await bundle(paths, {
+  inject: Object.fromEntries(
+    Object.keys(hiddenGlobals).map((name) => [name, [resolve('scripts/hidden-globals.js'), name]]),
+  ),
+  output: {
+    dir: 'dist/cjs',
+    format: 'cjs',
+    strict: true,
+    esModule: true,
+    // Jest refuses `import()` unless it is started with a flag.
+    dynamicImportInCjs: false,
+  },
 });
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
 

@@ -1,43 +1,12 @@
-import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { build } from 'esbuild';
-import { describe, expect, it } from 'vitest';
+import { describe, it } from 'vitest';
 import { openPage, withChromium } from '../support/browser.js';
-
-const root = join(import.meta.dirname, '../..');
-
-const testFiles = ['src/support', 'src/engine', 'src/operators', 'src/bus']
-  .flatMap((folder) =>
-    readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' }).map(
-      (file) => `./${folder}/${file}`,
-    ),
-  )
-  .filter((file) => !file.startsWith('./src/bus/transport/'))
-  .filter((file) => file.endsWith('.test.ts') && !file.endsWith('.node.test.ts'))
-  .concat('./properties/no-deadlock.test.ts');
-
-/** No polyfill and no setting: the build would fail on a Node built-in. */
-async function bundleTests() {
-  const { outputFiles } = await build({
-    stdin: {
-      contents: `${testFiles.map((file) => `import '${file}';`).join('')}
-        import { runTests } from 'vitest';
-        self.report = runTests();`,
-      resolveDir: root,
-    },
-    alias: { vitest: join(import.meta.dirname, 'vitest-shim.ts') },
-    // package.json says that no module has side effects, which is not true of tests.
-    ignoreAnnotations: true,
-    bundle: true,
-    write: false,
-  });
-  return outputFiles[0].text;
-}
+import { bundleCoreTests, expectAllPassed } from '../support/core-bundle.js';
 
 /** The test answers for this origin itself. Plain HTTP away from localhost is not a secure context. */
 async function insecurePage() {
   const page = await openPage();
-  const script = await bundleTests();
+  const script = `${await bundleCoreTests()};
+    self.report = runCoreTests().then((it) => ({ ...it, secure: isSecureContext, hasDom: 'document' in self }));`;
   await page.route('**/*', (route) =>
     route.fulfill(
       route.request().url().endsWith('.js')
@@ -49,12 +18,6 @@ async function insecurePage() {
   return { page, script };
 }
 
-function expectAllPassed(report: any, hasDom: boolean) {
-  expect(report).toMatchObject({ failures: [], secure: false, hasDom });
-  expect(report.ran.length).toBeGreaterThan(150);
-  expect(report.ran).toContain('no-deadlock holds');
-}
-
 describe.runIf(withChromium)(
   'the tests of the core, and the no-deadlock property, in Chromium',
   { timeout: 180_000 },
@@ -62,7 +25,7 @@ describe.runIf(withChromium)(
     it('pass on a page that is not a secure context', async () => {
       const { page } = await insecurePage();
       await page.addScriptTag({ url: '/tests.js' });
-      expectAllPassed(await page.evaluate('self.report'), true);
+      expectAllPassed(await page.evaluate('self.report'), { secure: false, hasDom: true });
     });
 
     it('pass in a Web Worker', async () => {
@@ -74,7 +37,7 @@ describe.runIf(withChromium)(
           worker.onerror = ({ message }) => reject(new Error(message));
         });
       }, script);
-      expectAllPassed(report, false);
+      expectAllPassed(report, { secure: false, hasDom: false });
     });
   },
 );

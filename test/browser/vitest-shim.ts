@@ -31,10 +31,5 @@ export async function runTests() {
       failures.push(`${name}: ${(error as Error).stack}`);
     }
   }
-  return {
-    ran: tests.map(({ name }) => name),
-    failures,
-    secure: isSecureContext,
-    hasDom: 'document' in self,
-  };
+  return { ran: tests.map(({ name }) => name), failures };
 }

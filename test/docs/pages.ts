@@ -4,18 +4,21 @@ import { marked, type Token } from 'marked';
 
 export const root = join(import.meta.dirname, '../..');
 
-const paths = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync(join(root, 'docs'), { recursive: true, encoding: 'utf8' })
-    .filter((file) => file.endsWith('.md'))
-    .map((file) => `docs/${file}`),
-];
+/** Every page of the manual in a checkout, with its tokens in one flat list. */
+export function pagesIn(checkout: string) {
+  const paths = [
+    'README.md',
+    'CONTRIBUTING.md',
+    ...readdirSync(join(checkout, 'docs'), { recursive: true, encoding: 'utf8' })
+      .filter((file) => file.endsWith('.md'))
+      .map((file) => `docs/${file}`),
+  ];
+  return paths.map((path) => {
+    const text = readFileSync(join(checkout, path), 'utf8');
+    const tokens: Token[] = [];
+    void marked.walkTokens(marked.lexer(text), (token) => void tokens.push(token));
+    return { path, text, tokens };
+  });
+}
 
-/** Every page of the manual, with its tokens in one flat list. */
-export const pages = paths.map((path) => {
-  const text = readFileSync(join(root, path), 'utf8');
-  const tokens: Token[] = [];
-  void marked.walkTokens(marked.lexer(text), (token) => void tokens.push(token));
-  return { path, text, tokens };
-});
+export const pages = pagesIn(root);

@@ -1,48 +1,61 @@
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { appendFileSync, lstatSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
+import { startNode } from '../support/command.js';
+import { commonJsTests } from './commonjs.js';
+import { nodes, projectWith, specifiers, type Project } from './project.js';
+import { root, tarball } from './setup.js';
 
-const root = join(import.meta.dirname, '../..');
-const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const nodes = [process.execPath, ...(process.env.HEADGATE_OTHER_NODES?.split(delimiter) ?? [])];
-
-/** Every entry point but those that import an optional peer as they load. */
-const entryPoints = Object.keys(manifest.exports)
-  .filter((subpath) => !['./react', './opentelemetry', './package.json'].includes(subpath))
-  .map((subpath) => `headgate${subpath.slice(1)}`);
-
-async function run(program: string, args: string[], cwd: string) {
-  return (await promisify(execFile)(program, args, { cwd })).stdout;
+/** Starts `headgate run` with the monitor, checks what it serves, and stops it. */
+async function expectMonitorToServe({ command, folder }: Project) {
+  const { child, ended, output, printed } = startNode([command, 'run'], folder);
+  await printed('stdout', 'Running 1 of 1');
+  const url = /http:\/\/127\S+/.exec(output.stdout)![0];
+  const get = (path: string) => fetch(new URL(path, url));
+  expect(await (await get('/')).text()).toContain('<title>Headgate');
+  expect(await (await get('/metrics')).text()).toContain('# TYPE headgate_');
+  expect(await (await get('/api/listeners')).json()).toMatchObject([
+    { name: 'smoke' },
+    { name: 'meter', backpressure: 'drop_newest' },
+  ]);
+  child.kill('SIGTERM');
+  expect(await ended).toMatchObject({ code: 0 });
 }
 
-const sources = {
-  async 'a tarball'(folder: string) {
-    await run('npm', ['pack', '--pack-destination', folder], root);
-    return join(folder, `headgate-${manifest.version}.tgz`);
-  },
-  'a git URL': async () => `git+${pathToFileURL(root).href}`,
-};
+describe.each([
+  ['a tarball', tarball],
+  ['a git URL', `git+${pathToFileURL(root).href}`],
+])('installed from %s', (_, source) => {
+  const project = projectWith(source);
+  const { folder, command, write, run } = project;
 
-describe.each(Object.entries(sources))('installed from %s', (_, source) => {
-  const folder = mkdtempSync(join(tmpdir(), 'headgate-user-'));
-  const command = join(folder, 'node_modules/.bin/headgate');
-  const write = (name: string, text: string) => writeFileSync(join(folder, name), text);
-  beforeAll(async () => {
-    await run('npm', ['install', '--prefix', folder, await source(folder)], folder);
+  it('takes at most 10 MB of disk, beside RxJS and the SQLite driver', async () => {
+    const packages: { location: string; name: string }[] = JSON.parse(
+      await run('npm', 'query', ':root *:not(.optional, #rxjs, #rxjs *)'),
+    );
+    expect(packages.map(({ name }) => name)).toEqual(['headgate', 'jiti']);
+    const bytes = packages
+      .flatMap(({ location }) =>
+        readdirSync(join(folder, location), { recursive: true, withFileTypes: true }),
+      )
+      .reduce((sum, { parentPath, name }) => sum + lstatSync(join(parentPath, name)).blocks * 512, 0);
+    console.log(`Headgate and jiti take ${(bytes / 1e6).toFixed(1)} MB of disk`);
+    expect(bytes).toBeLessThanOrEqual(10e6);
   });
-  afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
-  it.each(nodes)("imports and requires, with the user's own RxJS, on %s", async (node) => {
-    write(
-      'use.cjs',
-      `(async () => {
+  it('has the licences of the libraries that are built in', () => {
+    const text = readFileSync(join(folder, 'node_modules/headgate/dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
+    for (const name of ['commander', 'hono', '@hono/node-server', 'prom-client', 'tdigest', 'ws']) {
+      expect(text.split(/^== /m).find((notice) => notice.startsWith(`${name} `))).toMatch(/copyright/i);
+    }
+  });
+
+  it.each(nodes)("gives import and require one copy, with the user's own RxJS, on %s", async (node) => {
+    write({
+      'use.cjs': `(async () => {
         const differs = [];
-        for (const name of ${JSON.stringify(entryPoints)}) {
+        for (const name of ${JSON.stringify(specifiers)}) {
           const [required, imported] = [require(name), await import(name)];
           if (Object.keys(imported).some((key) => required[key] !== imported[key])) differs.push(name);
         }
@@ -51,58 +64,53 @@ describe.each(Object.entries(sources))('installed from %s', (_, source) => {
         const shared = [require('rxjs'), await import('rxjs')].map((rx) => listener instanceof rx.Subscription);
         console.log(JSON.stringify({ differs, shared, outcomes: (await bus.publish('a', 1)).outcomes }));
       })();`,
-    );
-    const result = JSON.parse(await run(node, ['use.cjs'], folder));
+    });
+    const result = JSON.parse(await run(node, 'use.cjs'));
     expect(result).toEqual({ differs: [], shared: [true, true], outcomes: { handled: 1 } });
-  });
-
-  it('has declarations that compile without the optional peers', async () => {
-    write(
-      'typed.mts',
-      `import { createBus } from 'headgate';
-      ${['operators', 'testing', 'apps', 'monitor', 'memory'].map((name) => `import 'headgate/${name}';`).join('')}
-      createBus<{ 'a.b': number }>().on('a.*', ({ data }) => data.toFixed());`,
-    );
-    const args = ['--noEmit', '--strict', '--module', 'nodenext', 'typed.mts'];
-    expect(await run(join(root, 'node_modules/.bin/tsc'), args, folder)).toBe('');
   });
 
   it('names the install command of a missing driver', async () => {
     const script = "require('headgate/redis').redisTransport({ url: 'redis://127.0.0.1:1' })";
-    await expect(run(process.execPath, ['-e', script], folder)).rejects.toThrow('npm install ioredis');
+    await expect(run(process.execPath, '-e', script)).rejects.toThrow('npm install ioredis');
   });
 
-  it.each(nodes)('replays a TypeScript app on %s', async (node) => {
-    write(
-      'app.ts',
-      `import type { Bus } from 'headgate'; export default (bus: Bus) => { bus.on('*', () => {}); };`,
-    );
-    write('events.jsonl', '{"topic":"a","data":1}\n{"topic":"b","data":2}\n');
-    const stats = await run(node, [command, 'replay', 'events.jsonl', '--app', 'app.ts', '--json'], folder);
-    expect(JSON.parse(stats).outcomes).toEqual({ handled: 2 });
+  it.each(nodes)('replays a history on a TypeScript app, on %s', async (node) => {
+    write({
+      'app.ts': `import type { Bus } from 'headgate'; export default (bus: Bus) => { bus.on('*', () => {}); };`,
+      'events.jsonl': '{"topic":"a","data":1}\n{"topic":"b","data":2}\n',
+      'history.csv':
+        'entity_id,state,last_changed\nlight.hall,off,2025-01-01T00:00:00Z\nlight.hall,on,2025-01-01T00:01:00Z\n',
+    });
+    const replay = (...args: string[]) => run(node, command, 'replay', '--app', 'app.ts', ...args);
+    expect(JSON.parse(await replay('events.jsonl', '--json')).outcomes).toEqual({ handled: 2 });
+    expect(await replay('history.csv')).toMatch(/handled/i);
   });
 
   it('starts a project whose tests pass, and which runs and serves the monitor', async () => {
-    await run(command, ['init'], folder);
-    expect(await run('npm', ['test'], folder)).toMatch(/pass 2/);
-
+    await run(command, 'init');
+    expect(await run('npm', 'test')).toMatch(/pass 2/);
+    expect(await run('npx', '--no', 'jiti', 'apps/house.test.ts')).toMatch(/pass 2/);
     appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\n');
-    const child = spawn(command, ['run'], { cwd: folder });
-    onTestFinished(() => void child.kill('SIGKILL'));
-    const ended = once(child, 'close');
-    let log = '';
-    await new Promise((resolve, reject) => {
-      const read = (text: Buffer) => (log += text.toString()).includes('Running 1 of 1') && resolve(log);
-      child.stdout.on('data', read);
-      child.stderr.on('data', read);
-      void ended.then(() => reject(new Error(log)));
-    });
+    await expectMonitorToServe(project);
+    expect(readdirSync(folder)).toContain('headgate.db');
+  });
 
-    const url = /http:\/\/127\S+/.exec(log)![0];
-    expect(await (await fetch(url)).text()).toContain('Backpressure Dropped');
-    const listeners = await (await fetch(new URL('/api/listeners', url))).json();
-    expect(listeners).toMatchObject([{ name: 'smoke' }, { name: 'meter', backpressure: 'drop_newest' }]);
-    child.kill('SIGTERM');
-    expect(await ended).toEqual([0, null]);
+  commonJsTests(project);
+});
+
+describe('installed where the SQLite driver has no build', () => {
+  const project = projectWith(tarball, '--os=freebsd', '--cpu=ia32');
+  const { folder, command, run } = project;
+
+  it('says what the store needs, and runs without one', async () => {
+    expect(readdirSync(join(folder, 'node_modules'))).not.toContain('libsql');
+    await run(command, 'init');
+    expect(await run('npm', 'test')).toMatch(/pass 2/);
+
+    const script = "require('headgate/sqlite').openStore('a.db')";
+    await expect(run(process.execPath, '-e', script)).rejects.toThrow("needs the optional package 'libsql'");
+
+    appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\ndatabase = false\n');
+    await expectMonitorToServe(project);
   });
 });

@@ -1,8 +1,8 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { run } from './run.js';
 
 /** The commit of the last release. What it stored, and programs written against it, must go on working. */
 const COMMIT = '712d715';
@@ -25,17 +25,16 @@ if (!withReleased) {
 async function build() {
   await mkdir(join(root, '.cache'), { recursive: true });
   const draft = await mkdtemp(`${folder}-draft-`);
-  const run = (command: string, ...args: string[]) => promisify(execFile)(command, args, { cwd: draft });
   try {
-    await run('git', '-C', root, 'archive', '--output', join(draft, 'source.tar'), COMMIT);
-    await run('tar', '-xf', 'source.tar');
-    await run('npm', 'ci', '--omit=dev', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund');
+    await run('git', ['archive', '--output', join(draft, 'source.tar'), COMMIT], root);
+    await run('tar', ['-xf', 'source.tar'], draft);
+    await run('npm', ['ci', '--omit=dev', '--ignore-scripts', '--prefer-offline', '--no-audit'], draft);
     // Its tools come from this checkout, which need not have the types of its dependencies.
     const config = join(draft, 'tsconfig.build.json');
     const settings = JSON.parse(await readFile(config, 'utf8'));
     settings.compilerOptions.noCheck = true;
     await writeFile(config, JSON.stringify(settings));
-    await run('npm', 'run', 'build');
+    await run('npm', ['run', 'build'], draft);
     await rename(draft, folder);
   } catch (error) {
     if (!existsSync(folder)) throw error;

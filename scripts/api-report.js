@@ -43,7 +43,7 @@ writeFileSync(
 const all = configFor(
   '.cache/api/all.d.ts',
   { enabled: false },
-  { 'ae-forgotten-export': { logLevel: 'info' } },
+  { 'ae-forgotten-export': { logLevel: 'warning' } },
 );
 
 const compilerState = CompilerState.create(all);

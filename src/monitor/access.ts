@@ -1,7 +1,7 @@
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import { BlockList, isIP } from 'node:net';
 import type { Context, MiddlewareHandler } from 'hono';
-import { getCookie, setCookie } from 'hono/cookie';
+import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { MonitorOptions } from './options.js';
 
 const loopback = new BlockList();
@@ -39,7 +39,7 @@ const cookieName = (c: Context): string => `headgate_${new URL(c.req.url).port}`
 
 /**
  * Requires the token as a bearer. An EventSource cannot send a header, so the page posts the token to
- * `api/session` once, and is given a cookie that stands for it.
+ * `api/session` once, and is given a cookie that stands for it. A DELETE there signs out.
  */
 export function requireToken(token: string): MiddlewareHandler {
   const session = createHmac('sha256', token).update('headgate monitor session').digest('base64url');
@@ -49,12 +49,13 @@ export function requireToken(token: string): MiddlewareHandler {
       c.header('WWW-Authenticate', 'Bearer realm="headgate"');
       return c.json({ error: "Send the monitor's token, as 'Authorization: Bearer <token>'" }, 401);
     }
-    if (c.req.method === 'POST' && c.req.path.endsWith('/api/session')) {
-      const secure = c.req.header('Origin')?.startsWith('https:');
-      // With no path, the browser keeps it to the `api` folder, wherever a proxy has put that.
-      setCookie(c, cookieName(c), session, { httpOnly: true, sameSite: 'Strict', secure, path: undefined });
-      return c.body(null, 204);
-    }
-    return next();
+    const change = c.req.path.endsWith('/api/session') && c.req.method;
+    if (change !== 'POST' && change !== 'DELETE') return next();
+    const secure = c.req.header('Origin')?.startsWith('https:');
+    // With no path, the browser keeps it to the `api` folder, wherever a proxy has put that.
+    const cookie = { httpOnly: true, sameSite: 'Strict', secure, path: undefined } as const;
+    if (change === 'POST') setCookie(c, cookieName(c), session, cookie);
+    else deleteCookie(c, cookieName(c), cookie);
+    return c.body(null, 204);
   };
 }

@@ -1,6 +1,7 @@
 // The JSON of the web API. Times are milliseconds on the bus's clock.
-import type { FailureRecord } from '../adapters/sqlite/records.js';
+import type { FailureGroupRecord, FailureRecord } from '../adapters/sqlite/records.js';
 import type { Backpressure, Mode } from '../bus/index.js';
+import type { BrokerSample, DepthFigures, Transit } from './broker-types.js';
 
 export interface Counts {
   handled_count: number;
@@ -60,7 +61,8 @@ export interface ListenerSummary extends Counts {
 export interface SlotHolder {
   name: string;
   app: string | null;
-  /** Of the slots that were held at a drop, averaged over the drops: from 0 to 1. */
+  occurrence: number;
+  /** Of the slots that were held at a drop, averaged over the drops of the latest overload: from 0 to 1. */
   share: number;
 }
 
@@ -103,13 +105,17 @@ export interface Sample {
   handled_per_second: number;
   failed_per_second: number;
   dropped_per_second: number;
+  queue_dropped_per_second: number;
   inline_fallbacks_per_second: number;
+  broker?: BrokerSample;
+  outbox?: DepthFigures;
 }
 
 export interface RunningSummary {
   listener_id: number;
   listener: string;
   app: string | null;
+  occurrence: number;
   topic: string;
   event_id: string;
   since: number;
@@ -130,17 +136,45 @@ export interface Failure extends FailureRecord {
   payload?: string;
 }
 
+export interface FailureGroup extends FailureGroupRecord {
+  /** As in `Failure`, for the latest. */
+  payload?: string;
+}
+
+export interface FailureGroupPage {
+  groups: FailureGroup[];
+  /** The groups that match, on all pages. */
+  total: number;
+  /** The failures in those groups. */
+  failure_count: number;
+  /** The store could not be read yet, so it may hold more. */
+  store_unread: boolean;
+}
+
+export interface Readiness {
+  ready: boolean;
+  reason: string | null;
+}
+
 export interface Health {
-  /** `degraded`: the store has a fault. `closed`: the bus has shut down. */
+  /** `degraded`: the bus is closing, or its store, broker or outbox has a fault. `closed`: the bus has shut down. */
   status: 'ok' | 'degraded' | 'closed';
   store: 'none' | 'ok' | 'failing';
   store_error: string | null;
+  /** These three are there only while they apply. */
+  broker_error?: string;
+  outbox_error?: string;
+  closing?: boolean;
 }
 
 /** One message of the live feed. After the first, `listeners` and `samples` hold only what is new. */
-export interface FeedFrame {
+export interface FeedFrame extends Transit {
   first: boolean;
   interval_ms: number;
+  /** Whether the monitor has a token, so that there is something to sign out of. */
+  signed_in: boolean;
+  /** The `configFile` option. */
+  config_file: string | null;
   health: Health;
   bus: BusGauges;
   listeners: ListenerSummary[];
@@ -148,4 +182,6 @@ export interface FeedFrame {
   samples: Sample[];
   /** The oldest 200. */
   running: RunningSummary[];
+  /** The soonest 1,000. */
+  jobs: JobSummary[];
 }

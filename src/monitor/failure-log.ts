@@ -1,37 +1,29 @@
 import type { FailureRecord } from '../adapters/sqlite/records.js';
-import type { Activity, BusEvent } from '../bus/index.js';
 import type { Failure } from './api-types.js';
-import { nameKey } from './blame.js';
-import { describeFailure, preview } from './describe.js';
+import { describeFailure, payloadOf, type RawFailure } from './describe.js';
+import { fairShare } from './fair-share.js';
+import { listenerKeyOf } from './listener-key.js';
 
 export const MAX_FAILURES = 1000;
 /** So that a listener which always fails cannot push out the one failure of another. */
-const MAX_EACH = 50;
-const MAX_EVENTS = 1000;
+export const MAX_EACH = 50;
 
 /** The recent failures. Turning an error into text is slow, so that waits until they are read. */
 export class FailureLog {
-  /** Newest first. */
+  /** Newest first, as is `#unsaved`. */
   #entries: Failure[] = [];
   #unsaved: FailureRecord[] = [];
-  #fresh: { activity: Activity; event: BusEvent | undefined }[] = [];
+  #fresh: RawFailure[] = [];
   readonly #freshCounts = new Map<number, number>();
-  /** The latest events by id, in two generations, because a Map is slow to give up its oldest entry. */
-  #events = new Map<string, BusEvent>();
-  #olderEvents = new Map<string, BusEvent>();
 
-  /** Keeps an event for a while, so that a failure can show its payload. */
-  remember(event: BusEvent): void {
-    if (this.#events.size >= MAX_EVENTS) [this.#olderEvents, this.#events] = [this.#events, new Map()];
-    this.#events.set(event.id, event);
-  }
-
-  add(activity: Activity): void {
-    const { listenerId, eventId } = activity;
+  add(failure: RawFailure): void {
+    const { listenerId } = failure.activity;
     const count = this.#freshCounts.get(listenerId) ?? 0;
-    if (count >= MAX_EACH || this.#fresh.length >= MAX_FAILURES) return;
+    // A listener's first failure has room that the others' later ones cannot take.
+    const room = count === 0 ? 2 * MAX_FAILURES : MAX_FAILURES;
+    if (count >= MAX_EACH || this.#fresh.length >= room) return;
     this.#freshCounts.set(listenerId, count + 1);
-    this.#fresh.push({ activity, event: this.#events.get(eventId) ?? this.#olderEvents.get(eventId) });
+    this.#fresh.push(failure);
   }
 
   /** Adds those of earlier processes, given newest first. */
@@ -42,38 +34,33 @@ export class FailureLog {
   /** Newest first. */
   list(): Failure[] {
     if (this.#fresh.length === 0) return this.#entries;
-    const added = this.#fresh.map(({ activity, event }) => {
-      const record = describeFailure(activity);
-      this.#unsaved.push(record);
-      return event ? { ...record, payload: preview(event.data) } : record;
-    });
-    this.#fresh = [];
+    const fresh = this.#fresh.splice(0).reverse();
     this.#freshCounts.clear();
-    this.#unsaved = this.#unsaved.slice(-MAX_FAILURES);
-    this.#keep([...added.reverse(), ...this.#entries]);
+    const records = fresh.map(describeFailure);
+    this.#keepUnsaved([...records, ...this.#unsaved]);
+    this.#keep([
+      ...records.map((record, index) => ({ ...record, ...payloadOf(fresh[index]!) })),
+      ...this.#entries,
+    ]);
     return this.#entries;
   }
 
   /** Those not taken before, oldest first, and without payloads. */
   takeUnsaved(): FailureRecord[] {
     this.list();
-    return this.#unsaved.splice(0);
+    return this.#unsaved.splice(0).reverse();
   }
 
   /** Gives back what could not be saved. */
   putBack(records: FailureRecord[]): void {
-    this.#unsaved = [...records, ...this.#unsaved].slice(-MAX_FAILURES);
+    this.#keepUnsaved([...this.#unsaved, ...[...records].reverse()]);
   }
 
   #keep(failures: Failure[]): void {
-    const counts = new Map<string, number>();
-    this.#entries = failures
-      .filter(({ app, listener }) => {
-        const key = nameKey(app, listener);
-        const count = (counts.get(key) ?? 0) + 1;
-        counts.set(key, count);
-        return count <= MAX_EACH;
-      })
-      .slice(0, MAX_FAILURES);
+    this.#entries = fairShare(failures, listenerKeyOf, MAX_FAILURES, MAX_EACH);
+  }
+
+  #keepUnsaved(records: FailureRecord[]): void {
+    this.#unsaved = fairShare(records, listenerKeyOf, MAX_FAILURES);
   }
 }

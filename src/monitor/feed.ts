@@ -4,6 +4,7 @@ import type { BusGauges, FeedFrame, ListenerSummary, Sample } from './api-types.
 import type { Watcher } from './watcher.js';
 
 const MAX_RUNNING = 200;
+const MAX_JOBS = 1000;
 
 /** Makes one client's frames. Each holds what has changed since the one before, however long ago that was. */
 function framesFor(watcher: Watcher): (bus: BusGauges) => FeedFrame {
@@ -19,12 +20,16 @@ function framesFor(watcher: Watcher): (bus: BusGauges) => FeedFrame {
     return {
       first: !before,
       interval_ms: watcher.intervalMs,
+      signed_in: watcher.options.token !== undefined,
+      config_file: watcher.options.configFile ?? null,
       health: watcher.health(),
       bus,
       listeners: all.filter((summary) => before?.get(summary.id) !== summary),
       removed: [...(before?.keys() ?? [])].filter((id) => !now.has(id)),
       samples: unsent,
       running: watcher.running(MAX_RUNNING),
+      jobs: watcher.jobs().slice(0, MAX_JOBS),
+      ...watcher.transit(),
     };
   };
 }

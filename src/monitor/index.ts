@@ -1,14 +1,31 @@
 export type {
   BusGauges,
+  Counts,
   Failure,
+  FailureGroup,
+  FailureGroupPage,
   FeedFrame,
   Health,
   JobSummary,
   ListenerReport,
   ListenerSummary,
+  Percentiles,
+  Readiness,
   RunningSummary,
   Sample,
+  SlotHolder,
 } from './api-types.js';
+export type {
+  BrokerReport,
+  BrokerSample,
+  DeadLetterPage,
+  DeadLetterSummary,
+  DepthFigures,
+  DepthReport,
+  MessageCounts,
+  Transit,
+} from './broker-types.js';
+export type { DepthSource } from './depth-gauge.js';
 export { createMonitor, type MonitorHandler } from './create-monitor.js';
-export type { MonitorOptions, ScheduledJob, ServerOptions, SharedOptions } from './options.js';
+export type { MonitorOptions, ScheduledJob, ServerOptions, SharedOptions, WatchedBus } from './options.js';
 export { startMonitor, type Monitor } from './start-monitor.js';

@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Histogram } from 'prom-client';
 import type { BusGauges, ListenerSummary } from './api-types.js';
+import { addBroker, addDepth } from './broker-metrics.js';
+import { Scrape } from './scrape.js';
 import { outcomeNames } from './summaries.js';
 import type { Watcher } from './watcher.js';
 
@@ -18,29 +20,6 @@ const busGauges: [name: string, field: keyof BusGauges, help: string][] = [
   ['background_tasks', 'background_tasks', 'Unfinished background publishes.'],
   ['listeners', 'listener_count', 'Registered listeners.'],
 ];
-
-/** The figures that the bus counts by itself are read afresh for each scrape, into a registry of its own. */
-class Scrape {
-  readonly registry = new Registry();
-
-  gauge(name: string, help: string, labelNames: string[] = []): Gauge {
-    return new Gauge({ name: `headgate_${name}`, help, labelNames, registers: [this.registry] });
-  }
-
-  counter(name: string, help: string, labelNames: string[] = []): Counter {
-    return new Counter({ name: `headgate_${name}_total`, help, labelNames, registers: [this.registry] });
-  }
-
-  /** As `registry.metrics()`, with a turn of the event loop after each metric. */
-  async text(): Promise<string> {
-    const parts: string[] = [];
-    for (const { name } of this.registry.getMetricsAsArray()) {
-      parts.push(await this.registry.getSingleMetricAsString(name));
-      await nextTurn();
-    }
-    return `${parts.join('\n\n')}\n`;
-  }
-}
 
 function addBus(scrape: Scrape, watcher: Watcher): void {
   const bus = watcher.gauges();
@@ -112,7 +91,11 @@ export function createMetrics(watcher: Watcher): () => Promise<Response> {
   return async () => {
     const scrape = new Scrape();
     const { registry } = scrape;
+    await watcher.readDepths();
+    const { broker, outbox } = watcher.transit();
     addBus(scrape, watcher);
+    if (broker) addBroker(scrape, broker);
+    if (outbox) addDepth(scrape, 'outbox', outbox);
     registry.registerMetric(wait);
     registry.registerMetric(run);
     await addListeners(scrape, watcher);

@@ -10,6 +10,7 @@ import {
   withMethod,
   type Rules,
 } from '../support/check.js';
+import type { DepthSource } from './depth-gauge.js';
 
 /** What the monitor reads. A bus of any event map will do. */
 export type WatchedBus = Pick<Bus, 'stats' | 'listeners' | 'running' | 'activity$' | 'scheduler'> & {
@@ -29,6 +30,10 @@ export interface ScheduledJob {
 export interface SharedOptions {
   /** Keeps listeners and failures across restarts: see `headgate/sqlite`. The monitor does not close it. */
   store?: Store;
+  /** An outbox whose depth to show, such as that of `headgate/postgres`. */
+  outbox?: DepthSource;
+  /** The headgate.toml that set up the bus. Remedies then name its keys, and commands pass it on. */
+  configFile?: string;
   /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */
   jobs?: () => readonly ScheduledJob[];
   /** Required of every request for data, as a bearer token. */
@@ -65,6 +70,8 @@ export const isToken = (value: unknown): boolean => matches(/^[!-~]+$/, value);
 
 const sharedRules: Rules<SharedOptions> = {
   store: withMethod('what openStore resolves to', 'write'),
+  outbox: withMethod('an outbox, or anything else with a depth method', 'depth'),
+  configFile: aName,
   jobs: aFunction,
   // Checked apart, because this check would print it.
   token: ['', () => true],

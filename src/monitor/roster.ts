@@ -1,7 +1,8 @@
 import type { ListenerRecord } from '../adapters/sqlite/records.js';
 import type { ListenerDetails, RunningHandler } from '../bus/index.js';
+import type { DeliveryIdentity } from '../bus/stats.js';
 import type { ListenerSummary } from './api-types.js';
-import { nameKey } from './blame.js';
+import { Occurrences } from './occurrences.js';
 import { Standstill } from './standstill.js';
 import { summarise } from './summaries.js';
 import { Tally } from './tally.js';
@@ -15,11 +16,15 @@ interface Entry {
 
 /** Listeners that may come and go between two refreshes before their tallies are swept. */
 const MAX_STRAYS = 2000;
+/** Listeners that may be read in one interval to identify newcomers, which happens on the dispatch path. */
+const READ_BUDGET = 10_000;
 
 /** The bus's listeners, each with its tally. What is known of a listener goes when it does. */
 export class Roster {
   readonly #read: () => ListenerDetails[];
   readonly #tallies = new Map<number, Tally>();
+  readonly #occurrences = new Occurrences();
+  #budget = READ_BUDGET;
   #entries = new Map<number, Entry>();
 
   constructor(read: () => ListenerDetails[]) {
@@ -38,6 +43,15 @@ export class Roster {
     return tally;
   }
 
+  occurrenceOf(delivery: DeliveryIdentity): number {
+    const { listenerId } = delivery;
+    if (this.#occurrences.find(listenerId) === undefined && this.#budget > 0) {
+      this.refresh();
+      this.#budget -= this.#entries.size + 1;
+    }
+    return this.#occurrences.find(listenerId) ?? this.#occurrences.infer(delivery);
+  }
+
   refresh(): void {
     const entries = new Map<number, Entry>();
     const newcomers: ListenerDetails[] = [];
@@ -53,6 +67,7 @@ export class Roster {
       }
       entries.set(details.id, entry);
     }
+    for (const id of this.#entries.keys()) if (!entries.has(id)) this.#occurrences.remove(id);
     this.#entries = entries;
     if (newcomers.length > 0) this.#enrol(newcomers);
     for (const id of this.#tallies.keys()) if (!entries.has(id)) this.#tallies.delete(id);
@@ -79,6 +94,7 @@ export class Roster {
    */
   endInterval(running: RunningHandler[], time: number): number {
     this.refresh();
+    this.#budget = READ_BUDGET;
     const runs = new Map<number, number>();
     for (const { listenerId } of running) runs.set(listenerId, (runs.get(listenerId) ?? 0) + 1);
     let longest = 0;
@@ -99,18 +115,11 @@ export class Roster {
     return (entry.summary ??= summarise(details, record.occurrence, standstill.ms, this.find(details.id)));
   }
 
-  /** Gives each the lowest occurrence that no namesake has, so that a replacement takes over the row. */
   #enrol(newcomers: ListenerDetails[]): void {
-    const taken = new Set(
-      this.records().map(({ app, name, occurrence }) => `${occurrence}:${nameKey(app, name)}`),
-    );
-    const latest = new Map<string, number>();
+    this.#occurrences.enrol(newcomers);
     for (const details of newcomers) {
       const { id, app = null, name, pattern, backpressure, mode, options } = details;
-      const key = nameKey(app, name);
-      let occurrence = (latest.get(key) ?? 0) + 1;
-      while (taken.has(`${occurrence}:${key}`)) occurrence++;
-      latest.set(key, occurrence);
+      const occurrence = this.#occurrences.find(id)!;
       this.#entries.set(id, {
         details,
         standstill: new Standstill(),

@@ -1,8 +1,10 @@
 import { Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import { checkHost, requireToken } from './access.js';
-import { MAX_FAILURES } from './failure-log.js';
+import { deadLetterRoutes } from './dead-letter-routes.js';
+import { failureRoutes } from './failure-routes.js';
 import { feed } from './feed.js';
+import { readinessOf } from './health.js';
 import { createMetrics } from './metrics.js';
 import type { MonitorOptions } from './options.js';
 import { pageResponse } from './page.js';
@@ -38,19 +40,23 @@ export function createRoutes(watcher: Watcher, options: MonitorOptions): Pick<Ho
   app.get('/api/history', (c) => c.json(watcher.history.samples));
   app.get('/api/running', (c) => c.json(watcher.running()));
   app.get('/api/jobs', (c) => c.json(watcher.jobs()));
-  app.get('/api/failures', (c) => {
-    const limit = Number(c.req.query('limit') ?? 100);
-    if (!Number.isInteger(limit) || limit < 1 || limit > MAX_FAILURES) {
-      return c.json({ error: `limit must be a whole number from 1 to ${MAX_FAILURES}` }, 400);
-    }
-    return c.json(watcher.failures.list().slice(0, limit));
+  app.route('/api', failureRoutes(watcher));
+  app.get('/api/broker', async (c) => {
+    await watcher.readDepths();
+    return c.json(watcher.transit());
+  });
+  app.route('/api', deadLetterRoutes(watcher.broker?.transport, options));
+  app.get('/api/ready', (c) => {
+    const readiness = readinessOf(watcher.vitals());
+    return c.json(readiness, readiness.ready ? 200 : 503);
   });
   app.get('/api/health', (c) => {
     const health = watcher.health();
     return c.json(health, health.status === 'closed' ? 503 : 200);
   });
   app.get('/api/feed', (c) => {
-    if (feeds >= MAX_FEEDS) return c.json({ error: `The feed already has ${MAX_FEEDS} clients` }, 503);
+    if (feeds >= MAX_FEEDS)
+      return c.json({ error: `The feed already has ${MAX_FEEDS} clients`, code: 'feed_full' }, 503);
     // Nobody would read the stream of a HEAD, or ever close it.
     if (c.req.method === 'HEAD') return c.body(null, 200, { 'Content-Type': 'text/event-stream' });
     feeds++;

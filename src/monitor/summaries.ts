@@ -82,11 +82,12 @@ export function gaugesOf(stats: BusStats, running: RunningHandler[], time: numbe
   };
 }
 
-export function summariseRun(run: RunningHandler, time: number): RunningSummary {
+export function summariseRun(run: RunningHandler, occurrence: number, time: number): RunningSummary {
   return {
     listener_id: run.listenerId,
     listener: run.listener,
     app: run.app ?? null,
+    occurrence,
     topic: run.topic,
     event_id: run.eventId,
     since: run.since,

@@ -1,5 +1,6 @@
 import { Subject, Subscription, type Observable } from 'rxjs';
 import type { Activity, BusEvent, BusWarning } from '../bus/index.js';
+import { INTERNALS, type BusInternals } from '../bus/internals.js';
 import { isFailure } from '../engine/outcome.js';
 import { reportTo } from '../support/report.js';
 import type {
@@ -11,9 +12,16 @@ import type {
   RunningSummary,
 } from './api-types.js';
 import { Blame, HolderProbe } from './blame.js';
+import type { Transit } from './broker-types.js';
+import { BrokerWatch, isBroker } from './broker-watch.js';
+import { DepthGauge } from './depth-gauge.js';
+import { FailureGroups } from './failure-groups.js';
 import { FailureLog } from './failure-log.js';
+import { healthOf, type Vitals } from './health.js';
 import { History } from './history.js';
+import { keyOf, listenerKeyOf } from './listener-key.js';
 import type { MonitorOptions, WatchedBus } from './options.js';
+import { RecentEvents } from './recent-events.js';
 import { Recorder } from './recorder.js';
 import { Roster } from './roster.js';
 import { gaugesOf, summariseRun } from './summaries.js';
@@ -25,16 +33,22 @@ const printWarning = ({ message }: BusWarning): void => console.warn('%s', `head
  * adds to has a fixed size. The rest happens once an interval, or when a request asks.
  */
 export class Watcher {
+  readonly options: MonitorOptions;
   readonly roster: Roster;
   readonly failures = new FailureLog();
+  readonly groups = new FailureGroups();
   readonly history: History;
+  readonly broker: BrokerWatch | undefined;
   readonly intervalMs: number;
   /** Emits at the end of each interval, and completes at `close`. */
   readonly ticks = new Subject<BusGauges>();
   /** Hears of each settled delivery whose handler was called. */
   onRun: (waitMs: number, runMs: number) => void = () => {};
   readonly #bus: WatchedBus;
-  readonly #jobs: MonitorOptions['jobs'];
+  /** Absent if the monitor was given only the members that it reads. */
+  readonly #internals: BusInternals | undefined;
+  readonly #outbox: DepthGauge | undefined;
+  readonly #events = new RecentEvents();
   readonly #probe: HolderProbe;
   readonly #recorder: Recorder | undefined;
   readonly #subscription = new Subscription();
@@ -42,19 +56,25 @@ export class Watcher {
   #closing: Promise<void> | undefined;
 
   constructor(bus: WatchedBus, options: MonitorOptions) {
-    const { store, payloads, intervalMs = 1000, onWarning = printWarning } = options;
+    const { store, outbox, payloads, intervalMs = 1000, onWarning = printWarning } = options;
     this.#bus = bus;
-    this.#jobs = options.jobs;
-    this.#probe = new HolderProbe(bus.running);
+    this.options = options;
+    this.#probe = new HolderProbe(bus.running, (run) => this.roster.occurrenceOf(run));
     this.intervalMs = intervalMs;
     this.roster = new Roster(bus.listeners);
-    this.history = new History(this.gauges());
+    this.#internals = (bus as { [INTERNALS]?: BusInternals })[INTERNALS];
+    const transport = this.#internals?.transport;
+    this.broker = isBroker(transport) ? new BrokerWatch(transport) : undefined;
+    this.#subscription.add(this.broker?.subscription);
+    this.#outbox = outbox && new DepthGauge(outbox);
+    this.history = new History({ ...this.gauges(), ...this.transit() });
     this.#recorder =
       store &&
       new Recorder(store, {
         roster: this.roster,
         failures: this.failures,
-        now: () => bus.scheduler.now(),
+        groups: this.groups,
+        now: () => this.now(),
         warn: (warning) => reportTo(onWarning, warning, undefined, 'warning'),
       });
 
@@ -66,7 +86,7 @@ export class Watcher {
     );
     if (payloads) {
       const events = bus.observe('*') as Observable<BusEvent>;
-      this.#subscription.add(events.subscribe((event) => this.failures.remember(event)));
+      this.#subscription.add(events.subscribe((event) => this.#events.add(event)));
     }
     // Real time, even on a virtual clock: people read the page, and an endless timer would jam a flush.
     const timer = setInterval(() => this.#tick(), intervalMs).unref();
@@ -77,8 +97,17 @@ export class Watcher {
     return this.#subscription.closed;
   }
 
+  /** There is a store, and what earlier processes left in it is not known yet. */
+  get storeUnread(): boolean {
+    return this.#recorder?.restored === false;
+  }
+
+  now(): number {
+    return this.#bus.scheduler.now();
+  }
+
   gauges(): BusGauges {
-    return gaugesOf(this.#bus.stats(), this.#bus.running(), this.#bus.scheduler.now());
+    return gaugesOf(this.#bus.stats(), this.#bus.running(), this.now());
   }
 
   listeners(): ListenerSummary[] {
@@ -100,34 +129,45 @@ export class Watcher {
       cancelled_in_run_count: cancelledInRun,
       last_drop_time: blame?.lastDropTime ?? null,
       slot_holders: blame?.holders() ?? [],
-      failures: this.failures
-        .list()
-        .filter(({ app, listener }) => app === summary.app && listener === summary.name),
+      failures: this.failures.list().filter((failure) => listenerKeyOf(failure) === keyOf(summary)),
     };
   }
 
   running(limit = Infinity): RunningSummary[] {
-    const time = this.#bus.scheduler.now();
+    const time = this.now();
     return this.#bus
       .running()
       .slice(0, limit)
-      .map((run) => summariseRun(run, time));
+      .map((run) => summariseRun(run, this.roster.occurrenceOf(run), time));
   }
 
   /** Soonest first. */
   jobs(): JobSummary[] {
-    return (this.#jobs?.() ?? [])
+    return (this.options.jobs?.() ?? [])
       .map(({ app, name, schedule, nextTime }) => ({ app, name, schedule, next_time: nextTime }))
       .sort((a, b) => (a.next_time ?? 0) - (b.next_time ?? 0));
   }
 
-  health(): Health {
-    const problem = this.#recorder?.problem;
+  transit(): Transit {
+    return { broker: this.broker?.report() ?? null, outbox: this.#outbox?.report ?? null };
+  }
+
+  /** Renews the depths that `transit` gives. It never rejects. */
+  async readDepths(): Promise<void> {
+    await Promise.all([this.broker?.refresh(), this.#outbox?.refresh()]);
+  }
+
+  vitals(): Vitals {
     return {
-      status: this.#busClosed ? 'closed' : problem === undefined ? 'ok' : 'degraded',
-      store: !this.#recorder ? 'none' : problem === undefined ? 'ok' : 'failing',
-      store_error: problem ?? null,
+      state: this.#busClosed ? 'closed' : (this.#internals?.state ?? 'open'),
+      store: this.#recorder,
+      broker: this.broker,
+      outboxError: this.#outbox?.report.depth_error,
     };
+  }
+
+  health(): Health {
+    return healthOf(this.vitals());
   }
 
   /** Brings the store up to date. It never rejects. */
@@ -160,15 +200,25 @@ export class Watcher {
     } else if (outcome === 'failed') {
       this.roster.tally(listenerId).failedBeforeRun++;
     }
-    if (isFailure(outcome)) this.failures.add(activity);
+    if (isFailure(outcome)) {
+      const occurrence = this.roster.occurrenceOf(activity);
+      const failure = { activity, occurrence, event: this.#events.find(activity.eventId) };
+      this.failures.add(failure);
+      this.groups.add(failure);
+    }
   }
 
   #tick(): void {
     const gauges = this.gauges();
-    this.history.add(gauges, this.roster.endInterval(this.#bus.running(), gauges.time));
+    this.history.add(
+      { ...gauges, ...this.transit() },
+      this.roster.endInterval(this.#bus.running(), gauges.time),
+    );
     // Lets go of the errors, and of whatever they hold.
     this.failures.list();
+    this.groups.list();
     void this.#recorder?.save();
+    if (!this.#busClosed) void this.readDepths();
     this.ticks.next(gauges);
   }
 }

@@ -148,6 +148,24 @@ describe('who holds the slots', () => {
     });
   });
 
+  test.each([
+    ['after a pause', 200, 1],
+    ['with no pause', 50, 100],
+  ])('a second overload names its own holder, %s', async (_, gapMs, drops) => {
+    const { bus, get, advance } = monitored({ maxConcurrentDispatches: 1 });
+    for (const name of ['old', 'new']) bus.on(name, ({ data }, ctx) => ctx.sleep(data));
+    bus.on('a', () => {}, { backpressure: 'drop_newest' });
+    void bus.publish('old', 10);
+    for (let index = 0; index < 500; index++) void bus.publish('a', 0);
+    await advance(10);
+    void bus.publish('new', 60_000);
+    for (let index = 0; index < drops; index++) {
+      await advance(gapMs);
+      await bus.publish('a', 0);
+    }
+    expect((await get('/api/listeners/3')).slot_holders[0]).toMatchObject({ name: 'new' });
+  });
+
   test('the gauges and the running handlers tell a borrowed slot from a held one', async () => {
     const { bus, get, advance } = monitored({ maxConcurrentDispatches: 1, maxBackgroundTasks: 1 });
     bus.on('outer', (_, ctx) => ctx.publish('inner', 0), { name: 'outer' });

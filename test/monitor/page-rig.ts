@@ -1,4 +1,4 @@
-import { createBus, type Bus } from 'headgate';
+import { createBus, type Bus, type BusOptions } from 'headgate';
 import { startMonitor, type ServerOptions } from 'headgate/monitor';
 import type { BrowserContextOptions, Locator } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
@@ -26,12 +26,18 @@ export async function visit(url: string, options: BrowserContextOptions = {}) {
   await page.goto(url);
   const row = (name: string) =>
     page.getByRole('row').filter({ has: page.getByRole('link', { name, exact: true }) });
-  return { page, row, dropCell: (name: string) => row(name).locator('[data-label="Backpressure Dropped"]') };
+  const card = (name: string) => page.getByRole('region', { name, exact: true });
+  const cell = (name: string, column: string) => row(name).locator(`[data-label="${column}"]`);
+  return { page, row, card, cell, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
 }
 
 /** A real bus with one slot, and its monitor. */
-export async function served(options: ServerOptions = {}, setUp: (bus: Bus) => unknown = () => {}) {
-  const bus = createBus({ maxConcurrentDispatches: 1, stallWarningMs: null, onError() {} });
+export async function served(
+  options: ServerOptions = {},
+  setUp: (bus: Bus) => unknown = () => {},
+  busOptions: BusOptions = {},
+) {
+  const bus = createBus({ maxConcurrentDispatches: 1, stallWarningMs: null, onError() {}, ...busOptions });
   await setUp(bus);
   const monitor = await startMonitor(bus, { port: 0, intervalMs: 100, ...options });
   onTestFinished(monitor.close);

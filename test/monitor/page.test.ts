@@ -94,8 +94,7 @@ test('the overview says who holds the slots, and the detail who caused the drops
   });
   await publish('power', { runs: 6, drops: 4 });
   const release = saturate();
-  const { page } = await visit(url);
-  const card = (name: string) => page.getByRole('region', { name, exact: true });
+  const { page, card } = await visit(url);
 
   await textOf(card('Who holds the slots').locator('tbody')).toMatch(/^hog hold 1 [\d.]+ m?s$/);
   await textOf(page.locator('.tile').first()).toContain('1 / 1 Saturated');
@@ -109,9 +108,7 @@ test('the overview says who holds the slots, and the detail who caused the drops
   await textOf(card('Why it dropped')).toMatch(
     /hog 100% Remedies More slots.*A faster handler.*Fewer events/,
   );
-  await textOf(card('Recent errors').locator('.error')).toBe(
-    'Error the display is off|Error the display is off',
-  );
+  await textOf(card('Recent errors').locator('summary')).toBe('Error the display is off 2 times');
 });
 
 test('a listener that waits behind a hung handler shows at once, with who holds the slot', async () => {
@@ -119,8 +116,7 @@ test('a listener that waits behind a hung handler shows at once, with who holds 
   bus.on('smoke', () => {}, { name: 'alarm' });
   const release = saturate();
   void bus.publish('smoke', 0);
-  const { page } = await visit(url);
-  const card = (name: string) => page.getByRole('region', { name, exact: true });
+  const { page, card } = await visit(url);
 
   await textOf(card('Dropping or late').getByRole('listitem')).toMatch(/^alarm smoke [\d.]+ s WAITING$/);
   await page.getByRole('link', { name: 'alarm' }).click();
@@ -163,7 +159,7 @@ test('no cell of the table spills over, on a phone, a tablet or a laptop', async
   void bus.publish('smoke', 0);
   const { page, row } = await visit(`${url}/#/handlers`);
   await textOf(row('alarm')).toContain('WAITING');
-  for (const width of [360, 800, 921, 1200]) {
+  for (const width of [360, 800, 921, 1200, 1260]) {
     await page.setViewportSize({ width, height: 700 });
     const spilt = await page
       .locator('html, td')
@@ -195,7 +191,7 @@ test('5,000 listeners can be paged, sorted and searched, by keyboard alone', asy
   await textOf(page.locator('[aria-sort=descending]')).toBe('Listener');
   await textOf(names.first()).toBe('sensor 4999');
 
-  for (let column = 1; column < 10; column++) await keyboard.press('Tab');
+  for (let column = 1; column < 13; column++) await keyboard.press('Tab');
   await keyboard.press('Enter');
   await textOf(names.first()).toBe('sensor 499');
   await keyboard.press('Tab');
@@ -248,7 +244,7 @@ test('empty views, a failing store and a closed bus each say so', async () => {
   const store = await openStore(join(folderWith({ db: 'garbage'.repeat(1000) }), 'db'));
   const { bus, url } = await served({ store, onWarning() {} });
   const { page } = await visit(`${url}/#/failures`);
-  await textOf(page.locator('.empty strong')).toBe('No failures');
+  await textOf(page.locator('.empty strong')).toBe('None since the monitor started');
   await textOf(page.getByRole('alert')).toMatch(/^Nothing is being saved\..* is corrupt/);
   await page.goto(`${url}/#/handlers/99`);
   await textOf(page.locator('.empty strong')).toBe('This listener is gone');

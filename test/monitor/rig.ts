@@ -4,8 +4,12 @@ import { onTestFinished, vi } from 'vitest';
 import { rig } from '../support/core.js';
 
 /** A bus on a virtual clock, and a monitor whose intervals end only at `tick`. */
-export function monitored(busOptions: BusOptions = {}, options: MonitorOptions = {}) {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+export function monitored(
+  busOptions: BusOptions = {},
+  options: MonitorOptions = {},
+  alsoFaked: ('setTimeout' | 'clearTimeout' | 'performance')[] = [],
+) {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', ...alsoFaked] });
   const parts = rig({ stallWarningMs: null, ...busOptions });
   const storeWarnings: BusWarning[] = [];
   const monitor = createMonitor(parts.bus, {

@@ -8,7 +8,7 @@ import { busOn, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 /** A key and a certificate for 127.0.0.1, in one PEM text. */
-const selfSigned = () =>
+export const selfSigned = () =>
   execFileSync(
     'openssl',
     (

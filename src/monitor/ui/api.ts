@@ -4,21 +4,55 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 export const apiUrl = (path: string): string =>
   `${location.origin}${location.pathname.replace(/\/$/, '')}/api/${path}`;
 
-export const request = (path: string, init?: RequestInit): Promise<Response> =>
-  fetch(apiUrl(path), { ...init, signal: AbortSignal.timeout(10_000) });
+export const UNREACHABLE = 'The monitor cannot be reached.';
 
-/** Reads a route, and again whenever `beat` changes. While a read fails, the last answer stands. */
-export function usePolled<Answer>(path: string, beat: unknown): Answer | undefined {
-  const [latest, setLatest] = useState<{ path: string; answer: Answer }>();
-  const reading = useRef(new Set<string>());
+export const request = (path: string, init?: RequestInit): Promise<Response> =>
+  fetch(apiUrl(path), { signal: AbortSignal.timeout(10_000), ...init });
+
+/** Why a request was refused: in the monitor's words, unless it is a proxy that answers. */
+export async function refusalOf(response: Response): Promise<{ error: string; code?: string }> {
+  const body = (await response.json().catch(() => null)) as { error?: unknown; code?: string } | null;
+  const error =
+    typeof body?.error === 'string' ? body.error : `The server answers with status ${response.status}`;
+  return { error: `${error}.`, code: body?.code };
+}
+
+export interface Reading<Answer> {
+  /** The latest that came, also if a later read has failed. */
+  answer?: Answer;
+  /** The path that gave it. */
+  answeredPath?: string;
+  /** Why the latest read failed. */
+  problem?: string;
+}
+
+/** Reads a route, and again whenever `beat` changes. Reads take turns, and the last one asked for is always made. */
+export function usePolled<Answer>(path: string, beat: unknown, timeoutMs = 10_000): Reading<Answer> {
+  const [reading, setReading] = useState<Reading<Answer>>({});
+  const queue = useRef<{ busy: boolean; next?: string }>({ busy: false }).current;
+
+  async function read(path: string): Promise<Reading<Answer>> {
+    const response = await request(path, { signal: AbortSignal.timeout(timeoutMs) });
+    return response.ok
+      ? { answer: (await response.json()) as Answer, answeredPath: path }
+      : { problem: (await refusalOf(response)).error };
+  }
+
+  async function drain(): Promise<void> {
+    queue.busy = true;
+    while (queue.next !== undefined) {
+      const next = queue.next;
+      queue.next = undefined;
+      const result = await read(next).catch(() => ({ problem: UNREACHABLE }));
+      setReading((before) => ({ ...before, problem: undefined, ...result }));
+    }
+    queue.busy = false;
+  }
+
   useEffect(() => {
-    if (reading.current.has(path)) return;
-    reading.current.add(path);
-    request(path)
-      .then(async (response) => response.ok && setLatest({ path, answer: (await response.json()) as Answer }))
-      // The feed is what tells of a lost connection.
-      .catch(() => {})
-      .finally(() => reading.current.delete(path));
+    queue.next = path;
+    if (!queue.busy) void drain();
+    return () => void (queue.next = undefined);
   }, [path, beat]);
-  return latest?.path === path ? latest.answer : undefined;
+  return reading;
 }

@@ -10,8 +10,12 @@ import type { Theme } from './theme.js';
 export interface ChartSpec {
   title: string;
   format?: (value: number) => string;
-  /** The first is filled. The second is dashed, so that the two differ by more than colour. */
-  series: { label: string; field: keyof Sample; colour: 'accent' | 'bad' | 'warn' | 'muted' }[];
+  /** The first is filled. The second is dashed, so that the two differ by more than colour. A missing value is a gap. */
+  series: {
+    label: string;
+    value: (sample: Sample) => number | undefined;
+    colour: 'accent' | 'bad' | 'warn' | 'muted';
+  }[];
 }
 
 const HEIGHT = 148;
@@ -71,7 +75,7 @@ function optionsFor({ series, format = compact }: ChartSpec, element: HTMLElemen
 }
 
 /** The legend gives the latest values, or those under the pointer. */
-export function Chart({ spec, samples, theme }: { spec: ChartSpec; samples: Sample[]; theme: Theme }): VNode {
+function Chart({ spec, samples, theme }: { spec: ChartSpec; samples: Sample[]; theme: Theme }): VNode {
   const { title, series, format = compact } = spec;
   const holder = useRef<HTMLDivElement>(null);
   const [plot, setPlot] = useState<uPlot>();
@@ -91,20 +95,21 @@ export function Chart({ spec, samples, theme }: { spec: ChartSpec; samples: Samp
   }, [spec, theme]);
 
   useEffect(() => {
-    const lines = series.map(({ field }) => samples.map((sample) => sample[field]));
+    const lines = series.map(({ value }) => samples.map((sample) => value(sample) ?? null));
     plot?.setData([samples.map(({ time }) => time / 1000), ...lines]);
   }, [plot, samples]);
 
   const shown = samples.at(pointed ?? -1);
-  const legend = series.map(({ label, field, colour }, index) => (
-    <span key={field} class={`legend ${colour} ${index > 0 ? 'dashed' : ''}`}>
-      {label} <b>{shown ? format(shown[field]) : '–'}</b>
+  const text = (value: number | undefined): string => (value === undefined ? '–' : format(value));
+  const legend = series.map(({ label, value, colour }, index) => (
+    <span key={label} class={`legend ${colour} ${index > 0 ? 'dashed' : ''}`}>
+      {label} <b>{text(shown && value(shown))}</b>
     </span>
   ));
-  const peaks = series.map(
-    ({ label, field }) =>
-      `${label} peaked at ${format(Math.max(0, ...samples.map((sample) => sample[field])))}`,
-  );
+  const peaks = series.map(({ label, value }) => {
+    const known = samples.flatMap((sample) => value(sample) ?? []);
+    return known.length === 0 ? `${label} is not known` : `${label} peaked at ${format(Math.max(...known))}`;
+  });
   return (
     <Card title={title} note={legend}>
       <div class="chart">
@@ -114,3 +119,18 @@ export function Chart({ spec, samples, theme }: { spec: ChartSpec; samples: Samp
     </Card>
   );
 }
+
+export const Charts = ({
+  specs,
+  ...rest
+}: {
+  specs: ChartSpec[];
+  samples: Sample[];
+  theme: Theme;
+}): VNode => (
+  <div class="charts">
+    {specs.map((spec) => (
+      <Chart key={spec.title} spec={spec} {...rest} />
+    ))}
+  </div>
+);

@@ -14,13 +14,18 @@ export interface Column {
   cell: (listener: ListenerSummary) => ComponentChildren;
 }
 
-const counted = (title: string, hint: string, value: (listener: ListenerSummary) => number): Column => ({
+const counted = (
+  title: string,
+  hint: string,
+  value: (listener: ListenerSummary) => number,
+  tone = '',
+): Column => ({
   title,
   hint,
   kind: 'number',
   value,
   cell: (listener): VNode => (
-    <span class={value(listener) === 0 ? 'zero' : ''}>{count(value(listener))}</span>
+    <span class={value(listener) === 0 ? 'zero' : tone}>{count(value(listener))}</span>
   ),
 });
 
@@ -31,7 +36,7 @@ export const columns = {
     value: ({ name }) => name,
     cell: (listener) => (
       <>
-        <Name {...listener} />
+        <Name listener={listener} />
         <Topic text={listener.pattern} />
       </>
     ),
@@ -44,9 +49,21 @@ export const columns = {
     cell: ({ backpressure }) => <span class={`tag ${backpressure}`}>{backpressure}</span>,
   },
   mode: { title: 'Mode', kind: 'text', value: ({ mode }) => mode, cell: ({ mode }) => mode },
+  received: counted('Received', 'The sum of the other counts', (listener) => listener.received),
   handled: counted('Handled', 'Runs that ended well', (listener) => listener.handled_count),
-  failed: counted('Failed', 'Failed or timed out', failuresOf),
-  skipped: counted('Skipped', 'By its own mode, debounce or throttle', skippedOf),
+  failed: counted('Failed', 'Failed or timed out', failuresOf, 'bad-text'),
+  cancelled: counted(
+    'Cancelled',
+    'By restart, a reload, a signal or a shutdown',
+    (listener) => listener.cancelled_count,
+  ),
+  skipped: counted('Skipped', 'By its own mode, debounce, throttle or pipe', skippedOf),
+  overflowed: counted(
+    'Overflowed',
+    'Lost because its own line was full',
+    (listener) => listener.queue_dropped_count,
+    'bad-text',
+  ),
   pending: counted('Pending', 'Waiting or running', (listener) => listener.pending),
   wait: {
     title: 'Wait p95',

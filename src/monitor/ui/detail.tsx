@@ -1,33 +1,30 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
-import { useEffect, useRef } from 'preact/hooks';
+import { useEffect } from 'preact/hooks';
+import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { ListenerReport, ListenerSummary, Percentiles } from '../api-types.js';
+import { keyOf } from '../listener-key.js';
 import { usePolled } from './api.js';
 import { DropCauses } from './drop-causes.js';
-import { FailureList } from './failures.js';
-import { count, duration, plural } from './format.js';
+import { FailureGroups } from './failures.js';
+import { count, duration, phrases, plural } from './format.js';
 import { Funnel } from './funnel.js';
 import { Holders } from './holders.js';
+import { Jobs } from './jobs.js';
 import type { Snapshot } from './live.js';
-import { Card, Empty, Flag, Icon, Tile } from './parts.js';
-import { listenerLink } from './route.js';
+import { Card, Empty, Flag, Icon, labelOf, Tile, Unloaded } from './parts.js';
+import { listenerLink, tabLink, type Addressed } from './route.js';
 import { dropText, isChronic, isHeldUp, isLate, isWaiting } from './verdicts.js';
 
-const MAX_ERRORS = 10;
-
-const unbroken = (text: string): string => text.replaceAll(' ', '\u00a0');
-
 const spread = (times: Percentiles | null): string =>
-  times
-    ? `${unbroken(`p50 ${duration(times.p50)},`)} ${unbroken(`p99 ${duration(times.p99)}`)}`
-    : 'No runs yet';
+  times ? phrases(`p50 ${duration(times.p50)}`, `p99 ${duration(times.p99)}`) : 'No runs yet';
 
 function Heading({ listener }: { listener: ListenerSummary }): VNode {
   const { priority, once, retry } = listener.options;
   return (
     <div class="heading">
       <h1>
-        <bdi>{listener.name}</bdi>
+        <bdi>{labelOf(listener)}</bdi>
       </h1>
       <p>
         {listener.app !== null && <bdi class="tag">app {listener.app}</bdi>}
@@ -42,8 +39,11 @@ function Heading({ listener }: { listener: ListenerSummary }): VNode {
   );
 }
 
-function Report({ report, snapshot }: { report: ListenerReport; snapshot: Snapshot }): VNode {
-  const { wait_ms: wait, run_ms: run, failures } = report;
+function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: Snapshot }): VNode {
+  const { answer: report, problem } = usePolled<ListenerReport>(`listeners/${listener.id}`, snapshot);
+  // After a restart, and until the feed tells of it, the id may be another listener's.
+  if (!report || keyOf(report) !== keyOf(listener)) return <Unloaded problem={problem} snapshot={snapshot} />;
+  const { wait_ms: wait, run_ms: run } = report;
   const dropped = report.backpressure_dropped_count > 0;
   return (
     <>
@@ -91,46 +91,59 @@ function Report({ report, snapshot }: { report: ListenerReport; snapshot: Snapsh
           isHeldUp(report) && <Holders snapshot={snapshot} />
         )}
       </div>
-      <Card title="Recent errors" note={failures.length > MAX_ERRORS && `The latest ${MAX_ERRORS}`}>
-        {failures.length === 0 ? (
-          <Empty title="None on record" />
-        ) : (
-          <FailureList failures={failures.slice(0, MAX_ERRORS)} snapshot={snapshot} />
-        )}
-      </Card>
     </>
   );
 }
 
-const same = (a: ListenerSummary, b: ListenerSummary): boolean =>
-  a.name === b.name && a.app === b.app && a.occurrence === b.occurrence;
+/** An id holds only until a reload, so an address that has one gives way to the listener's lasting one. */
+function ById({ id, snapshot }: { id: number; snapshot: Snapshot }): VNode {
+  const listener = [...snapshot.listeners.values()].find((each) => each.id === id);
+  useEffect(() => listener && location.replace(listenerLink(listener)), [listener?.id]);
+  return listener ? (
+    <Empty title="Loading…" />
+  ) : (
+    <Empty title="This listener is gone">It was removed or reloaded.</Empty>
+  );
+}
 
-export function Detail({ id, snapshot }: { id: number; snapshot: Snapshot }): VNode {
-  const report = usePolled<ListenerReport>(`listeners/${id}`, snapshot);
-  // A reload or a restart changes ids, and may give this one to another. The view stays with the name.
-  const opened = useRef<ListenerSummary | undefined>(undefined);
-  const subject = (opened.current ??= snapshot.listeners.get(id));
-  const listener = subject && [...snapshot.listeners.values()].find((other) => same(other, subject));
-  useEffect(() => {
-    if (listener && listener.id !== id) location.replace(listenerLink(listener.id));
-  }, [listener?.id]);
+type Props<Subject> = Addressed & { subject: Subject; snapshot: Snapshot };
 
+function ByKey({ subject, ...props }: Props<ListenerKey>): VNode {
+  const { snapshot } = props;
+  const listener = snapshot.listeners.get(keyOf(subject));
+  // Its own first, if it is a job, and then the others of its app.
+  const jobs = snapshot.jobs
+    .filter(({ app }) => app === subject.app)
+    .sort((a, b) => Number(b.name === subject.name) - Number(a.name === subject.name));
   return (
     <>
-      <a class="back" href="#/handlers">
-        <Icon name="back" /> All handlers
-      </a>
       {listener ? (
-        <Heading listener={listener} />
+        <>
+          <Heading listener={listener} />
+          <Report listener={listener} snapshot={snapshot} />
+        </>
       ) : (
-        <Empty title="This listener is gone">It was removed, and its counts with it.</Empty>
+        <Empty title="This listener is gone">
+          <bdi>{labelOf(subject)}</bdi> is not registered now. It will show here if it comes back.
+        </Empty>
       )}
-      {listener &&
-        (report && same(report, listener) ? (
-          <Report report={report} snapshot={snapshot} />
-        ) : (
-          <Empty title="Loading…" />
-        ))}
+      <Card title="Recent errors">
+        <FailureGroups listener={subject} {...props} />
+      </Card>
+      <Jobs jobs={jobs} snapshot={snapshot} />
     </>
   );
 }
+
+export const Detail = ({ subject, ...props }: Props<ListenerKey | number>): VNode => (
+  <>
+    <a class="back" href={tabLink('handlers')}>
+      <Icon name="back" /> All handlers
+    </a>
+    {typeof subject === 'number' ? (
+      <ById id={subject} snapshot={props.snapshot} />
+    ) : (
+      <ByKey subject={subject} {...props} />
+    )}
+  </>
+);

@@ -1,10 +1,10 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
 import type { ListenerReport } from '../api-types.js';
-import { findByName } from './find.js';
+import { keyOf } from '../listener-key.js';
 import { count, moment, percent } from './format.js';
 import type { Snapshot } from './live.js';
-import { Bar, Card, Empty, Name } from './parts.js';
+import { Bar, Card, Empty, labelOf, Name } from './parts.js';
 
 const SHOWN = 6;
 
@@ -12,19 +12,21 @@ export function DropCauses({ report, snapshot }: { report: ListenerReport; snaps
   const { slot_holders: holders, last_drop_time: lastDrop } = report;
   const [first] = holders;
   const others = 1 - holders.slice(0, SHOWN).reduce((sum, { share }) => sum + share, 0);
-  const culprit = first ? <bdi>{first.name}</bdi> : 'the handlers that hold them';
+  const culprit = first ? <bdi>{labelOf(first)}</bdi> : 'the handlers that hold them';
   return (
     <Card title="Why it dropped" note={lastDrop !== null && `Last at ${moment(lastDrop, snapshot.bus.time)}`}>
       {first ? (
         <>
-          <p class="lead">Every slot was taken when its events arrived. These listeners held them:</p>
+          <p class="lead">
+            Every slot was taken when its events arrived. In the latest overload, these listeners held them:
+          </p>
           <ul class="rows blame">
-            {holders.slice(0, SHOWN).map(({ name, app, share }) => (
-              <li key={JSON.stringify([app, name])}>
-                <Name id={findByName(snapshot, app, name)?.id} name={name} app={app} />
+            {holders.slice(0, SHOWN).map((holder) => (
+              <li key={keyOf(holder)}>
+                <Name listener={holder} among={snapshot} />
                 <div class="meter">
-                  <Bar share={share} tone="warn" />
-                  <b>{percent(share, 1)}</b>
+                  <Bar share={holder.share} tone="warn" />
+                  <b>{percent(holder.share, 1)}</b>
                 </div>
               </li>
             ))}

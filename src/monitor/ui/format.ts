@@ -9,8 +9,14 @@ export const count = (value: number): string => whole.format(value);
 export const plural = (value: number, one: string, many = `${one}s`): string =>
   `${count(value)} ${value === 1 ? one : many}`;
 
+/** A list that breaks only between its items. */
+export const phrases = (...items: string[]): string =>
+  items.map((item) => item.replaceAll(' ', '\u00a0')).join(', ');
+
 /** For rates and axes. */
 export const compact = (value: number): string => (value < 100 ? tenths : short).format(value);
+
+export const perSecond = (value: number): string => `${compact(value)}/s`;
 
 /** Rounding never makes some look like none, or most look like all. */
 export function percent(part: number, total: number): string {
@@ -24,6 +30,7 @@ export function duration(ms: number): string {
   if (ms < 1) return '<1 ms';
   if (ms < 999.5) return `${Math.round(ms)} ms`;
   if (ms < 60_000) return `${tenths.format(ms / 1000)} s`;
+  if (ms >= 2 * 86_400_000) return `${tenths.format(ms / 86_400_000)} days`;
   return ms < 3_600_000 ? `${tenths.format(ms / 60_000)} min` : `${tenths.format(ms / 3_600_000)} h`;
 }
 

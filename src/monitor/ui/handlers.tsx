@@ -2,64 +2,53 @@
 import type { VNode } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
 import type { ListenerSummary } from '../api-types.js';
+import { keyOf } from '../listener-key.js';
+import { matcher } from '../search.js';
 import { columnList, columns, type ColumnKey } from './columns.js';
 import { count, plural } from './format.js';
 import type { Snapshot } from './live.js';
-import { Empty, Icon } from './parts.js';
-
-interface TableView {
-  search: string;
-  sort: ColumnKey;
-  descending: boolean;
-  page: number;
-}
-
-interface Controls {
-  view: TableView;
-  onView: (view: TableView) => void;
-}
-
-export const defaultTableView: TableView = { search: '', sort: 'dropped', descending: true, page: 0 };
+import { pageIn, Pager } from './pager.js';
+import { Empty, Icon, Search } from './parts.js';
+import type { Addressed } from './route.js';
+import { useSteadyOrder } from './steady.js';
 
 const PAGE_SIZE = 100;
 const collator = new Intl.Collator(undefined, { numeric: true });
 
-function select(
-  listeners: Iterable<ListenerSummary>,
-  { search, sort, descending }: TableView,
-): ListenerSummary[] {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = ({ name, app, pattern, backpressure, mode }: ListenerSummary): boolean => {
-    const text = `${name} ${app ?? ''} ${pattern} ${backpressure} ${mode}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  };
+function orderIn(query: URLSearchParams): { sort: ColumnKey; descending: boolean } {
+  const asked = query.get('sort') ?? '';
+  const sort = Object.hasOwn(columns, asked) ? (asked as ColumnKey) : 'dropped';
+  return { sort, descending: query.get('order') !== 'up' };
+}
+
+function select(listeners: Iterable<ListenerSummary>, query: URLSearchParams): ListenerSummary[] {
+  const matches = matcher(query.get('search') ?? '');
+  const { sort, descending } = orderIn(query);
   const { value } = columns[sort];
-  return [...listeners].filter(matches).sort((a, b) => {
-    const [x, y] = descending ? [value(b), value(a)] : [value(a), value(b)];
-    return (typeof x === 'string' ? collator.compare(x, String(y)) : x - Number(y)) || a.id - b.id;
-  });
+  return [...listeners]
+    .filter(({ name, app, pattern, backpressure, mode }) => matches(name, app, pattern, backpressure, mode))
+    .sort((a, b) => {
+      const [x, y] = descending ? [value(b), value(a)] : [value(a), value(b)];
+      return (typeof x === 'string' ? collator.compare(x, String(y)) : x - Number(y)) || a.id - b.id;
+    });
 }
 
-function sortedBy(view: TableView, sort: ColumnKey): TableView {
-  const descending = sort === view.sort ? !view.descending : columns[sort].kind === 'number';
-  return { ...view, sort, descending, page: 0 };
+function sortBy({ query, setQuery }: Addressed, sort: ColumnKey): void {
+  const before = orderIn(query);
+  const descending = sort === before.sort ? !before.descending : columns[sort].kind === 'number';
+  setQuery({ sort, order: descending ? '' : 'up', page: '' });
 }
 
-function Toolbar({ view, onView, summary }: Controls & { summary: string }): VNode {
+function Toolbar({ summary, ...address }: Addressed & { summary: string }): VNode {
+  const view = orderIn(address.query);
   return (
     <div class="toolbar">
-      <input
-        type="search"
-        aria-label="Search listeners"
-        placeholder="Search by name, app, pattern or policy"
-        value={view.search}
-        onInput={({ currentTarget }) => onView({ ...view, search: currentTarget.value, page: 0 })}
-      />
+      <Search label="Search listeners" hint="Search by name, app, pattern or policy" {...address} />
       <div class="sorter">
         <select
           aria-label="Sort by"
           value={view.sort}
-          onChange={({ currentTarget }) => onView(sortedBy(view, currentTarget.value as ColumnKey))}
+          onChange={({ currentTarget }) => sortBy(address, currentTarget.value as ColumnKey)}
         >
           {columnList.map(([key, { title }]) => (
             <option key={key} value={key}>
@@ -67,11 +56,7 @@ function Toolbar({ view, onView, summary }: Controls & { summary: string }): VNo
             </option>
           ))}
         </select>
-        <button
-          class="square"
-          aria-label="Reverse the order"
-          onClick={() => onView(sortedBy(view, view.sort))}
-        >
+        <button class="square" aria-label="Reverse the order" onClick={() => sortBy(address, view.sort)}>
           <Icon name={view.descending ? 'down' : 'up'} />
         </button>
       </div>
@@ -80,7 +65,8 @@ function Toolbar({ view, onView, summary }: Controls & { summary: string }): VNo
   );
 }
 
-function Headings({ view, onView }: Controls): VNode {
+function Headings(address: Addressed): VNode {
+  const view = orderIn(address.query);
   const order = view.descending ? 'descending' : 'ascending';
   return (
     <tr>
@@ -91,7 +77,7 @@ function Headings({ view, onView }: Controls): VNode {
           class={`${kind} col-${key}`}
           aria-sort={key === view.sort ? order : undefined}
         >
-          <button title={hint} onClick={() => onView(sortedBy(view, key))}>
+          <button title={hint} onClick={() => sortBy(address, key)}>
             {title}
             {key === view.sort && <Icon name={view.descending ? 'down' : 'up'} />}
           </button>
@@ -119,63 +105,40 @@ function Row({ listener }: { listener: ListenerSummary }): VNode {
   );
 }
 
-export function Handlers({
-  snapshot: { listeners },
-  view,
-  onView,
-}: Controls & { snapshot: Snapshot }): VNode {
+export function Handlers({ snapshot: { listeners }, ...address }: Addressed & { snapshot: Snapshot }): VNode {
+  const { query, setQuery } = address;
+  const search = query.get('search');
   const body = useRef<HTMLTableSectionElement>(null);
-  const shown = useRef<{ view: TableView; rows: ListenerSummary[] }>(null);
-  const found = select(listeners.values(), view);
-  const lastPage = Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1);
-  const page = Math.min(view.page, lastPage);
-  const start = page * PAGE_SIZE;
+  const found = select(listeners.values(), query);
+  const page = Math.min(pageIn(query), Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1));
+  const keys = found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(keyOf);
   // Rows keep their places while the keyboard is among them, or it would lose its own.
-  const rows =
-    shown.current?.view === view && body.current?.contains(document.activeElement)
-      ? shown.current.rows.flatMap(({ id }) => listeners.get(id) ?? [])
-      : found.slice(start, start + PAGE_SIZE);
-  shown.current = { view, rows };
+  const hasFocus = body.current?.contains(document.activeElement) ?? false;
+  const rows = useSteadyOrder(keys, hasFocus, query.toString()).flatMap((key) => listeners.get(key) ?? []);
 
   const total = plural(listeners.size, 'listener');
   return (
     <section class="card">
       <h1 class="unseen">Handlers</h1>
-      <Toolbar
-        view={view}
-        onView={onView}
-        summary={view.search ? `${count(found.length)} of ${total}` : total}
-      />
+      <Toolbar {...address} summary={search ? `${count(found.length)} of ${total}` : total} />
+      <Pager page={page} size={PAGE_SIZE} total={found.length} setQuery={setQuery} />
       {listeners.size === 0 ? (
         <Empty title="No listeners yet">They appear here as soon as they are registered.</Empty>
       ) : found.length === 0 ? (
         <Empty title="No listener matches">
-          Nothing has “{view.search}” in its name, app, pattern, policy or mode.
+          Nothing has “{search}” in its name, app, pattern, policy or mode.
         </Empty>
       ) : (
         <table class="handlers">
           <thead>
-            <Headings view={view} onView={onView} />
+            <Headings {...address} />
           </thead>
           <tbody ref={body}>
             {rows.map((listener) => (
-              <Row key={listener.id} listener={listener} />
+              <Row key={keyOf(listener)} listener={listener} />
             ))}
           </tbody>
         </table>
-      )}
-      {lastPage > 0 && (
-        <nav class="pager" aria-label="Pages">
-          <span class="note">
-            {count(start + 1)}–{count(start + rows.length)} of {count(found.length)}
-          </span>
-          <button disabled={page === 0} onClick={() => onView({ ...view, page: page - 1 })}>
-            Previous
-          </button>
-          <button disabled={page === lastPage} onClick={() => onView({ ...view, page: page + 1 })}>
-            Next
-          </button>
-        </nav>
       )}
     </section>
   );

@@ -1,30 +1,33 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
-import { timeOfDay } from './format.js';
-import type { Live } from './live.js';
 import { Icon } from './parts.js';
-import { tabs, type Route } from './route.js';
+import { tabLink, tabs, type Tab } from './route.js';
 import type { Theme } from './theme.js';
 
 const states = {
   connecting: 'Connecting',
   live: 'Live',
+  silent: 'No answer',
+  full: 'Waiting',
   disconnected: 'Disconnected',
   locked: 'Signed out',
   paused: 'Paused',
 };
 
 interface Props {
-  tab: Route['tab'];
+  tab: Tab;
+  hasBroker: boolean;
   state: keyof typeof states;
   theme: Theme;
   onPause: () => void;
   onTheme: () => void;
+  onSignOut: (() => void) | undefined;
 }
 
-export function Header({ tab, state, theme, onPause, onTheme }: Props): VNode {
+export function Header({ tab, hasBroker, state, theme, onPause, onTheme, onSignOut }: Props): VNode {
   const pauseLabel = state === 'paused' ? 'Resume updates' : 'Pause updates';
   const themeLabel = `Use the ${theme === 'dark' ? 'light' : 'dark'} theme`;
+  const shown = (Object.keys(tabs) as Tab[]).filter((key) => key !== 'broker' || hasBroker);
   return (
     <header class="top">
       <div class="brand">
@@ -32,9 +35,9 @@ export function Header({ tab, state, theme, onPause, onTheme }: Props): VNode {
         Headgate
       </div>
       <nav aria-label="Views">
-        {Object.entries(tabs).map(([key, title]) => (
-          <a key={key} href={`#/${key}`} aria-current={key === tab ? 'page' : undefined}>
-            {title}
+        {shown.map((key) => (
+          <a key={key} href={tabLink(key)} aria-current={key === tab ? 'page' : undefined}>
+            {tabs[key]}
           </a>
         ))}
       </nav>
@@ -50,34 +53,12 @@ export function Header({ tab, state, theme, onPause, onTheme }: Props): VNode {
         <button class="square" aria-label={themeLabel} title={themeLabel} onClick={onTheme}>
           <Icon name={theme === 'dark' ? 'sun' : 'moon'} />
         </button>
+        {onSignOut && (
+          <button class="square" aria-label="Sign out" title="Sign out" onClick={onSignOut}>
+            <Icon name="leave" />
+          </button>
+        )}
       </div>
     </header>
-  );
-}
-
-const Banner = ({ title, text }: { title: string; text: string }): VNode => (
-  <p class="banner" role="alert">
-    <Icon name="warning" />
-    <span>
-      <strong>{title}</strong> {text}
-    </span>
-  </p>
-);
-
-/** Says so whenever the figures are not what they seem. */
-export function Banners({ live: { link, snapshot, reason = '' } }: { live: Live }): VNode | null {
-  if (!snapshot) return null;
-  const { health, receivedAt } = snapshot;
-  if (link === 'disconnected') {
-    const text = `These figures are from ${timeOfDay(receivedAt)}. ${reason} Trying again…`;
-    return <Banner title="The connection is lost." text={text} />;
-  }
-  return (
-    <>
-      {health.status === 'closed' && <Banner title="The bus has shut down." text="These counts are final." />}
-      {health.store === 'failing' && (
-        <Banner title="Nothing is being saved." text={`${health.store_error}. Delivery is not affected.`} />
-      )}
-    </>
   );
 }

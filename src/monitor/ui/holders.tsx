@@ -1,6 +1,7 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
 import type { RunningSummary } from '../api-types.js';
+import { listenerKeyOf, listenerOf } from '../listener-key.js';
 import { count, duration, plural } from './format.js';
 import type { Snapshot } from './live.js';
 import { Bar, Card, Empty, Name, Topic } from './parts.js';
@@ -12,16 +13,17 @@ const activities = { publish: 'awaits a publish', sleep: 'asleep' };
 function byListener(
   running: RunningSummary[],
 ): { oldest: RunningSummary; owned: number; borrowed: number }[] {
-  const groups = new Map<number, ReturnType<typeof byListener>[number]>();
+  const groups = new Map<string, ReturnType<typeof byListener>[number]>();
   for (const run of running) {
-    const group = groups.get(run.listener_id) ?? { oldest: run, owned: 0, borrowed: 0 };
+    const group = groups.get(listenerKeyOf(run)) ?? { oldest: run, owned: 0, borrowed: 0 };
     group[run.borrowed ? 'borrowed' : 'owned']++;
-    groups.set(run.listener_id, group);
+    groups.set(listenerKeyOf(run), group);
   }
   return [...groups.values()].sort((a, b) => b.owned - a.owned);
 }
 
-export function Holders({ snapshot: { bus, running, listeners } }: { snapshot: Snapshot }): VNode {
+export function Holders({ snapshot }: { snapshot: Snapshot }): VNode {
+  const { bus, running } = snapshot;
   const groups = byListener(running);
   const note =
     running.length < bus.in_flight && `The oldest ${running.length} of ${plural(bus.in_flight, 'run')}`;
@@ -42,9 +44,9 @@ export function Holders({ snapshot: { bus, running, listeners } }: { snapshot: S
           </thead>
           <tbody>
             {groups.slice(0, SHOWN).map(({ oldest: run, owned, borrowed }) => (
-              <tr key={run.listener_id}>
+              <tr key={listenerKeyOf(run)}>
                 <th scope="row">
-                  <Name id={listeners.get(run.listener_id)?.id} name={run.listener} app={run.app} />
+                  <Name listener={listenerOf(run)} among={snapshot} />
                   <Topic text={run.topic} />
                 </th>
                 <td>

@@ -1,15 +1,20 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import type { FeedFrame, ListenerSummary } from '../api-types.js';
-import { apiUrl, request } from './api.js';
+import { keyOf } from '../listener-key.js';
+import { apiUrl, refusalOf, request } from './api.js';
 
 /** The bus as of the latest frame. */
-export interface Snapshot extends Pick<FeedFrame, 'bus' | 'health' | 'running' | 'samples'> {
-  listeners: ReadonlyMap<number, ListenerSummary>;
+export interface Snapshot extends Omit<FeedFrame, 'listeners' | 'removed'> {
+  /** By `keyOf`, which a reload does not change. */
+  listeners: ReadonlyMap<string, ListenerSummary>;
   /** On the browser's clock. */
   receivedAt: number;
+  /** A frame is overdue, or the feed is lost. */
+  stale?: boolean;
 }
 
-export type Link = 'connecting' | 'live' | 'disconnected' | 'locked';
+/** `silent`: a frame is overdue, on a feed that is still open. `full`: the monitor has no room for this page. */
+export type Link = 'connecting' | 'live' | 'silent' | 'disconnected' | 'full' | 'locked';
 
 export interface Live {
   link: Link;
@@ -19,27 +24,32 @@ export interface Live {
 }
 
 const RETRY_MS = 2000;
-const SILENCE_MS = 8000;
+const OVERDUE_MS = 2000;
+const GIVE_UP_MS = 8000;
 const MAX_SAMPLES = 300;
 
 function apply(before: Snapshot | undefined, frame: FeedFrame): Snapshot {
   const base = frame.first ? undefined : before;
-  const listeners = new Map(base?.listeners);
-  for (const id of frame.removed) listeners.delete(id);
-  for (const listener of frame.listeners) listeners.set(listener.id, listener);
+  const removed = new Set(frame.removed);
+  const listeners = new Map([...(base?.listeners ?? [])].filter(([, { id }]) => !removed.has(id)));
+  for (const listener of frame.listeners) listeners.set(keyOf(listener), listener);
   const samples = [...(base?.samples ?? []), ...frame.samples].slice(-MAX_SAMPLES);
   return { ...frame, listeners, samples, receivedAt: Date.now() };
 }
 
+const staleCopy = (snapshot: Snapshot | undefined): Snapshot | undefined =>
+  snapshot && !snapshot.stale ? { ...snapshot, stale: true } : snapshot;
+
 /** An EventSource does not say why it failed. */
 async function diagnose(): Promise<Omit<Live, 'snapshot'>> {
-  const response = await request('feed', { method: 'HEAD' }).catch(() => undefined);
+  const response = await request('feed').catch(() => undefined);
   if (response?.status === 401) return { link: 'locked' };
-  const refused = response && !response.ok;
-  return {
-    link: 'disconnected',
-    reason: refused ? `The server answers with status ${response.status}.` : undefined,
-  };
+  if (!response || response.ok) {
+    response?.body?.cancel().catch(() => {});
+    return { link: 'disconnected' };
+  }
+  const { error, code } = await refusalOf(response);
+  return { link: code === 'feed_full' ? 'full' : 'disconnected', reason: error };
 }
 
 /** Follows the feed, and reconnects for ever. Returns the function that stops it. */
@@ -53,14 +63,34 @@ function follow(update: (change: (live: Live) => Live) => void): () => void {
     timer = setTimeout(action, ms);
   }
 
+  /** A link that is known to be down stays as it was described, until a frame or a diagnosis comes. */
+  function worsen(link: Link): void {
+    update((live) =>
+      ['live', 'connecting', 'silent'].includes(live.link) && live.snapshot
+        ? { link, snapshot: staleCopy(live.snapshot) }
+        : live,
+    );
+  }
+
+  /** A cut cable, or a process that hangs, closes nothing. */
+  function expectFrame(withinMs: number): void {
+    after(withinMs + OVERDUE_MS, () => {
+      worsen('silent');
+      after(GIVE_UP_MS, lose);
+    });
+  }
+
   function lose(): void {
     source?.close();
     clearTimeout(timer);
-    update((live) => (live.link === 'live' ? { ...live, link: 'disconnected' } : live));
+    worsen('disconnected');
     void diagnose().then((state) => {
       if (stopped) return;
-      update(({ snapshot }) => ({ ...state, snapshot }));
-      if (state.link !== 'locked') after(RETRY_MS, connect);
+      update(({ snapshot }) =>
+        state.link === 'locked' ? state : { ...state, snapshot: staleCopy(snapshot) },
+      );
+      // Also while signed out: the monitor may come back with no token.
+      after(RETRY_MS, connect);
     });
   }
 
@@ -69,11 +99,10 @@ function follow(update: (change: (live: Live) => Live) => void): () => void {
     source.onerror = lose;
     source.onmessage = ({ data }: MessageEvent<string>): void => {
       const frame = JSON.parse(data) as FeedFrame;
-      // A cut cable, or a process that hangs, closes nothing.
-      after(SILENCE_MS + 2 * frame.interval_ms, lose);
+      expectFrame(2 * frame.interval_ms);
       update(({ snapshot }) => ({ link: 'live', snapshot: apply(snapshot, frame) }));
     };
-    after(2 * SILENCE_MS, lose);
+    expectFrame(0);
   }
 
   connect();
@@ -81,6 +110,7 @@ function follow(update: (change: (live: Live) => Live) => void): () => void {
     stopped = true;
     source?.close();
     clearTimeout(timer);
+    update((live) => (live.link === 'live' ? { ...live, link: 'connecting' } : live));
   };
 }
 
@@ -89,6 +119,6 @@ export function useLive(paused: boolean, session: number): Live {
   const [live, setLive] = useState<Live>({ link: 'connecting' });
   const [hidden, setHidden] = useState(false);
   useEffect(() => document.addEventListener('visibilitychange', () => setHidden(document.hidden)), []);
-  useEffect(() => (paused || hidden ? undefined : follow(setLive)), [paused, hidden, session]);
+  useLayoutEffect(() => (paused || hidden ? undefined : follow(setLive)), [paused, hidden, session]);
   return live;
 }

@@ -1,49 +1,61 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
 import { Attention } from './attention.js';
-import { Chart, type ChartSpec } from './chart.js';
-import { compact, count, duration, plural } from './format.js';
+import { DeadLetterTile, LagTile } from './broker.js';
+import { Charts, type ChartSpec } from './chart.js';
+import { count, duration, perSecond, phrases, plural } from './format.js';
 import { Holders } from './holders.js';
+import { Jobs } from './jobs.js';
 import type { Snapshot } from './live.js';
+import { Outcomes } from './outcomes.js';
 import { Flag, Tile } from './parts.js';
 import type { Theme } from './theme.js';
-
-const perSecond = (value: number): string => `${compact(value)}/s`;
+import { lostOf } from './verdicts.js';
 
 const charts: ChartSpec[] = [
   {
     title: 'Slots',
     series: [
-      { label: 'In use', field: 'slots_in_use', colour: 'accent' },
-      { label: 'Limit', field: 'slots', colour: 'muted' },
+      { label: 'In use', value: (sample) => sample.slots_in_use, colour: 'accent' },
+      { label: 'Limit', value: (sample) => sample.slots, colour: 'muted' },
     ],
   },
-  { title: 'Dispatch queue', series: [{ label: 'Waiting', field: 'waiting', colour: 'warn' }] },
+  {
+    title: 'Dispatch queue',
+    series: [{ label: 'Waiting', value: (sample) => sample.waiting, colour: 'warn' }],
+  },
   {
     title: 'Drops',
     format: perSecond,
-    series: [{ label: 'By backpressure', field: 'dropped_per_second', colour: 'bad' }],
+    series: [
+      { label: 'Backpressure', value: (sample) => sample.dropped_per_second, colour: 'bad' },
+      { label: 'Overflow', value: (sample) => sample.queue_dropped_per_second, colour: 'warn' },
+    ],
   },
   {
     title: 'Throughput',
     format: perSecond,
     series: [
-      { label: 'Handled', field: 'handled_per_second', colour: 'accent' },
-      { label: 'Failed', field: 'failed_per_second', colour: 'bad' },
+      { label: 'Handled', value: (sample) => sample.handled_per_second, colour: 'accent' },
+      { label: 'Failed', value: (sample) => sample.failed_per_second, colour: 'bad' },
     ],
   },
-  { title: 'Wait', format: duration, series: [{ label: 'Longest', field: 'max_wait_ms', colour: 'warn' }] },
+  {
+    title: 'Wait',
+    format: duration,
+    series: [{ label: 'Longest', value: (sample) => sample.max_wait_ms, colour: 'warn' }],
+  },
   {
     title: 'Background',
     series: [
-      { label: 'Tasks', field: 'background_tasks', colour: 'accent' },
-      { label: 'Inline fallbacks/s', field: 'inline_fallbacks_per_second', colour: 'warn' },
+      { label: 'Tasks', value: (sample) => sample.background_tasks, colour: 'accent' },
+      { label: 'Inline fallbacks/s', value: (sample) => sample.inline_fallbacks_per_second, colour: 'warn' },
     ],
   },
 ];
 
 export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme }): VNode {
-  const { bus, samples } = snapshot;
+  const { bus, broker, samples } = snapshot;
   const saturated = bus.slots_in_use >= bus.slots || bus.waiting > 0;
   return (
     <>
@@ -60,27 +72,38 @@ export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme
           value={count(bus.waiting)}
           note={`${count(bus.backlog)} in the backlog${bus.refused > 0 ? `, ${count(bus.refused)} refused` : ''}`}
         />
-        <Tile label="Dropped" value={count(bus.backpressure_dropped_count)} note="by backpressure" />
+        <Tile
+          label="Lost"
+          value={count(lostOf(bus))}
+          note={phrases(
+            `${count(bus.backpressure_dropped_count)} dropped`,
+            `${count(bus.queue_dropped_count)} overflowed`,
+          )}
+        />
         <Tile
           label="Handled"
           value={count(bus.handled_count)}
-          note={`${count(bus.failed_count)} failed, ${count(bus.timed_out_count)} timed out`}
+          note={phrases(`${count(bus.failed_count)} failed`, `${count(bus.timed_out_count)} timed out`)}
         />
         <Tile
           label="Background tasks"
           value={count(bus.background_tasks)}
           note={plural(bus.inline_fallbacks, 'inline fallback')}
         />
+        {broker && broker.group !== null && (
+          <>
+            <LagTile label="Lag" report={broker} />
+            <DeadLetterTile label="Dead letters" report={broker} />
+          </>
+        )}
       </dl>
-      <div class="charts">
-        {charts.map((spec) => (
-          <Chart key={spec.title} spec={spec} samples={samples} theme={theme} />
-        ))}
-      </div>
+      <Outcomes bus={bus} />
+      <Charts specs={charts} samples={samples} theme={theme} />
       <div class="pair">
         <Holders snapshot={snapshot} />
         <Attention snapshot={snapshot} />
       </div>
+      <Jobs jobs={snapshot.jobs} snapshot={snapshot} />
     </>
   );
 }

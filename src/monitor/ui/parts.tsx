@@ -1,8 +1,12 @@
 /** @jsxImportSource preact */
 import type { ComponentChildren, VNode } from 'preact';
+import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { ListenerSummary } from '../api-types.js';
-import { duration } from './format.js';
-import { listenerLink } from './route.js';
+import { keyOf } from '../listener-key.js';
+import { UNREACHABLE } from './api.js';
+import { count, duration } from './format.js';
+import type { Snapshot } from './live.js';
+import { listenerLink, type Addressed } from './route.js';
 import { dropText, isChronic, isHeldUp, isWaiting, waitOf } from './verdicts.js';
 
 const icons = {
@@ -15,6 +19,7 @@ const icons = {
   sun: 'M12 8a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM12 2v2M12 20v2M2 12h2M20 12h2M5 5l1.4 1.4M17.6 17.6 19 19M5 19l1.4-1.4M17.6 6.4 19 5',
   up: 'M12 19V5M6 11l6-6 6 6',
   down: 'M12 5v14M6 13l6 6 6-6',
+  leave: 'M10 4H5v16h5M10 12h10M16 8l4 4-4 4',
   back: 'M19 12H5M11 6l-6 6 6 6',
 };
 
@@ -43,6 +48,48 @@ export const Empty = ({ title, children }: { title: string; children?: Component
     <strong>{title}</strong>
     {children && <p>{children}</p>}
   </div>
+);
+
+/** Stands in for an answer that has not come, and says so if none can. */
+export const Unloaded = ({
+  problem,
+  snapshot,
+}: {
+  problem: string | undefined;
+  snapshot: Snapshot;
+}): VNode =>
+  problem || snapshot.stale ? (
+    <Empty title="This cannot be loaded">{problem ?? UNREACHABLE}</Empty>
+  ) : (
+    <Empty title="Loading…" />
+  );
+
+export const Search = ({
+  label,
+  hint,
+  query,
+  setQuery,
+}: Addressed & { label: string; hint: string }): VNode => (
+  <input
+    type="search"
+    aria-label={label}
+    placeholder={hint}
+    value={query.get('search') ?? ''}
+    onInput={({ currentTarget }) => setQuery({ search: currentTarget.value, page: '' })}
+  />
+);
+
+export type Figure = [label: string, value: number, tone?: 'bad'];
+
+export const Figures = ({ of }: { of: Figure[] }): VNode => (
+  <dl class="figures">
+    {of.map(([label, value, tone]) => (
+      <div key={label}>
+        <dt>{label}</dt>
+        <dd class={value === 0 ? 'zero' : tone && 'bad-text'}>{count(value)}</dd>
+      </div>
+    ))}
+  </dl>
 );
 
 export const Tile = (props: {
@@ -75,21 +122,21 @@ export const Bar = ({ share, tone = '' }: { share: number; tone?: string }): VNo
   </div>
 );
 
-/** It is a link if the listener still exists. `bdi` keeps a right-to-left name from turning its neighbours. */
-export const Name = ({
-  id,
-  name,
-  app,
-}: {
-  id: number | undefined;
-  name: string;
-  app: string | null;
-}): VNode => (
-  <span class="name">
-    <bdi>{id === undefined ? name : <a href={listenerLink(id)}>{name}</a>}</bdi>
-    {app !== null && <bdi class="app">{app}</bdi>}
-  </span>
-);
+/** Namesakes are numbered from the second on. */
+export const labelOf = ({ name, occurrence }: ListenerKey): string =>
+  occurrence > 1 ? `${name} #${occurrence}` : name;
+
+/** It is a link, unless the listener is missing `among` a snapshot's. `bdi` keeps a right-to-left name from turning its neighbours. */
+export function Name({ listener, among }: { listener: ListenerKey; among?: Snapshot }): VNode {
+  const label = labelOf(listener);
+  const isGone = among?.listeners.has(keyOf(listener)) === false;
+  return (
+    <span class="name">
+      <bdi>{isGone ? label : <a href={listenerLink(listener)}>{label}</a>}</bdi>
+      {listener.app !== null && <bdi class="app">{listener.app}</bdi>}
+    </span>
+  );
+}
 
 /** It breaks after a dot, unless it is so long that the marks would slow the page. */
 export const Topic = ({ text }: { text: string }): VNode => (

@@ -1,7 +1,7 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { request } from './api.js';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { refusalOf, request, UNREACHABLE } from './api.js';
 
 async function problemWith(token: string): Promise<string | undefined> {
   const wrong = 'That is not the token.';
@@ -12,19 +12,20 @@ async function problemWith(token: string): Promise<string | undefined> {
       method: 'POST',
       headers: { Authorization: `Bearer ${token}` },
     });
-    if (!response.ok)
-      return response.status === 401 ? wrong : `The server answers with status ${response.status}.`;
+    if (!response.ok) return response.status === 401 ? wrong : (await refusalOf(response)).error;
     return (await request('health')).status === 401
       ? 'Allow cookies for this page, and try again.'
       : undefined;
   } catch {
-    return 'The monitor cannot be reached.';
+    return UNREACHABLE;
   }
 }
 
 export function SignIn({ onDone }: { onDone: () => void }): VNode {
   const [token, setToken] = useState('');
   const [problem, setProblem] = useState<string>();
+  const field = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => field.current!.focus(), []);
 
   function submit(event: Event): void {
     event.preventDefault();
@@ -37,6 +38,7 @@ export function SignIn({ onDone }: { onDone: () => void }): VNode {
       <p class="note">This monitor needs the token that it was started with.</p>
       <label for="token">Token</label>
       <input
+        ref={field}
         id="token"
         type="password"
         autocomplete="current-password"

@@ -1,4 +1,4 @@
-import type { ListenerSummary } from '../api-types.js';
+import type { Counts, ListenerSummary } from '../api-types.js';
 import { count, percent } from './format.js';
 
 const LATE_MS = 1000;
@@ -30,9 +30,10 @@ export const isHeldUp = (listener: ListenerSummary): boolean => isLate(listener)
 export const failuresOf = (listener: ListenerSummary): number =>
   listener.failed_count + listener.timed_out_count;
 
-/** Lost by the listener's own mode, debounce or throttle. */
+/** Left out on purpose, by the listener's mode, windows or pipe. */
 export const skippedOf = (listener: ListenerSummary): number =>
-  listener.suppressed_count +
-  listener.queue_dropped_count +
-  listener.debounced_count +
-  listener.throttled_count;
+  listener.suppressed_count + listener.debounced_count + listener.throttled_count;
+
+/** Lost for want of room: a slot, or a place in the listener's line. */
+export const lostOf = (counts: Counts): number =>
+  counts.backpressure_dropped_count + counts.queue_dropped_count;

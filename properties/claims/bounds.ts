@@ -89,6 +89,8 @@ export const bounds: Claim = {
         if (entry.is !== 'answered') return;
         const { seq, result } = entry.event;
         const answer = receiptOf(entry.event)?.delivery ?? (result as Error).name;
+        // A handler that a shutdown's timeout aborts still has its slot, on a bus that has closed.
+        if (answer === 'BusClosedError' && world.closing && entry.event.by?.aborted) expected[seq] = answer;
         ensure(answer === expected[seq], `#${seq} came to ${answer}, and not ${expected[seq]}`);
       },
       finally({ bus, events }) {

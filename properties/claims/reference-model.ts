@@ -25,8 +25,8 @@ function expected(model: Model) {
     shutdown,
     outcomes: model.deliveries.map(({ outcome }) => outcome),
     settled: model.deliveries.length - model.unsettled.length,
-    answers: model.publishes.map(({ answer, awaited }) =>
-      answer !== 'inline' || awaited.every(({ outcome }) => outcome) ? answer : undefined,
+    answers: model.publishes.map((publish) =>
+      publish.answer !== 'inline' || model.isAnswered(publish) ? publish.answer : undefined,
     ),
     load: [model.running.length, model.waiting.length, model.unsettled.length],
     counts: [backgroundTasks, inlineFallbacks, refused],

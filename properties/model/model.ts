@@ -65,8 +65,15 @@ export class Model {
     return this.deliveries.filter(({ outcome }) => !outcome);
   }
 
+  /** A publisher waits for a debounced delivery, if at all, only while that is in its window. */
+  isAnswered({ awaited }: { awaited: Delivery[] }) {
+    return awaited.every(
+      ({ outcome, entered, listener }) => outcome ?? (entered && listener.debounceMs !== undefined),
+    );
+  }
+
   get backgroundTasks() {
-    const unfinished = this.publishes.filter(({ awaited }) => awaited.some(({ outcome }) => !outcome));
+    const unfinished = this.publishes.filter((publish) => !this.isAnswered(publish));
     return unfinished.filter(({ answer }) => answer === 'background').length;
   }
 
@@ -92,12 +99,16 @@ export class Model {
     const listeners = this.#listeners.filter(
       (one) => !one.removed && !one.spent && matches(one.pattern, topic),
     );
-    for (const listener of listeners.sort((a, b) => (b.priority ?? 0) - (a.priority ?? 0))) {
+    listeners.sort((a, b) => (b.priority ?? 0) - (a.priority ?? 0));
+    for (const [index, listener] of listeners.entries()) {
       const key = listener.keyed ? value % 2 : 0;
       const delivery: Delivery = { name: `L${listener.id} on #${event}`, listener, key, attempts: 0 };
       this.deliveries.push(delivery);
       this.#admit(delivery);
-      if (listener.debounceMs === undefined) publish.awaited.push(delivery);
+      // Those that the fan-out has yet to reach are in the backlog too.
+      const backlog = this.unsettled.length + listeners.length - index - 1;
+      const slows = publish.answer === 'inline' && backlog * 2 >= (this.limits.maxBacklog ?? Infinity);
+      if (listener.debounceMs === undefined || slows) publish.awaited.push(delivery);
       this.#moveOn();
     }
   }

@@ -1,97 +1,77 @@
-import type { Mutant } from './plant.js';
+import { fault, type Mutant } from './plant.js';
 
-const fault = (name: string, suspect: string, ...edit: Mutant['edits'][number]): Mutant => ({
-  name,
+const RELEASE = 'if (!this.hold || this.hold.vacate()) this.semaphore?.release();';
+const CIRCLE_TEST = 'wait.hold.isAwaitedBy(group)';
+
+const leak = (when: string, condition: string, suspect = 'nothing-held'): Mutant => ({
+  name: `a slot leaks ${when}`,
   suspect,
-  edits: [edit],
+  edits: [
+    ['engine/attempt.ts', 'this.ending = true;', '$& const { job } = this;'],
+    [
+      'engine/attempt.ts',
+      RELEASE,
+      `if ((!this.hold || this.hold.vacate()) && !(${condition})) this.semaphore?.release();`,
+    ],
+  ],
 });
 
-const RELEASE = 'if (!tenant || tenant.vacate()) runner.semaphore.release();';
-
-const leak = (when: string, condition: string) =>
-  fault(
-    `a slot leaks ${when}`,
-    'nothing-held',
-    'operators/run.ts',
-    RELEASE,
-    `if ((!tenant || tenant.vacate()) && !(${condition})) runner.semaphore.release();`,
-  );
-
 export const mutants: Mutant[] = [
-  fault(
-    'lending is off',
-    'no-deadlock',
-    'operators/lending.ts',
-    'if (!delivery.wantsSlot) return;',
-    'return;',
-  ),
+  fault('lending is off', 'no-deadlock', 'engine/lending.ts', 'if (!this.job) return;', 'return;'),
   {
     name: 'a slot is lent to anyone',
     suspect: 'bounds',
     edits: [
-      ['operators/lending.ts', 'next.wantsSlot && waitersOf(next).includes(this)', 'next.wantsSlot'],
+      ['engine/slot-request.ts', 'this.job?.ticket?.wait && this', 'this.job && this'],
       [
-        'operators/delivery.ts',
-        'for (const waiter of waitersOf(this)) waiter.offerSlot(this);',
-        '$& for (const { tenant } of this.scope.runner.runs.toArray()) if (tenant?.publishes) tenant.offerSlot(this);',
+        'engine/executor.ts',
+        'request.askLenders();',
+        '$& for (const { hold } of this.#runner.attempts.toArray()) if (hold?.publishes) hold.offerSlot(request);',
       ],
     ],
   },
   fault(
     'a slot is lent to several at once',
     'bounds',
-    'operators/lending.ts',
-    '!this.borrower && (next =',
-    '(next =',
+    'engine/lending.ts',
+    'else if (this.borrower) break;',
+    '',
   ),
   fault(
     'nothing is lent to the head of a line',
     'no-deadlock',
-    'operators/delivery.ts',
-    'waiter.offerSlot(head);',
-    '',
+    'engine/lending.ts',
+    'hold.offerSlot(this);\n',
+    ';\n',
   ),
   fault(
     'a lender goes on before its slot is back',
     'bounds',
-    'operators/lending.ts',
+    'engine/lending.ts',
     'this.borrower && this.publishes === 1',
     'false',
   ),
-  fault(
-    'the circle test is off',
-    'no-deadlock',
-    'operators/delivery.ts',
-    'head.latestRun?.tenant?.waits && waiter.isAwaitedBy(head)',
-    'false',
-  ),
+  fault('the circle test is off', 'no-deadlock', 'engine/executor.ts', CIRCLE_TEST, 'false'),
   fault(
     'the circle test has no borrower clause',
     'no-deadlock',
-    'operators/lending.ts',
-    'if (lender) reached.add(lender);',
-    '',
+    'engine/lending.ts',
+    '[hold.lender, hold.#waiter,',
+    '[hold.#waiter,',
   ),
   fault(
     'a handler never waits for a busy line',
     'no-needless-deferral',
-    'operators/delivery.ts',
-    'head.latestRun?.tenant?.waits && waiter.isAwaitedBy(head)',
+    'engine/executor.ts',
+    CIRCLE_TEST,
     'true',
   ),
   fault(
     'bus.publish does not know its handler',
     'no-deadlock-ambient',
     'bus/create-bus.ts',
-    '{ options, run: core.caller }',
-    '{ options, run: undefined }',
-  ),
-  fault(
-    'an Observable has no ambient context',
-    'no-deadlock-ambient',
-    'bus/listening/listener.ts',
-    'if (ambient) ambient.enter(scope, run, work, event);',
-    'if (false);',
+    'options, core.ambient.caller)',
+    'options, undefined)',
   ),
   fault(
     'a stream that timed out is waited for',
@@ -103,18 +83,17 @@ export const mutants: Mutant[] = [
 
   leak('when a handler returns', "outcome === 'handled'"),
   leak('when a handler fails', "outcome === 'failed'"),
-  leak('before a retry', "outcome === 'failed' && delivery.attempts < (delivery.scope.retry?.attempts ?? 0)"),
   leak('at a timeout', "outcome === 'timedOut'"),
   leak('when an Observable is cancelled', "outcome === 'cancelled'"),
-  leak('when an aborted promise settles', "outcome === 'handled' && delivery.outcome"),
+  leak('when an aborted promise settles', "outcome === 'handled' && job.outcome"),
+  leak('in gate', '!this.supervisor', 'operator-twins'),
   fault(
     'a slot leaks when a borrower outlives its lender',
     'nothing-held',
-    'operators/lending.ts',
+    'engine/lending.ts',
     'if (borrower) borrower.lender = lender;',
     '',
   ),
-  fault('a slot leaks in gate', 'operator-twins', 'operators/merge-scope.ts', 'semaphore?.release();', ''),
   fault(
     'one slot too many',
     'bounds',
@@ -125,32 +104,20 @@ export const mutants: Mutant[] = [
   fault(
     'an idle bus keeps its timeout timer',
     'nothing-held',
-    'operators/runner.ts',
-    'if (this.runs.size === 0) this.#alarm.clear();',
+    'engine/runner.ts',
+    'if (this.attempts.size === 0) this.#alarm.clear();',
     '',
   ),
-  fault(
-    'an idle debounce keeps its keys',
-    'nothing-retained',
-    'operators/windows.ts',
-    'this.#byKey.delete(oldest.key);',
-    'if (!this.#onClose) this.#byKey.delete(oldest.key);',
-  ),
+  fault('an idle line keeps its key', 'nothing-retained', 'engine/lines.ts', 'lines.delete(key)', 'false'),
 
-  fault(
-    'block drops',
-    'at-least-once',
-    'operators/admit.ts',
-    "if (backpressure !== 'drop_newest') return identity;",
-    '',
-  ),
-  fault('drop_newest never drops', 'drop-newest', 'operators/admit.ts', 'semaphore.open ?', 'true ?'),
+  fault('block drops', 'at-least-once', 'engine/backpressure.ts', "backpressure !== 'drop_newest' ||", ''),
+  fault('drop_newest never drops', 'drop-newest', 'engine/backpressure.ts', 'shared.open', 'true'),
   fault(
     'drop_newest drops while a slot is free',
     'drop-newest',
-    'operators/admit.ts',
-    'semaphore.open ?',
-    'semaphore.inUse === 0 ?',
+    'engine/backpressure.ts',
+    'shared.open',
+    'shared.inUse === 0',
   ),
   fault(
     'a background publish waits at its ceiling',
@@ -159,7 +126,7 @@ export const mutants: Mutant[] = [
     'const background = wanted && this.#hasHeadroom();',
     `$& if (wanted && !background && this.tasks.pending > 0) {
       return new Promise((resolve) => {
-        const wait = backlog.eased$.subscribe(() => {
+        const wait = this.core.workEnded$.subscribe(() => {
           if (!this.#hasHeadroom()) return;
           wait.unsubscribe();
           resolve(this.#deliver(event, request, true));
@@ -194,7 +161,6 @@ export const mutants: Mutant[] = [
     'order',
     'bus/routing/router.ts',
     'b.priority - a.priority',
-
     // Observers stay first, or the trace would break before the claim could.
     '(a.priority - b.priority) * (Math.max(a.priority, b.priority) === Number.MAX_VALUE ? -1 : 1)',
   ),
@@ -209,35 +175,35 @@ export const mutants: Mutant[] = [
     'the gate serves the newest first',
     'order',
     'engine/semaphore.ts',
-    'this.#queue.shift()?.start();',
-    'const { last } = this.#queue; last.unsubscribe(); last.value.start();',
+    'this.queue.shift()?.start(this);',
+    'const { last } = this.queue; last.unsubscribe(); last.value.start(this);',
   ),
   fault(
     'drop_oldest drops the newest',
     'reference-model',
-    'operators/overlap.ts',
+    'engine/lines.ts',
     "overflow === 'drop_oldest'",
-    'false',
+    'overflow === false',
   ),
   fault(
     'a second outcome is counted',
     'one-outcome',
-    'operators/job.ts',
+    'engine/job.ts',
     'if (this.outcome) return;',
-    'if (this.outcome === outcome) return; if (this.outcome) return this.scope.settled(this, outcome, error);',
+    'if (this.outcome) return this.scope.settled(this, outcome);',
   ),
   fault(
     'a throw ends the fan-out',
     'isolation',
     'bus/routing/fan-out.ts',
-    'subscriber.next(publication);',
+    'target.receive(publication);',
     '$& if (publication.receipt.errors.length > 0) break;',
   ),
   fault(
     'a debounce window is not reset',
     'operator-twins',
-    'operators/windows.ts',
-    'openedAt: this.#scheduler.now()',
-    'openedAt: replaced?.value.openedAt ?? this.#scheduler.now()',
+    'engine/windows.ts',
+    'openedAt: this.#clock.now()',
+    'openedAt: this.#byKey.get(key)?.value.openedAt ?? this.#clock.now()',
   ),
 ];

@@ -21,3 +21,10 @@ export function plant({ name, edits }: Mutant, read: (file: string) => string) {
   }
   return changed;
 }
+
+/** A fault of one edit. */
+export const fault = (name: string, suspect: string, ...edit: Mutant['edits'][number]): Mutant => ({
+  name,
+  suspect,
+  edits: [edit],
+});

@@ -2,8 +2,8 @@ import type { BusEvent, HandlerContext, ListenerOptions, StreamItem } from 'head
 import { Observable } from 'rxjs';
 import { perform, PLANNED, play } from './script.js';
 import { keyOf, verdict } from './system.js';
-import type { Attempt, Member, Sent } from './trace.js';
-import type { Events, World } from './world.js';
+import type { Attempt, Events, Member, Sent } from './trace.js';
+import type { World } from './world.js';
 
 type Event = BusEvent<Sent>;
 type Context = HandlerContext<Events>;
@@ -86,7 +86,10 @@ function begin(
   const path = `${event.data.path}>${member.name}:${attempt.delivery.attempts.length}`;
   const actor = { path, attempt, cause: event.data, publish, sleep: (ms: number) => ctx.sleep(ms) };
   if (reaction?.from === 'abort') {
-    ctx.signal.addEventListener('abort', () => play(perform(world, [reaction.action], actor)));
+    ctx.signal.addEventListener('abort', () => {
+      attempt.aborted = true;
+      play(perform(world, [reaction.action], actor));
+    });
   }
   const lines = perform(world, script, actor);
   play(

@@ -1,5 +1,6 @@
 import type { Schedule } from './driver.js';
 import { attach } from './listeners.js';
+import { perform, play } from './script.js';
 import type { System } from './system.js';
 import { timeline } from './trace.js';
 import { World, type WorldOptions } from './world.js';
@@ -11,11 +12,24 @@ export interface RunOptions extends WorldOptions {
   finally?: (world: World) => unknown;
 }
 
+function start(world: World) {
+  for (const member of world.members) if (!member.spec.late) world.subscribe(member);
+  for (const [index, script] of world.system.clients.entries()) {
+    const actor = {
+      path: `c${index}`,
+      publish: world.bus.publish,
+      sleep: (ms: number) => world.driver.sleep(ms),
+    };
+    world.unfinishedClients++;
+    play(perform(world, script, actor), () => world.unfinishedClients--);
+  }
+}
+
 /** Runs a system until nothing more can happen. A failure carries the timeline. */
 export async function runSystem(system: System, schedule: Schedule, options: RunOptions) {
   const world = new World(system, schedule, options, attach);
   try {
-    world.start();
+    start(world);
     await world.driver.run(() => world.note({ is: 'at rest' }), options.maxTurns);
     if (world.violation) throw world.violation;
     await options.finally?.(world);

@@ -1,17 +1,6 @@
-import type { HandlerContext } from 'headgate';
 import type { Action } from './system.js';
-import type { Attempt, Sent } from './trace.js';
-import type { Events, World } from './world.js';
-
-/** Who runs a script: a client, a callback, or one call of a handler. */
-export interface Actor {
-  readonly path: string;
-  readonly attempt?: Attempt;
-  /** The event that it acts on. */
-  readonly cause?: Sent;
-  readonly publish: HandlerContext<Events>['publish'];
-  readonly sleep: (ms: number) => Promise<void>;
-}
+import type { Actor } from './trace.js';
+import type { World } from './world.js';
 
 /** One for all throws, because a stack trace costs more than the rest of a delivery. */
 export const PLANNED = new Error('a planned failure');

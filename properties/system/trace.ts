@@ -1,4 +1,4 @@
-import type { Activity, Receipt, ShutdownResult } from 'headgate';
+import type { Activity, HandlerContext, Receipt, ShutdownResult } from 'headgate';
 import type { ListenerSpec, Message } from './system.js';
 
 /** A listener of a running system. */
@@ -44,8 +44,22 @@ export interface Attempt {
   readonly time: number;
   ended?: 'returned' | 'threw' | 'unsubscribed';
   endedAt?: number;
+  /** Set only where a reaction listens for it. */
+  aborted?: boolean;
   /** Its publishes that have not settled. */
   readonly waitsFor: Set<Sent>;
+}
+
+export type Events = Record<string, Sent>;
+
+/** Who runs a script: a client, a callback, or one call of a handler. */
+export interface Actor {
+  readonly path: string;
+  readonly attempt?: Attempt;
+  /** The event that it acts on. */
+  readonly cause?: Sent;
+  readonly publish: HandlerContext<Events>['publish'];
+  readonly sleep: (ms: number) => Promise<void>;
 }
 
 export type Entry =

@@ -1,10 +1,7 @@
 import { createBus, type Bus, type BusEvent, type ShutdownResult } from 'headgate';
 import { Driver, type Schedule } from './driver.js';
-import { perform, play, type Actor } from './script.js';
 import type { Message, System } from './system.js';
-import type { Attempt, Delivery, Entry, Member, Sent } from './trace.js';
-
-export type Events = Record<string, Sent>;
+import type { Actor, Attempt, Delivery, Entry, Events, Member, Sent } from './trace.js';
 
 export interface WorldOptions {
   /** Handlers call `bus.publish`, and the bus must tell who they are. Otherwise they call `ctx.publish`. */
@@ -81,19 +78,6 @@ export class World {
       delivery.settledAt = this.trace.length;
       this.note({ is: 'settled', delivery });
     });
-  }
-
-  start() {
-    for (const member of this.members) if (!member.spec.late) this.subscribe(member);
-    for (const [index, script] of this.system.clients.entries()) {
-      const actor = {
-        path: `c${index}`,
-        publish: this.bus.publish,
-        sleep: (ms: number) => this.driver.sleep(ms),
-      };
-      this.unfinishedClients++;
-      play(perform(this, script, actor), () => this.unfinishedClients--);
-    }
   }
 
   note(entry: Entry) {

@@ -1,13 +1,14 @@
 import type { Observable, SchedulerLike, Subscription } from 'rxjs';
-import type { Source } from './publishing/connect.js';
+import type { ConnectOptions, Source } from './publishing/connect.js';
 import type { HandlerContext, Publish } from './listening/context.js';
 import type { AnyEvents, EventFor, EventInput, Pattern } from './events.js';
-import type { ListenerOptions, ShutdownOptions } from './options.js';
+import type { Flow } from './listening/flow.js';
+import type { ListenerOptions, Narrowing, ShutdownOptions } from './options.js';
 import type { ShutdownResult } from './lifecycle/shutdown.js';
 import type { Activity, BusStats, ListenerDetails, RunningHandler } from './stats.js';
 import type { StreamItem, StreamOptions } from './listening/stream.js';
 
-/** Returns nothing, a promise or an Observable. It holds a slot until that has ended. */
+/** Returns nothing, a promise, an Observable or an async generator object. It holds a slot until that has ended. */
 export type Handler<Events = AnyEvents, P extends string = string> = (
   event: EventFor<Events, P>,
   ctx: HandlerContext<Events>,
@@ -19,11 +20,16 @@ export interface Bus<Events = AnyEvents> {
    * Adds a listener. In a pattern, `*` matches any run of characters. Unsubscribing cancels the
    * deliveries that wait, and lets running handlers finish.
    */
-  readonly on: <P extends Pattern<Events>>(
-    pattern: P,
-    handler: Handler<Events, P>,
-    options?: ListenerOptions<EventFor<Events, P>>,
+  readonly on: <P extends Pattern<Events>, Narrowed extends EventFor<Events, P> = EventFor<Events, P>>(
+    pattern: P | readonly P[],
+    handler: (event: NoInfer<Narrowed>, ctx: HandlerContext<Events>) => unknown,
+    options?: ListenerOptions<EventFor<Events, P>> & Narrowing<EventFor<Events, P>, Narrowed>,
   ) => Subscription;
+
+  /** The matching events, as the start of a listener with operators of its own. One that matches two patterns comes once. */
+  readonly from: <P extends Pattern<Events>>(
+    pattern: P | readonly P[],
+  ) => Flow<EventFor<Events, P>, Events, EventFor<Events, P>>;
 
   /**
    * Resolves when the event's deliveries have settled, or over a transport when the broker has it. A
@@ -32,19 +38,22 @@ export interface Bus<Events = AnyEvents> {
   readonly publish: Publish<Events>;
 
   /** Publishes a source's items in the background. Resolves when the source and its deliveries have ended. */
-  readonly connect: (source: Source<EventInput<Events>>) => Promise<void>;
+  readonly connect: (source: Source<EventInput<Events>>, options?: ConnectOptions | number) => Promise<void>;
 
   /** The matching events, as they fan out. It takes no slot, is not counted, and cannot slow a publisher. */
-  readonly observe: <P extends Pattern<Events>>(pattern: P) => Observable<EventFor<Events, P>>;
+  readonly observe: <P extends Pattern<Events>>(pattern: P | readonly P[]) => Observable<EventFor<Events, P>>;
 
   /** A `queued` listener whose handler is the body of a `for await` loop. Leaving the loop unsubscribes. */
   readonly stream: <P extends Pattern<Events>>(
-    pattern: P,
+    pattern: P | readonly P[],
     options?: StreamOptions<EventFor<Events, P>>,
   ) => AsyncIterableIterator<StreamItem<EventFor<Events, P>, Events>>;
 
   /** Begins to consume from the transport. Without one it does nothing. */
   readonly start: () => Promise<void>;
+
+  /** Changes the number of shared slots. Raising it starts waiters at once; lowering it lets running handlers finish. */
+  readonly setSlots: (slots: number) => void;
 
   /** Resolves when nothing waits and nothing runs. Inside a handler it rejects. */
   readonly idle: () => Promise<void>;

@@ -1,82 +1,81 @@
-import { filter, firstValueFrom, ReplaySubject, Subject, type Subscription } from 'rxjs';
-import { reportTo } from '../support/report.js';
-import type { Run } from '../operators/run.js';
-import { Runner, type Progress } from '../operators/runner.js';
+import { ReplaySubject, Subject } from 'rxjs';
+import { Runner, type Progress } from '../engine/runner.js';
 import { FairSemaphore } from '../engine/semaphore.js';
-import { createAmbient, type Ambient } from './listening/ambient.js';
-import { Backlog } from './lifecycle/backlog.js';
+import { Clock } from '../support/clock.js';
+import { reportTo } from '../support/report.js';
 import { BusWarning } from './errors.js';
-import { FanOut } from './routing/fan-out.js';
-import type { Listener } from './listening/listener.js';
-import type { Settings } from './options.js';
-import type { Publication } from './publishing/publication.js';
-import { Router } from './routing/router.js';
+import { compose, type Interceptor } from './interceptor.js';
+import { Backlog } from './lifecycle/backlog.js';
 import { StallWatch } from './lifecycle/stall-watch.js';
-import type { Activity, OutcomeCounts, RunningHandler } from './stats.js';
+import { Ambient } from './listening/ambient.js';
+import { firstDelivery } from './listening/delivery.js';
+import type { Settings } from './options.js';
+import { FanOut, type Target } from './routing/fan-out.js';
+import { Router } from './routing/router.js';
+import type { Activity, OutcomeCounts } from './stats.js';
+
+const STALL_ADVICE =
+  "Await a publish only through ctx.publish, in a socket's callback too, and not on another bus that publishes back. " +
+  'Give reservedSlots to a listener whose reply a handler waits for. Read every stream.';
 
 /** The state that the parts of one bus share. */
 export class Core implements Progress {
-  readonly router = new Router<Publication>();
-  readonly listeners = new Map<Subscription, Listener>();
+  readonly router = new Router<Target>();
   /** Of every listener that there has been. */
   readonly outcomes: OutcomeCounts = {};
   readonly activity = new Subject<Activity>();
+  /** Emits when some work has ended, at a moment when the counts are whole. */
+  readonly workEnded$ = new Subject<void>();
   /** Emits when shutdown begins. */
   readonly closing$ = new ReplaySubject<void>(1);
   /** Emits when the drain is over. */
   readonly closed$ = new ReplaySubject<void>(1);
   state: 'open' | 'closing' | 'closed' = 'open';
-  readonly ambient: Ambient | undefined;
+  readonly ambient: Ambient;
+  readonly interceptor: Interceptor | undefined;
   readonly backlog: Backlog;
+  readonly semaphore: FairSemaphore;
+  /** The running handlers. */
   readonly runner: Runner;
+  /** The running `project`s of flows. They hold none of the bus's slots. */
+  readonly projects: Runner;
   readonly fanOut: FanOut;
   readonly #stallWatch: StallWatch;
+  #idle: Promise<void> | undefined;
+  #resolveIdle: (() => void) | undefined;
 
   constructor(readonly settings: Settings) {
-    const { scheduler } = settings;
-    this.ambient = settings.ambientContext === false ? undefined : createAmbient();
+    const clock = new Clock(settings.scheduler);
+    this.ambient = new Ambient(settings.ambientContext !== false);
+    this.interceptor = settings.interceptor && compose([settings.interceptor].flat());
     this.backlog = new Backlog(settings.maxBacklog);
-    this.runner = new Runner(new FairSemaphore(settings.maxConcurrentDispatches), scheduler, this);
-    this.fanOut = new FanOut(this.router, this.backlog, () => this.eased());
-    this.#stallWatch = new StallWatch(settings.stallWarningMs, scheduler, (blocked, ms) => {
-      const holders = new Set(this.running().map(({ listener }) => listener));
+    this.semaphore = new FairSemaphore(settings.maxConcurrentDispatches);
+    this.runner = new Runner(clock, this);
+    this.projects = new Runner(clock, { ended: () => this.workEnded() });
+    this.fanOut = new FanOut(this.router, this.backlog, () => this.workEnded());
+    this.#stallWatch = new StallWatch(settings.stallWarningMs, clock, (blocked, ms) => {
+      const holders = new Set(
+        this.runner.attempts.toArray().map(({ job }) => firstDelivery(job!.ticket!).recipient.identity.name),
+      );
       const message =
         `${blocked} deliveries wait, and no handler has started or ended for ${ms} ms. ` +
-        `Slots are held by: ${[...holders].join(', ') || 'nobody'}. ` +
-        'A handler that awaits a publish should use ctx.publish, and every stream must be read.';
+        `Slots are held by: ${[...holders].join(', ') || 'nobody'}. ${STALL_ADVICE}`;
       this.warn(new BusWarning('stall', message));
     });
   }
 
   get isIdle(): boolean {
-    return this.backlog.size === 0 && this.runner.runs.size === 0 && !this.fanOut.busy;
-  }
-
-  /** The handler that the calling code runs within, if the platform can tell and it has not ended. */
-  get caller(): Run | undefined {
-    const run = this.ambient?.current();
-    return run?.active ? run : undefined;
+    return (
+      this.backlog.size === 0 &&
+      this.runner.attempts.size + this.projects.attempts.size === 0 &&
+      !this.fanOut.busy
+    );
   }
 
   whenIdle(): Promise<void> {
     return this.isIdle
       ? Promise.resolve()
-      : firstValueFrom(this.backlog.eased$.pipe(filter(() => this.isIdle)));
-  }
-
-  running(): RunningHandler[] {
-    return (this.runner.runs.toArray() as Run<Publication>[]).flatMap((run) => {
-      const { delivery, since, tenant } = run;
-      if (!delivery) return [];
-      const waitingOn: RunningHandler['waitingOn'] = run.publishing
-        ? 'publish'
-        : run.sleeps > 0
-          ? 'sleep'
-          : undefined;
-      const listener = delivery.scope.hooks as Listener;
-      const hold = { since, borrowed: !!tenant?.lender };
-      return Object.assign(listener.identify(delivery), hold, waitingOn && { waitingOn });
-    });
+      : (this.#idle ??= new Promise((resolve) => (this.#resolveIdle = resolve)));
   }
 
   warn(warning: BusWarning): void {
@@ -94,12 +93,15 @@ export class Core implements Progress {
 
   ended(): void {
     this.#stallWatch.moved();
-    this.eased();
+    this.workEnded();
   }
 
-  /** To be called whenever work has ended. */
-  eased(): void {
-    if (this.isIdle) this.#stallWatch.rest();
-    this.backlog.announce();
+  workEnded(): void {
+    if (this.isIdle) {
+      this.#stallWatch.rest();
+      this.#resolveIdle?.();
+      this.#idle = this.#resolveIdle = undefined;
+    }
+    if (this.workEnded$.observed) this.workEnded$.next();
   }
 }

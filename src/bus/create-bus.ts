@@ -1,23 +1,28 @@
-import { map, noop, takeUntil, type Subscription } from 'rxjs';
-import { aHandler, aName, check, checkOptions, milliseconds, orNull } from '../support/check.js';
+import { Observable, takeUntil } from 'rxjs';
+import { resize } from '../engine/semaphore.js';
+import { check, checkOptions, milliseconds, orNull, wholeNumber } from '../support/check.js';
 import type { Bus } from './bus.js';
-import { connect } from './publishing/connect.js';
 import { Core } from './core.js';
+import { createInternals } from './create-internals.js';
 import { BusClosedError } from './errors.js';
-import type { AnyEvents } from './events.js';
-import { Listener, type Registration } from './listening/listener.js';
+import type { AnyEvents, BusEvent } from './events.js';
+import { INTERNALS } from './internals.js';
+import { Shutdown } from './lifecycle/shutdown.js';
+import { identify } from './listening/accounts.js';
+import { firstDelivery } from './listening/delivery.js';
+import { createFlow, type AnyHandler } from './listening/flow.js';
+import { Listeners } from './listening/listeners.js';
+import { createStream } from './listening/stream.js';
 import {
-  checkListenerOptions,
+  patternsFrom,
   settingsFrom,
   streamListenerOptions,
   type BusOptions,
   type ListenerOptions,
 } from './options.js';
-import { INTERNALS, type BusInternals } from './internals.js';
-import { Publication } from './publishing/publication.js';
+import { connect } from './publishing/connect.js';
 import { Publisher } from './publishing/publisher.js';
-import { Shutdown } from './lifecycle/shutdown.js';
-import { createStream } from './listening/stream.js';
+import type { RunningHandler } from './stats.js';
 
 /**
  * Makes a bus. Every limit is on by default.
@@ -27,44 +32,46 @@ import { createStream } from './listening/stream.js';
  * bus.on('order.*', async (event) => bill(event.data));
  * await bus.publish('order.placed', order);
  */
-export function createBus<Events extends object = AnyEvents>(options: BusOptions = {}): Bus<Events> {
-  // The event map exists only for the compiler.
-  return assembleBus(options) as unknown as Bus<Events>;
-}
-
-function assembleBus(busOptions: BusOptions): Bus {
+export function createBus<Events extends object = AnyEvents>(busOptions: BusOptions = {}): Bus<Events> {
   const core = new Core(settingsFrom(busOptions));
   const publisher = new Publisher(core);
-  const shutdown = new Shutdown(core, publisher.link);
-  let listenerCount = 0;
-
-  function register(call: string, registration: Omit<Registration, 'id'>): Subscription {
-    check(call, 'pattern', registration.pattern, aName);
-    check(call, 'handler', registration.handler, aHandler);
-    checkListenerOptions(call, registration.options);
-    return new Listener(core, publisher, { ...registration, id: ++listenerCount }).subscription;
-  }
+  const listeners = new Listeners(publisher);
+  const shutdown = new Shutdown(core, listeners, publisher.link);
 
   const bus: Bus = {
     on: (pattern, handler, options = {}) =>
-      register('on', { pattern, handler, options } as unknown as Registration),
+      listeners.add('on', {
+        patterns: patternsFrom('on', pattern),
+        operators: [],
+        handler: handler as AnyHandler,
+        options: options as ListenerOptions<unknown>,
+      }),
 
-    publish: (topic, data, options) => publisher.publish(topic, data, { options, run: core.caller }),
+    from(pattern) {
+      const patterns = patternsFrom('from', pattern);
+      return createFlow((operators, handler, options, call) =>
+        listeners.add(call, { patterns, operators, handler, options }),
+      ) as never;
+    },
 
-    connect: (source) => connect(core, publisher, source),
+    publish: (topic, data, options) => publisher.publish(topic, data, options, core.ambient.caller),
+
+    connect: (source, options) => connect(publisher, source, options),
 
     observe(pattern) {
-      check('observe', 'pattern', pattern, aName);
-      return core.router.route(pattern, Number.MAX_VALUE).pipe(
-        map(({ event }) => event as never),
-        takeUntil(core.closed$),
-      );
+      const patterns = patternsFrom('observe', pattern);
+      return new Observable<BusEvent>((subscriber) =>
+        core.router.add(patterns, Number.MAX_VALUE, { receive: ({ event }) => subscriber.next(event) }),
+      ).pipe(takeUntil(core.closed$)) as never;
     },
 
     stream(pattern, given = {}) {
-      const options = streamListenerOptions(given as ListenerOptions);
-      options.name ??= pattern;
-      return createStream((parts) => register('stream', { pattern, options, ...parts })) as never;
+      const patterns = patternsFrom('stream', pattern);
+      const options = streamListenerOptions(given as ListenerOptions) as ListenerOptions<unknown>;
+      options.name ??= patterns.join(', ');
+      return createStream((parts) =>
+        listeners.add('stream', { patterns, operators: [], options, ...parts }),
+      ) as never;
     },
 
     async start() {
@@ -72,8 +79,13 @@ function assembleBus(busOptions: BusOptions): Bus {
       await publisher.link?.start();
     },
 
+    setSlots(slots) {
+      check('setSlots', 'slots', slots, wholeNumber(1));
+      resize(core.semaphore, slots);
+    },
+
     idle: () =>
-      core.caller
+      core.ambient.caller
         ? Promise.reject(new Error('idle() was called inside a handler, where it would wait for itself'))
         : core.whenIdle(),
 
@@ -84,64 +96,38 @@ function assembleBus(busOptions: BusOptions): Bus {
     },
 
     stats: () => ({
-      slots: core.runner.semaphore.slots,
-      inFlight: core.runner.runs.size,
-      waiting: core.runner.semaphore.waiting,
+      slots: core.semaphore.slots,
+      inFlight: core.runner.attempts.size,
+      waiting: core.semaphore.waiting,
+      saturations: core.semaphore.saturations,
       backlog: core.backlog.size,
       backgroundTasks: publisher.tasks.pending,
       inlineFallbacks: publisher.inlineFallbacks,
       refused: publisher.refused,
       outcomes: { ...core.outcomes },
-      listeners: Array.from(core.listeners.values(), (listener) => listener.stats()),
+      listeners: listeners.all().map((listener) => listener.stats()),
     }),
 
-    listeners: () => Array.from(core.listeners.values(), (listener) => listener.details()),
-    running: () => core.running(),
+    listeners: () => listeners.all().map((listener) => listener.details()),
+    running: () => running(core),
     activity$: core.activity.asObservable(),
     scheduler: core.settings.scheduler,
   };
-  const internals: BusInternals = {
-    get state() {
-      return core.state;
-    },
-    get isIdle() {
-      return core.isIdle;
-    },
-    get caller() {
-      return core.caller;
-    },
-    backlog: core.backlog,
-    semaphore: core.runner.semaphore,
-    transport: core.settings.transport,
-    workEnded$: core.backlog.eased$,
-    closing$: core.closing$,
-    runningWork: () =>
-      core.runner.runs.toArray().map((run) => ({
-        token: run,
-        listener: (run.delivery!.scope.hooks as unknown as Listener).details(),
-        timeoutMs: run.timeoutMs,
-        waitsOnBus: run.publishing || run.sleeps > 0,
-        timeOut: () => run.timeOut(),
-      })),
-    warn: (warning) => core.warn(warning),
-    offer: (topic, data) => publisher.accept(topic, data, { options: { background: true }, run: undefined }),
-    deliverTo(subscription, topic, data) {
-      const subscriber = core.listeners.get(subscription)?.entrance;
-      if (!subscriber || core.state !== 'open') return;
-      const event = publisher.createEvent(topic, data);
-      const scope = core.ambient?.capture();
-      core.fanOut.dispatch(new Publication(event, event.time, scope, undefined, noop, undefined), [
-        { subscriber },
-      ]);
-    },
-    cancel(subscription) {
-      subscription.unsubscribe();
-      for (const { delivery } of core.runner.runs.toArray()) {
-        const listener = delivery?.scope.hooks as Listener | undefined;
-        if (listener?.subscription === subscription) delivery?.settle('cancelled');
-      }
-    },
-    abortDrain: () => shutdown.giveUp(),
-  };
-  return Object.assign(bus, { [INTERNALS]: internals });
+  // The event map exists only for the compiler.
+  return Object.assign(bus, {
+    [INTERNALS]: createInternals(publisher, listeners, shutdown),
+  }) as unknown as Bus<Events>;
+}
+
+function running({ runner: { attempts, clock }, semaphore: shared }: Core): RunningHandler[] {
+  const toWallTime = clock.scheduler.now() - clock.now();
+  return attempts.toArray().map(({ job, hold, sleeps, semaphore }) => {
+    const waitingOn = hold?.publishes ? 'publish' : sleeps > 0 && 'sleep';
+    return Object.assign(
+      identify(firstDelivery(job!.ticket!)),
+      { since: Math.round(job!.since! + toWallTime), borrowed: !!hold?.lender },
+      semaphore !== shared && { reserved: true },
+      waitingOn && { waitingOn },
+    ) as RunningHandler;
+  });
 }

@@ -29,7 +29,7 @@ it('lends for a background publish only when that runs inline', async () => {
 it("resolves a handler's last publish when its slot is back", async () => {
   const { bus, log, clock, advance } = onSlots(1);
   bus.on('a', (_, ctx) => ctx.publish('b', 0).then(() => log.push(clock.now())));
-  bus.on('b', (_, ctx) => (void ctx.publish('c', 0), ctx.sleep(1)));
+  bus.on('b', (_, ctx) => Promise.race([ctx.publish('c', 0), ctx.sleep(1)]));
   bus.on('c', (_, ctx) => ctx.sleep(10));
   void bus.publish('a', 0);
   await advance(10);
@@ -70,7 +70,7 @@ describe('where a simpler rule fails', () => {
   it('no borrower clause: an inherited borrower joins the line of its lender', async () => {
     const { bus, log, advance } = onSlots(1);
     bus.on('a', ({ data }, ctx) => data === 1 && ctx.publish('b', 0), { mode: 'queued' });
-    bus.on('b', (_, ctx) => (void ctx.publish('c', 0), ctx.sleep(1)));
+    bus.on('b', (_, ctx) => Promise.race([ctx.publish('c', 0), ctx.sleep(1)]));
     bus.on('c', (_, ctx) => ctx.sleep(5).then(async () => log.push((await ctx.publish('a', 2)).outcomes)));
     void bus.publish('a', 1);
     await advance(5);

@@ -18,18 +18,27 @@ export interface BusEvent<Data = unknown, Name extends string = string> {
 
 export type Topic<Events> = keyof Events & string;
 
+/** The topics whose data is `void`. */
+export type VoidTopic<Events> = {
+  [Name in Topic<Events>]: [Events[Name]] extends [void]
+    ? unknown extends Events[Name]
+      ? never
+      : Name
+    : never;
+}[Topic<Events>];
+
 /** A topic of the event map, or any pattern with a `*`. */
 export type Pattern<Events> = Topic<Events> | `${string}*${string}`;
 
 /** The strings that a pattern matches. */
-type Glob<P extends string> = P extends `${infer Head}**${infer Tail}`
+export type Glob<P extends string> = P extends `${infer Head}**${infer Tail}`
   ? Glob<`${Head}*${Tail}`>
   : P extends `${infer Head}*${infer Tail}`
     ? `${Head}${string}${Glob<Tail>}`
     : P;
 
 /** A map's topic may itself be open, as `string` or `sensor.${string}` is. Then it matches if it overlaps. */
-type Matching<Events, Name, Matched extends string> =
+export type Matching<Events, Name, Matched extends string> =
   Name extends Topic<Events>
     ? Name extends Matched
       ? BusEvent<Events[Name], Name>

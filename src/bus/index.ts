@@ -1,18 +1,53 @@
-export type { Backpressure } from '../operators/admit.js';
+export type { Backpressure } from '../engine/backpressure.js';
+export type { ListenContext } from '../engine/context.js';
 export { BacklogFullError, HandlerTimeoutError, PermanentError } from '../engine/errors.js';
+export type { WaitReason } from '../engine/job.js';
+export type { Mode, QueueOptions } from '../engine/lines.js';
 export type { Outcome } from '../engine/outcome.js';
-export type { Mode } from '../operators/overlap.js';
-export type { RetryOptions } from '../operators/pipeline-options.js';
+export type { PipelineOptions } from '../engine/pipeline-options.js';
+export type { RateLimit } from '../engine/rate-limit.js';
+export { backoff, type RetryOptions } from '../engine/retry.js';
 export type { Bus, Handler } from './bus.js';
-export type { HandlerContext } from './listening/context.js';
 export { createBus } from './create-bus.js';
 export { BusClosedError, BusWarning } from './errors.js';
-export type { BusEvent, EventFor, EventInput, Pattern } from './events.js';
-export type { Interceptor } from './interceptor.js';
-export type { BusOptions, ListenerOptions, PublishOptions, ShutdownOptions } from './options.js';
-export type { Receipt } from './publishing/publication.js';
-export { record } from './listening/record.js';
+export type {
+  AnyEvents,
+  BusEvent,
+  EventFor,
+  EventInput,
+  Glob,
+  Matching,
+  Pattern,
+  Topic,
+  VoidTopic,
+} from './events.js';
+export type { Interceptor, InterceptorDetails } from './interceptor.js';
 export type { ShutdownResult } from './lifecycle/shutdown.js';
-export type { Activity, BusStats, ListenerDetails, ListenerStats, RunningHandler } from './stats.js';
+export type { HandlerContext, Publish } from './listening/context.js';
+export type { Flow } from './listening/flow.js';
+export { record, type TextWritable } from './listening/record.js';
 export type { StreamItem, StreamOptions } from './listening/stream.js';
+export type {
+  BusOptions,
+  ErrorHook,
+  ListenerOptions,
+  Narrowing,
+  PublishOptions,
+  ShutdownOptions,
+} from './options.js';
+export type { ConnectOptions, Source } from './publishing/connect.js';
+export { correlation } from './publishing/correlation.js';
+export type { Receipt } from './publishing/publication.js';
 export { TaskTracker } from './publishing/task-tracker.js';
+export type {
+  Activity,
+  BusStats,
+  DeliveryIdentity,
+  ListenerDetails,
+  ListenerIdentity,
+  ListenerStats,
+  OutcomeCounts,
+  RunningHandler,
+  StageStats,
+} from './stats.js';
+export type { BusTransport, Destination, TransportHost, TransportLink } from './transport-link.js';

@@ -1,11 +1,14 @@
 import { asyncScheduler, type SchedulerLike } from 'rxjs';
-import { DEFAULT_TIMEOUT_MS } from '../operators/listener-scope.js';
-import { checkPipelineOptions, type PipelineOptions } from '../operators/pipeline-options.js';
+import { DEFAULT_TIMEOUT_MS } from '../engine/runner.js';
+import { checkPipelineOptions, type PipelineOptions } from '../engine/pipeline-options.js';
 import {
   aBoolean,
   aFunction,
   aName,
   anObject,
+  aScheduler,
+  aSignal,
+  isObject,
   check,
   checkOptions,
   milliseconds,
@@ -15,7 +18,6 @@ import {
   type Rule,
   type Rules,
 } from '../support/check.js';
-import { aScheduler } from '../operators/windows.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
 import type { Interceptor } from './interceptor.js';
@@ -24,7 +26,12 @@ import type { BusTransport } from './transport-link.js';
 /** Gets the error of a delivery that failed or timed out. */
 export type ErrorHook<Event = BusEvent> = (
   error: unknown,
-  source: { listener: string; app?: string; event: Event },
+  source: {
+    listener: string;
+    app?: string;
+    event: Event; /** The error ended a run of a flow's stock operators, whose state starts again. */
+    restarted?: boolean;
+  },
 ) => unknown;
 
 export interface BusOptions {
@@ -46,13 +53,14 @@ export interface BusOptions {
   onWarning?: (warning: BusWarning) => unknown;
   /** Sends events through a broker. Without one, the bus delivers in process. */
   transport?: BusTransport;
-  /** Wraps each publish and each handler call, as tracing needs to. */
-  interceptor?: Interceptor;
+  /** Wraps each publish and each handler call, as tracing needs to. Of several, the first is outermost. */
+  interceptor?: Partial<Interceptor> | readonly Partial<Interceptor>[];
   /** Every timer and clock read. The default is `asyncScheduler`. */
   scheduler?: SchedulerLike;
 }
 
-export interface ListenerOptions<Event = BusEvent> extends PipelineOptions<Event> {
+/** `Value` is what the handler gets. That is the event, unless a flow's pipe has made something else of it. */
+export interface ListenerOptions<Value = BusEvent, Event = Value> extends PipelineOptions<Value> {
   /** For stats, errors and warnings. The default is the handler's name, or else the pattern. */
   name?: string;
   /** The app that the listener belongs to, reported beside its name. */
@@ -61,7 +69,14 @@ export interface ListenerOptions<Event = BusEvent> extends PipelineOptions<Event
   priority?: number;
   /** Aborting it unsubscribes. */
   signal?: AbortSignal;
+  /** Runs the handler in the async context in which it was registered, not in its publisher's. */
+  detached?: boolean;
   onError?: ErrorHook<Event>;
+}
+
+/** Lets a type guard in `where` narrow what the handler gets. */
+export interface Narrowing<Value, Narrowed extends Value> {
+  where?: ((value: Value) => value is Narrowed) | ((value: Value) => unknown);
 }
 
 export interface PublishOptions {
@@ -69,6 +84,16 @@ export interface PublishOptions {
   background?: boolean;
   /** The partition key, for a transport that has partitions. It has no effect in process. */
   key?: string;
+  /** The event's id everywhere, in place of one that the bus makes. */
+  id?: string;
+  /** The event's CloudEvents `source`. With `id`, it identifies the event. */
+  source?: string;
+  /** The event's time, in milliseconds. The default is now. */
+  time?: number;
+  /** Metadata that travels with the event. */
+  extensions?: Record<string, string>;
+  /** Aborting it cancels the event's deliveries in this process. */
+  signal?: AbortSignal;
 }
 
 export interface ShutdownOptions {
@@ -86,6 +111,11 @@ export interface Settings extends BusOptions {
   scheduler: SchedulerLike;
 }
 
+const isInterceptor = (value: unknown): boolean =>
+  isObject(value) &&
+  !!(value.publish ?? value.handle) &&
+  [value.publish, value.handle].every((method) => method === undefined || typeof method === 'function');
+
 export function settingsFrom(options: BusOptions): Settings {
   checkOptions('createBus', options, {
     maxConcurrentDispatches: wholeNumber(1),
@@ -97,7 +127,10 @@ export function settingsFrom(options: BusOptions): Settings {
     onError: aFunction,
     onWarning: aFunction,
     transport: withMethod('a Headgate transport', 'attach'),
-    interceptor: withMethod('{ publish, handle }', 'publish', 'handle'),
+    interceptor: [
+      '{ publish, handle }, either of them, or an array of such',
+      (value) => [value].flat().every(isInterceptor),
+    ],
     scheduler: aScheduler,
   });
   const {
@@ -121,14 +154,15 @@ export function settingsFrom(options: BusOptions): Settings {
 
 export function checkListenerOptions(
   call: string,
-  options: ListenerOptions<never>,
+  options: ListenerOptions<never, never>,
   moreRules: Record<string, Rule> = {},
 ): void {
   checkPipelineOptions(call, options, {
     name: aName,
     app: aName,
     priority: ['a finite number', Number.isFinite],
-    signal: withMethod('an AbortSignal', 'addEventListener'),
+    signal: aSignal,
+    detached: aBoolean,
     onError: aFunction,
     ...moreRules,
   });
@@ -147,4 +181,28 @@ export function streamListenerOptions(given: ListenerOptions): ListenerOptions {
   return options;
 }
 
-export const publishRules: Rules<PublishOptions> = { background: aBoolean, key: aName };
+/** Checks a pattern, or an array of them, and gives an array that is the caller's own. */
+export function patternsFrom(call: string, pattern: string | readonly string[]): string[] {
+  const patterns = [pattern].flat();
+  check(call, 'pattern', pattern, [
+    `${aName[0]}, or an array of them`,
+    () => patterns.length > 0 && patterns.every(aName[1]),
+  ]);
+  return patterns;
+}
+
+export const publishRules: Rules<PublishOptions> = {
+  background: aBoolean,
+  key: aName,
+  id: aName,
+  source: aName,
+  time: ['a time in milliseconds', (value) => typeof value === 'number' && Math.abs(value) <= 8.64e15],
+  extensions: [
+    'an object of strings',
+    (value) =>
+      isObject(value) &&
+      !Array.isArray(value) &&
+      Object.values(value).every((text) => typeof text === 'string'),
+  ],
+  signal: aSignal,
+};

@@ -20,7 +20,9 @@ export class Standstill {
     if (listener.pending <= running) this.#since = Infinity;
     else if (moves !== this.#moves || time < this.#since) this.#since = time;
     this.#moves = moves;
-    const pausesMs = debounceMs + (retry ? (retry.attempts - 1) * (retry.delayMs ?? 0) : 0);
+    const pausesMs =
+      debounceMs +
+      (retry ? (retry.attempts - 1) * (typeof retry.delayMs === 'number' ? retry.delayMs : 0) : 0);
     this.ms = Math.max(0, time - this.#since - pausesMs);
   }
 }

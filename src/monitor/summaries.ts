@@ -52,7 +52,10 @@ export function summarise(
       overflow: options.overflow ?? null,
       timeout_ms: options.timeoutMs ?? null,
       retry: options.retry
-        ? { attempts: options.retry.attempts, delay_ms: options.retry.delayMs ?? 0 }
+        ? {
+            attempts: options.retry.attempts,
+            delay_ms: typeof options.retry.delayMs === 'number' ? options.retry.delayMs : 0,
+          }
         : null,
     },
     received: listener.received,

@@ -1,9 +1,8 @@
 import type { ObservableInput, ObservedValueOf, OperatorFunction } from 'rxjs';
-import { aBackpressure, admit, type Backpressure } from './admit.js';
+import { aBackpressure, admits, type Backpressure } from '../engine/backpressure.js';
 import { BacklogFullError } from '../engine/errors.js';
-import { Job } from './job.js';
-import { MergeScope } from './merge-scope.js';
-import { operate } from './operate.js';
+import { operate } from '../engine/operate.js';
+import { Projection } from '../engine/projection.js';
 import { checkSemaphore, type Semaphore } from '../engine/semaphore.js';
 import { aFunction, check, checkOptions, wholeNumber } from '../support/check.js';
 
@@ -45,17 +44,26 @@ export function gate<T, Input extends ObservableInput<unknown>>(
   });
   const { backpressure, onDrop, maxWaiting = Infinity } = options;
 
-  const runOnSlots = operate<T, ObservedValueOf<Input>>((output) => {
-    const scope = new MergeScope(output, { project, semaphore });
+  return operate('gate', onDrop, (scope) => {
+    const projection = new Projection(scope, project);
+    let waiting = 0;
     return {
       next(value) {
-        if (!semaphore.open && scope.jobs.size - scope.running >= maxWaiting) {
-          throw new BacklogFullError(`gate: more than maxWaiting (${maxWaiting}) values wait for a slot`);
+        const job = projection.take(value);
+        if (!admits(backpressure, semaphore)) return job.settle('backpressureDropped');
+        if (semaphore.tryAcquire()) return projection.start(job, semaphore);
+        if (waiting >= maxWaiting) {
+          return job.settle(
+            'failed',
+            new BacklogFullError(`gate: more than maxWaiting (${maxWaiting}) values wait for a slot`),
+          );
         }
-        new Job(value, scope).acquire(semaphore);
+        const place = semaphore.queue.push({
+          start: () => (job.stopWork(), projection.start(job, semaphore)),
+        });
+        waiting++;
+        job.work = { unsubscribe: () => (waiting--, place.unsubscribe()) };
       },
-      complete: () => scope.whenEmpty(() => output.complete()),
     };
   });
-  return (source) => source.pipe(admit(semaphore, backpressure, onDrop), runOnSlots);
 }

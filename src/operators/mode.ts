@@ -1,8 +1,14 @@
 import type { ObservableInput, ObservedValueOf, OperatorFunction } from 'rxjs';
-import { Job } from './job.js';
-import { MergeScope } from './merge-scope.js';
-import { operate } from './operate.js';
-import { aMode, checkQueueOptions, overlap, queueRules, type Mode, type QueueOptions } from './overlap.js';
+import {
+  aMode,
+  checkQueueOptions,
+  overlap,
+  queueRules,
+  type Mode,
+  type QueueOptions,
+} from '../engine/lines.js';
+import { operate } from '../engine/operate.js';
+import { Projection } from '../engine/projection.js';
 import { aFunction, check, checkOptions } from '../support/check.js';
 
 export interface ModeOptions<T> extends QueueOptions {
@@ -37,15 +43,12 @@ export function mode<T, Input extends ObservableInput<unknown>>(
   check('mode', 'name', name, aMode);
   check('mode', 'project', project, aFunction);
   checkOptions('mode', options, { key: aFunction, onDrop: aFunction, ...queueRules });
-  checkQueueOptions('mode', name, options);
-  const { key, onDrop } = options;
+  checkQueueOptions('mode', name === 'queued', options);
+  const { key, onDrop, maxQueued, overflow } = options;
 
-  return operate((output) => {
-    const scope = new MergeScope(output, { project, onDrop });
-    const enter = overlap<Job<T>>(name, options, (job) => job.start());
-    return {
-      next: (value) => enter(new Job(value, scope), key?.(value)),
-      complete: () => scope.whenEmpty(() => output.complete()),
-    };
+  return operate('mode', onDrop, (scope) => {
+    const projection = new Projection(scope, project);
+    const enter = overlap<T>(name, { maxQueued, overflow }, (job) => projection.start(job));
+    return { next: (value) => enter(projection.take(value, key?.(value))) };
   });
 }

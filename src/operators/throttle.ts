@@ -1,46 +1,64 @@
-import type { MonoTypeOperatorFunction } from 'rxjs';
-import { operate } from './operate.js';
-import { checkRate, Windows, type RateOptions } from './windows.js';
+import { noop, type MonoTypeOperatorFunction } from 'rxjs';
+import { hold, throttler, type Holder, type ThrottleWindow } from '../engine/holding.js';
+import { rateRules, timedOperator, type RateOptions, type Timing } from '../engine/timed-operator.js';
+import { Windows } from '../engine/windows.js';
+import { aBoolean, check, checkOptions, milliseconds } from '../support/check.js';
+
+export interface ThrottleOptions<T> extends RateOptions<T> {
+  /** Also emits the last value of a window when that ends, which opens the next. */
+  trailing?: boolean;
+}
 
 /**
  * Emits a value, then sends the others with its key to `onDrop` for `ms`.
  *
  * ```text
- * source        -a-b--c-d-|
- * throttle(3)   -a----c---|     like throttleTime(3)
+ * source                            -a-bc---d-----|
+ * throttle(4)                       -a------d-----|     like throttleTime(4)
+ * throttle(4, { trailing: true })   -a---c---d----|     like throttleTime with leading and trailing
  * ```
  *
- * It holds no value, so completion and errors pass straight through.
+ * Completion waits for the windows that hold a value. An error or an unsubscribe discards those values.
  *
  * @example
- * presses.pipe(throttle(1000, { key: (press) => press.button }));
+ * prices.pipe(throttle(250, { trailing: true, key: (price) => price.symbol }));
  */
-export function throttle<T>(ms: number, options: RateOptions<T> = {}): MonoTypeOperatorFunction<T> {
-  checkRate('throttle', ms, options);
-  return throttleWindows(ms, options, 'by timer');
+export function throttle<T>(ms: number, options: ThrottleOptions<T> = {}): MonoTypeOperatorFunction<T> {
+  check('throttle', 'ms', ms, milliseconds(0));
+  checkOptions('throttle', options, { ...rateRules, trailing: aBoolean });
+  return timedOperator('throttle', options, (timing) => throttleWindows(ms, !!options.trailing, timing));
 }
 
-/**
- * `throttle`, with a choice of how windows close. A listener closes them when its next value arrives,
- * because an idle listener must hold no timer.
- */
-export function throttleWindows<T>(
-  ms: number,
-  { key, scheduler, onDrop }: RateOptions<T>,
-  closing: 'by timer' | 'on arrival',
-): MonoTypeOperatorFunction<T> {
-  return operate((output) => {
-    const windows = new Windows<undefined>(ms, scheduler);
-    output.add(() => windows.closeAll());
-    return {
-      next(value) {
-        const valueKey = key?.(value);
-        if (closing === 'on arrival') windows.closeDue();
-        if (windows.has(valueKey)) return onDrop?.(value);
-        windows.open(valueKey, undefined);
-        output.next(value);
-        if (closing === 'by timer') windows.setTimer();
+function throttleWindows<T>(ms: number, trailing: boolean, { scope, clock, pass }: Timing<T>): Holder<T> {
+  // An idle bus must hold no timer, so in a flow there is one only while a value is held.
+  const timed = !scope.stage;
+  let held = 0;
+  const windows: Windows<ThrottleWindow<T>> = new Windows(
+    ms,
+    clock,
+    ({ last }, key) => {
+      if (!last) return;
+      last.stopWork();
+      windows.open(key, {});
+      pass(last);
+    },
+    () => !scope.closed && (timed || held > 0),
+  );
+
+  const push = throttler<T>(windows, timed, pass, (job, window) => {
+    if (!trailing) return job.settle('throttled');
+    const replaced = window.last;
+    window.last = job;
+    held++;
+    hold(job, 'window', {
+      unsubscribe() {
+        if (window.last === job) window.last = undefined;
+        if (--held === 0 && !timed) windows.setTimer();
       },
-    };
+    });
+    windows.setTimer();
+    replaced?.settle('throttled');
   });
+
+  return { push, flush: () => (trailing || scope.closed) && windows.closeAll(), complete: noop };
 }

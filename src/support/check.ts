@@ -67,3 +67,18 @@ export function checkOptions<Options extends object>(
     if (options[name] !== undefined) check(call, name, options[name], rules[name]);
   }
 }
+
+export const aScheduler: Rule = /* @__PURE__ */ withMethod('an RxJS SchedulerLike', 'schedule', 'now');
+
+/** `checkOptions`, where the options that `required` names may not be left out. */
+export function checkRequired<Options extends object>(
+  call: string,
+  options: Options,
+  rules: Rules<Options>,
+  ...required: (keyof Options & string)[]
+): void {
+  checkOptions(call, options, rules);
+  for (const name of required) check(call, name, options[name], rules[name]);
+}
+
+export const aSignal: Rule = /* @__PURE__ */ withMethod('an AbortSignal', 'addEventListener');

@@ -1,7 +1,7 @@
 import { context, SpanStatusCode, type Context, type Span } from '@opentelemetry/api';
 import { isObservable, Observable, tap } from 'rxjs';
 import { HandlerTimeoutError } from '../../engine/errors.js';
-import { isPromiseLike } from '../../operators/operate.js';
+import { isPromiseLike } from '../../support/promise-like.js';
 
 export function markFailed(span: Span, error: unknown): void {
   const known = error instanceof Error;

@@ -14,6 +14,7 @@ const untouched = ({ slots }: BusStats): BusStats => ({
   slots,
   inFlight: 0,
   waiting: 0,
+  saturations: 0,
   backlog: 0,
   backgroundTasks: 0,
   inlineFallbacks: 0,

@@ -1,22 +1,31 @@
-import { Subject, type Observable } from 'rxjs';
+import { BacklogFullError } from '../../engine/errors.js';
 
 /** The count of unfinished work: unsettled deliveries, those that a fan-out has yet to make, and sends. */
 export class Backlog {
-  size = 0;
-  readonly #eased = new Subject<void>();
+  #size = 0;
 
   constructor(readonly limit: number) {}
 
+  get size(): number {
+    return this.#size;
+  }
+
   get full(): boolean {
-    return this.size >= this.limit;
+    return this.#size >= this.limit;
   }
 
-  /** Emits when some work has ended, at a moment when the counts are whole. */
-  get eased$(): Observable<void> {
-    return this.#eased;
+  /** From here on, a producer that awaits is slowed, well before it could be refused. */
+  get halfFull(): boolean {
+    return this.#size * 2 >= this.limit;
   }
 
-  announce(): void {
-    if (this.#eased.observed) this.#eased.next();
+  add(change: number): void {
+    this.#size += change;
+  }
+
+  refusal(topic: string): BacklogFullError {
+    return new BacklogFullError(
+      `Cannot publish '${topic}': the backlog is ${this.#size}, and maxBacklog is ${this.limit}. Await publishes, or raise the limit`,
+    );
   }
 }

@@ -1,5 +1,6 @@
 import { firstValueFrom, Subject } from 'rxjs';
 import type { Core } from '../core.js';
+import type { Listeners } from '../listening/listeners.js';
 import type { TransportLink } from '../transport-link.js';
 
 export interface ShutdownResult {
@@ -12,12 +13,14 @@ export interface ShutdownResult {
 /** The one drain path, for every transport. */
 export class Shutdown {
   readonly #core: Core;
+  readonly #listeners: Listeners;
   readonly #link: TransportLink | undefined;
   readonly #verdict = new Subject<boolean>();
   #result: Promise<ShutdownResult> | undefined;
 
-  constructor(core: Core, link: TransportLink | undefined) {
+  constructor(core: Core, listeners: Listeners, link: TransportLink | undefined) {
     this.#core = core;
+    this.#listeners = listeners;
     this.#link = link;
   }
 
@@ -50,9 +53,9 @@ export class Shutdown {
     core.state = 'closed';
     const disconnected = this.#link?.close(drained);
     // What waits goes first, so that nothing starts on the slots that the running handlers give up.
-    for (const subscription of core.listeners.keys()) subscription.unsubscribe();
-    for (const run of core.runner.runs.toArray()) run.abandon();
-    core.runner.sleeps.unsubscribe();
+    for (const { subscription } of this.#listeners.all()) subscription.unsubscribe();
+    core.runner.abandon();
+    core.projects.abandon();
     const cancelled = (core.outcomes.cancelled ?? 0) - cancelledBefore;
     core.closed$.next();
     core.activity.complete();

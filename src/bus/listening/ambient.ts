@@ -1,7 +1,6 @@
-import type { Run } from '../../operators/run.js';
-import type { BusEvent } from '../events.js';
+import type { Attempt } from '../../engine/attempt.js';
 
-/** A publisher's async context, kept so that its handlers can run in it later. */
+/** An async context, kept so that work can run in it later. */
 export interface AsyncScope {
   runInAsyncScope<Args extends unknown[]>(
     work: (...args: Args) => unknown,
@@ -13,7 +12,7 @@ export interface AsyncScope {
 /** A handler that the current code runs within. `outer` leads to those of other buses, at most one each. */
 interface Frame {
   readonly owner: Ambient;
-  readonly run: Run | undefined;
+  readonly attempt: Attempt | undefined;
   readonly outer: Frame | undefined;
 }
 
@@ -27,46 +26,54 @@ interface AsyncHooks {
   AsyncResource: new (type: string) => AsyncScope;
 }
 
-type Work<R> = (event: BusEvent, run: R) => unknown;
+/** Node's, where there is one. It is looked up, not imported, for bundlers' sake. */
+function asyncHooks(): AsyncHooks | undefined {
+  const { process } = globalThis as { process?: { getBuiltinModule?(id: string): unknown } };
+  return process?.getBuiltinModule?.('node:async_hooks') as AsyncHooks | undefined;
+}
 
-/** Knows which of a bus's handlers is running, through Node's AsyncLocalStorage. */
-export interface Ambient {
-  current(): Run | undefined;
-  capture(): AsyncScope;
-  /** Calls `work` as the handler `run` or as none, in its publisher's `scope` unless that is the current one. */
-  enter<R extends Run | undefined>(
-    scope: AsyncScope | undefined,
-    run: R,
-    work: Work<R>,
-    event: BusEvent,
-  ): unknown;
+export function captureScope(hooks = asyncHooks()): AsyncScope | undefined {
+  return hooks && new hooks.AsyncResource('headgate');
 }
 
 /** One for all buses: on Node 20 and 22, each storage ever used adds to the cost of every promise. */
-let storage: Storage | undefined;
+let sharedStorage: Storage | undefined;
 
-/** Returns nothing where there is no AsyncLocalStorage. It is looked up, not imported, for bundlers' sake. */
-export function createAmbient(): Ambient | undefined {
-  const { process } = globalThis as { process?: { getBuiltinModule?(id: string): unknown } };
-  const hooks = process?.getBuiltinModule?.('node:async_hooks') as AsyncHooks | undefined;
-  if (!hooks) return undefined;
-  const store = (storage ??= new hooks.AsyncLocalStorage());
+/** Knows which of a bus's handlers is running, through AsyncLocalStorage. Without that it knows of none. */
+export class Ambient {
+  readonly #hooks: AsyncHooks | undefined;
+  readonly #storage: Storage | undefined;
 
-  const withoutOwn = (frame: Frame | undefined): Frame | undefined =>
-    frame && (frame.owner === ambient ? frame.outer : { ...frame, outer: withoutOwn(frame.outer) });
+  constructor(enabled: boolean) {
+    this.#hooks = enabled ? asyncHooks() : undefined;
+    this.#storage = this.#hooks && (sharedStorage ??= new this.#hooks.AsyncLocalStorage());
+  }
 
-  const runAs = <R extends Run | undefined>(run: R, work: Work<R>, event: BusEvent): unknown =>
-    store.run({ owner: ambient, run, outer: withoutOwn(store.getStore()) }, work, event, run);
+  /** The handler that the calling code runs within, unless that has ended. */
+  get caller(): Attempt | undefined {
+    let frame = this.#storage?.getStore();
+    while (frame && frame.owner !== this) frame = frame.outer;
+    return frame?.attempt?.job && frame.attempt;
+  }
 
-  const ambient: Ambient = {
-    current() {
-      let frame = store.getStore();
-      while (frame && frame.owner !== ambient) frame = frame.outer;
-      return frame?.run;
-    },
-    capture: () => new hooks.AsyncResource('headgate'),
-    enter: (scope, run, work, event) =>
-      scope ? scope.runInAsyncScope(runAs, null, run, work, event) : runAs(run, work, event),
-  };
-  return ambient;
+  capture(): AsyncScope | undefined {
+    return this.#hooks && captureScope(this.#hooks);
+  }
+
+  /** Calls `work` as the handler of `attempt`, or as none: in `scope`, or else in the current async context. */
+  enter<A extends Attempt | undefined>(
+    scope: AsyncScope | undefined,
+    attempt: A,
+    work: (attempt: A) => void,
+  ): void {
+    const storage = this.#storage;
+    if (scope) scope.runInAsyncScope(() => this.enter(undefined, attempt, work), null);
+    else if (storage)
+      storage.run({ owner: this, attempt, outer: this.#withoutOwn(storage.getStore()) }, work, attempt);
+    else work(attempt);
+  }
+
+  #withoutOwn(frame: Frame | undefined): Frame | undefined {
+    return frame && (frame.owner === this ? frame.outer : { ...frame, outer: this.#withoutOwn(frame.outer) });
+  }
 }

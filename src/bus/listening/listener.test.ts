@@ -242,6 +242,7 @@ it('reports activity, holders and counts', async () => {
   expect(bus.running()).toMatchObject([{ listener: 'slow', topic: 'a', since: 5, waitingOn: 'sleep' }]);
   expect(bus.stats()).toEqual({
     ...{ slots: 1, inFlight: 1, waiting: 0, backlog: 1, backgroundTasks: 0, inlineFallbacks: 0, refused: 0 },
+    saturations: 1,
     outcomes: { handled: 1 },
     listeners: [
       {
@@ -269,7 +270,7 @@ it.each<[(bus: any) => unknown, RegExp]>([
   [(bus) => bus.on('a'), /handler/],
   [(bus) => bus.on('a', async function* () {}), /handler must be a function, and no generator/],
   [() => createBus({ scheduler: { schedule: explode } as never }), /scheduler/],
-  [() => createBus({ interceptor: { handle: explode } as never }), /interceptor/],
+  [() => createBus({ interceptor: { handle: 'later' } as never }), /interceptor/],
   [(bus) => bus.on('a', explode, { mode: 'serial' }), /mode must be one of 'parallel'.*got 'serial'/],
   [(bus) => bus.on('a', explode, { retry: {} }), /attempts/],
   [(bus) => bus.on('a', explode, { priority: NaN }), /priority/],

@@ -1,182 +1,199 @@
-import { fromEvent, Observable, Subscription, type Subscriber } from 'rxjs';
-import type { Delivery } from '../../operators/delivery.js';
-import { DEFAULT_TIMEOUT_MS, ListenerScope, type ListenerHooks } from '../../operators/listener-scope.js';
-import { isFailure, type Outcome } from '../../engine/outcome.js';
-import { pipeline } from '../../operators/pipeline.js';
-import { reportTo } from '../../support/report.js';
-import type { Run } from '../../operators/run.js';
-import { BusContext, type HandlerContext } from './context.js';
+import { Subscription } from 'rxjs';
+import type { Attempt } from '../../engine/attempt.js';
+import { Executor, type ListenerHooks } from '../../engine/executor.js';
+import { INTEROP_ADVICE, runGenerator } from '../../engine/handler-work.js';
+import type { Job } from '../../engine/job.js';
+import { Pipeline, type Inlet, type PipelineOwner } from '../../engine/pipeline.js';
+import { onAbort } from '../../support/on-abort.js';
 import type { Core } from '../core.js';
-import { BusClosedError } from '../errors.js';
-import type { BusEvent } from '../events.js';
+import { BusWarning } from '../errors.js';
 import type { ListenerOptions } from '../options.js';
 import type { Publication } from '../publishing/publication.js';
 import type { Publisher } from '../publishing/publisher.js';
-import type {
-  Activity,
-  DeliveryIdentity,
-  ListenerDetails,
-  ListenerIdentity,
-  ListenerStats,
-  OutcomeCounts,
-} from '../stats.js';
+import type { Target } from '../routing/fan-out.js';
+import type { ListenerDetails, ListenerStats } from '../stats.js';
+import { Accounts, withApp } from './accounts.js';
+import { captureScope, type AsyncScope } from './ambient.js';
+import { BusContext } from './context.js';
+import { Delivery, firstDelivery } from './delivery.js';
+import type { AnyHandler } from './flow.js';
+import { Pipe } from './pipe.js';
+import type { Operator } from './stage.js';
 
 export interface Registration {
-  readonly id: number;
-  readonly pattern: string;
-  readonly handler: (event: BusEvent, ctx: HandlerContext) => unknown;
-  readonly options: ListenerOptions;
-  readonly whenReady?: (delivery: Delivery<Publication>) => void;
+  readonly patterns: readonly string[];
+  readonly operators: readonly Operator[];
+  readonly handler: AnyHandler;
+  readonly options: ListenerOptions<unknown>;
+  readonly whenReady?: ListenerHooks<unknown>['whenReady'];
 }
 
-/** Joins one pipeline of the operators to the bus: its route, its counts, its receipts and its errors. */
-export class Listener implements ListenerHooks<Publication> {
+const CANCELLED = { outcome: 'cancelled' } as const;
+
+/** Joins the engine to the bus: `route -> the flow's stages -> Pipeline -> Executor -> handler`. */
+export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
   readonly subscription = new Subscription();
-  readonly hurry: Observable<unknown>;
+  readonly accounts: Accounts;
+  readonly executor: Executor<unknown>;
+  readonly pipeline: Pipeline<unknown>;
+  readonly pipe: Pipe | undefined;
   readonly whenReady: Registration['whenReady'];
-  /** The head of its pipeline. */
-  entrance: Subscriber<Publication> | undefined;
+  readonly patterns: readonly string[];
   readonly #core: Core;
-  readonly #options: ListenerOptions;
-  readonly #identity: ListenerIdentity;
-  readonly #patient: boolean;
-  readonly #invoke: (event: BusEvent, run: Run) => unknown;
-  readonly #outcomes: OutcomeCounts = {};
-  #received = 0;
-  #pending = 0;
+  readonly #publisher: Publisher;
+  readonly #handler: AnyHandler;
+  readonly #options: ListenerOptions<unknown>;
+  readonly #inlet: Inlet;
+  /** The async context in which it was registered, for a `detached` handler and for a batch. */
+  readonly #ownScope: AsyncScope | undefined;
+  #removeRoute: (() => void) | undefined;
+  #warnedOf: Set<string> | undefined;
 
-  constructor(core: Core, publisher: Publisher, { id, pattern, handler, options, whenReady }: Registration) {
-    if (core.state === 'closed')
-      throw new BusClosedError(`Cannot listen to '${pattern}': the bus was shut down`);
+  constructor(
+    id: number,
+    publisher: Publisher,
+    { patterns, operators, handler, options, whenReady }: Registration,
+  ) {
+    const { core } = publisher;
+    const pattern = patterns.join(', ');
     const { name = handler.name || pattern, app, timeoutMs = core.settings.handlerTimeoutMs } = options;
-    this.hurry = core.closing$;
+    const piped = operators.length > 0;
     this.whenReady = whenReady;
+    this.patterns = patterns;
     this.#core = core;
-    this.#patient = (timeoutMs ?? Infinity) >= DEFAULT_TIMEOUT_MS;
+    this.#publisher = publisher;
+    this.#handler = handler;
     this.#options = { ...options, timeoutMs };
-    this.#identity = { id, name, ...(app && { app }), pattern };
-    const { interceptor } = core.settings;
-    this.#invoke = (event, run): unknown => {
-      const ctx = new BusContext(run, publisher);
-      if (!interceptor) return handler(event, ctx);
-      return interceptor.handle(event, this.#identity, handler.bind(undefined, event, ctx), ctx);
-    };
-    if (options.signal?.aborted) this.subscription.unsubscribe();
-    else this.#subscribe();
+    this.#ownScope = piped || options.detached ? captureScope() : undefined;
+    this.accounts = new Accounts({ id, name, ...(app && { app }), pattern }, core, options.onError);
+    this.executor = new Executor(core.semaphore, core.runner, this, this.#options);
+    this.pipeline = new Pipeline(this.executor, core.runner.clock, this, this.#options);
+    this.pipe = piped ? new Pipe(operators, this, publisher, timeoutMs ?? Infinity) : undefined;
+    this.#inlet = this.pipe?.stages[0] ?? this.pipeline;
   }
 
-  #subscribe(): void {
+  start(): void {
     const { subscription } = this;
-    const core = this.#core;
-    const { where, key, signal, priority = 0 } = this.#options;
-    const stages = pipeline(new ListenerScope<Publication>(core.runner, this, this.#options), {
-      ...this.#options,
-      where: where && (({ event }): unknown => where(event)),
-      key: key && (({ event }): unknown => key(event)),
+    const { signal, priority = 0 } = this.#options;
+    this.#removeRoute = this.#core.router.add(this.patterns, priority, this);
+    subscription.add(() => {
+      this.unroute();
+      this.executor.cancelWaiting();
+      this.pipe?.close(CANCELLED);
     });
-    const end = (): void => subscription.unsubscribe();
+    if (signal?.aborted) return subscription.unsubscribe();
+    subscription.add(signal && onAbort(signal, () => subscription.unsubscribe()));
+    if (this.#core.state !== 'open') this.pipeline.flush();
+    this.pipe?.open();
+  }
 
-    core.listeners.set(subscription, this);
-    // Those that a shutdown ends stay listed, so that the final counts can be read.
-    subscription.add(() => core.state !== 'closed' && core.listeners.delete(subscription));
-    const events = new Observable<Publication>((subscriber) =>
-      core.router.route(this.#identity.pattern, priority).subscribe((this.entrance = subscriber)),
+  receive(publication: Publication): void {
+    if (!this.#removeRoute) return;
+    const delivery = new Delivery(publication, this.accounts);
+    if (publication.signal?.aborted) {
+      delivery.retain();
+      delivery.release(CANCELLED);
+    } else {
+      this.#inlet.push(publication.event, delivery);
+    }
+    delivery.arrived();
+  }
+
+  inputEnded(): void {
+    this.unroute();
+    this.pipe?.close();
+  }
+
+  finished(): void {
+    this.subscription.unsubscribe();
+  }
+
+  /** A job that came straight from its publish is in the publisher's async context already. */
+  run(attempt: Attempt): void {
+    const { job } = attempt;
+    if (!job) return;
+    const ticket = job.ticket!;
+    const { scope, invented } = firstDelivery(ticket).publication;
+    const isOwn = !!ticket.parts || invented || this.#options.detached;
+    this.#core.ambient.enter(
+      isOwn ? this.#ownScope : job.waited || this.pipe ? scope : undefined,
+      attempt,
+      runAttempt,
     );
-    subscription.add(events.pipe(stages).subscribe({ complete: end }));
-    if (signal) subscription.add(fromEvent(signal, 'abort').subscribe(end));
   }
 
-  call({ event, scope }: Publication, run: Run, atOnce: boolean): unknown {
-    const { ambient } = this.#core;
-    if (!ambient) return this.#invoke(event, run);
-    return ambient.enter(atOnce ? undefined : scope, run, this.#invoke, event);
+  call({ value, ticket, attempts }: Job<unknown>, attempt: Attempt): unknown {
+    const ctx = new BusContext(attempt, attempts, ticket!, this.#publisher);
+    const handler = this.#handler;
+    const { interceptor, settings } = this.#core;
+    if (!interceptor) return runGenerator(handler(value, ctx), attempt);
+    const next = (): unknown => runGenerator(handler(value, ctx), attempt);
+    return interceptor.handle(firstDelivery(ticket!).publication.event, this.accounts.identity, next, ctx, {
+      destination: settings.transport?.destination,
+    });
   }
 
-  within({ event, scope }: Publication, run: Run | undefined, work: () => void): void {
-    const { ambient } = this.#core;
-    if (ambient) ambient.enter(scope, run, work, event);
-    else work();
+  settled(job: Job<unknown>): void {
+    job.ticket!.release(job);
   }
 
-  /**
-   * The publish is earlier than the call by the synchronous work of the listeners before this one. That
-   * matters to a short timeout and to `activity$`, so they get a fresh reading.
-   */
-  arrivalTime(publication: Publication): number | undefined {
-    return this.#patient && !this.#core.activity.observed ? publication.acceptedAt : undefined;
+  report({ ticket }: Job<unknown>, error: unknown): void {
+    this.accounts.report(firstDelivery(ticket!), error);
   }
 
-  received(delivery: Delivery<Publication>): void {
-    this.#received++;
-    this.#pending++;
-    this.#core.backlog.size++;
-    delivery.waiter = delivery.value.waiter;
-    delivery.value.addDelivery();
+  warnOfInterop(): void {
+    this.warnOnce('interop', INTEROP_ADVICE);
   }
 
-  deferred(delivery: Delivery<Publication>): void {
-    delivery.value.defer();
-  }
-
-  settled(delivery: Delivery<Publication>, outcome: Outcome, error: unknown): void {
-    const core = this.#core;
-    const publication = delivery.value;
-    this.#pending--;
-    this.#outcomes[outcome] = (this.#outcomes[outcome] ?? 0) + 1;
-    core.outcomes[outcome] = (core.outcomes[outcome] ?? 0) + 1;
-    core.backlog.size--;
-    if (delivery.deferred) publication.releaseDeferred();
-    else publication.settle(this.#identity.name, outcome, error);
-
-    if (core.activity.observed) core.activity.next(this.#activity(delivery, outcome, error));
-    // Whoever is on the stack may have nothing to do with this event.
-    if (isFailure(outcome))
-      this.within(publication, undefined, this.#report.bind(this, error, publication.event));
-    core.eased();
-  }
-
-  identify({ value: { event } }: Delivery<Publication>): DeliveryIdentity {
-    const { id, name } = this.#identity;
-    return this.#withApp({ listener: name, listenerId: id, topic: event.topic, eventId: event.id });
+  warnOnce(code: string, what: string): void {
+    if (this.#warnedOf?.has(code)) return;
+    (this.#warnedOf ??= new Set()).add(code);
+    this.#core.warn(new BusWarning(code, `'${this.accounts.identity.name}' ${what}`));
   }
 
   stats(): ListenerStats {
-    const { name, pattern } = this.#identity;
+    const { identity, receivedCount: received, pending, outcomes } = this.accounts;
+    const { name, pattern } = identity;
     const { backpressure = 'block', mode = 'parallel' } = this.#options;
-    const [received, pending, outcomes] = [this.#received, this.#pending, { ...this.#outcomes }];
-    return this.#withApp({ name, pattern, backpressure, mode, received, pending, outcomes });
-  }
-
-  details(): ListenerDetails {
-    const { where, key, priority = 0, once, timeoutMs, retry } = this.#options;
-    const { debounceMs, throttleMs, maxQueued, overflow } = this.#options;
-    const options = { priority, once, debounceMs, throttleMs, maxQueued, overflow, timeoutMs, retry };
-    return Object.assign(this.stats(), {
-      id: this.#identity.id,
-      options: Object.assign(options, { filtered: !!where, keyed: !!key }),
+    return withApp(identity, {
+      name,
+      pattern,
+      backpressure,
+      mode,
+      received,
+      pending,
+      outcomes: { ...outcomes },
     });
   }
 
-  /** Records are extended in place: on Node 20, a spread followed by more members is many times slower. */
-  #withApp<T extends object>(record: T): T & { app?: string } {
-    const { app } = this.#identity;
-    return app ? Object.assign(record, { app }) : record;
+  details(): ListenerDetails {
+    const {
+      where,
+      key,
+      priority = 0,
+      name: _name,
+      app: _app,
+      signal: _signal,
+      onError: _onError,
+      backpressure: _backpressure,
+      mode: _mode,
+      ...options
+    } = this.#options;
+    return Object.assign(
+      this.stats(),
+      {
+        id: this.accounts.identity.id,
+        options: Object.assign(options, { priority, filtered: !!where, keyed: !!key }),
+        waitingFor: { ...this.executor.waitingFor },
+      },
+      this.pipe && { stages: this.pipe.stages.map(({ stats }) => ({ ...stats })) },
+    );
   }
 
-  #activity(delivery: Delivery<Publication>, outcome: Outcome, error: unknown): Activity {
-    const activity = this.identify(delivery) as Activity;
-    activity.outcome = outcome;
-    activity.time = this.#core.settings.scheduler.now();
-    activity.waitMs = (delivery.startedAt ?? activity.time) - delivery.value.acceptedAt;
-    activity.runMs = delivery.runMs(activity.time);
-    activity.attempts = delivery.attempts;
-    if (isFailure(outcome)) activity.error = error;
-    return activity;
-  }
-
-  #report(error: unknown, event: BusEvent): void {
-    const { name } = this.#identity;
-    const hook = this.#options.onError ?? this.#core.settings.onError;
-    reportTo(hook, error, this.#withApp({ listener: name, event }), `'${name}' failed on '${event.topic}'`);
+  unroute(): void {
+    this.#removeRoute?.();
+    this.#removeRoute = undefined;
   }
 }
+
+const runAttempt = (attempt: Attempt): void => attempt.run();

@@ -1,15 +1,17 @@
 import { Observable, Subscription, type Subscriber } from 'rxjs';
 import { eachValueFrom } from 'rxjs-for-await';
-import type { Delivery } from '../../operators/delivery.js';
-import type { ListenerScope } from '../../operators/listener-scope.js';
+import type { Executor } from '../../engine/executor.js';
+import type { Job } from '../../engine/job.js';
 import type { HandlerContext } from './context.js';
 import type { AnyEvents, BusEvent } from '../events.js';
 import type { Registration } from './listener.js';
 import type { ListenerOptions } from '../options.js';
-import type { Publication } from '../publishing/publication.js';
 
 /** A stream is one `queued` line, read by one loop whose errors the bus never sees. */
-export type StreamOptions<Event = BusEvent> = Omit<ListenerOptions<Event>, 'mode' | 'key' | 'retry'>;
+export type StreamOptions<Event = BusEvent> = Omit<
+  ListenerOptions<Event>,
+  'mode' | 'key' | 'retry' | 'keyConcurrency' | 'detached'
+>;
 
 /** An event, with the context that a handler would get. */
 export type StreamItem<Event = BusEvent, Events = AnyEvents> = Event & HandlerContext<Events>;
@@ -25,32 +27,34 @@ export function createStream(
 ): AsyncIterableIterator<StreamItem> {
   let reader: Subscriber<StreamItem> | undefined;
   let asking = false;
-  let head: Delivery<Publication> | undefined;
+  let head: Job<unknown> | undefined;
+  let listener: Executor<unknown> | undefined;
   /** Set while the body has an item. */
   let endTurn: (() => void) | undefined;
-  let overdue: ListenerScope<Publication> | undefined;
 
   const subscription = register({
-    whenReady(delivery) {
-      if (asking) return delivery.requestSlot();
-      head = delivery;
-      delivery.blockOn(new Subscription(() => (head = undefined)));
+    whenReady(job, executor) {
+      listener = executor;
+      if (asking) return executor.requestSlot(job);
+      head = job;
+      executor.wait(job, 'reader', new Subscription(() => (head = undefined)));
       if (!endTurn) return;
       // The line has moved on while the body is still busy, so the body has timed out. It now publishes
       // as an outsider, and a circle through it could not be seen.
-      overdue = delivery.scope;
-      overdue.deferAll();
-      delivery.defer();
+      executor.deferAll();
+      job.ticket?.defer();
     },
     handler: (event, ctx) =>
       new Promise<void>((done) => {
         asking = false;
         endTurn = done;
-        const { publish, sleep } = ctx;
+        const { publish, sleep, attempt, events } = ctx;
         const item = {
-          ...event,
+          ...(event as BusEvent),
           publish,
           sleep,
+          attempt,
+          events,
           get signal(): AbortSignal {
             return ctx.signal;
           },
@@ -60,11 +64,11 @@ export function createStream(
   });
 
   function ask(): void {
-    const delivery = head;
-    if (overdue) overdue.defersAll = false;
-    head = endTurn = overdue = undefined;
+    const job = head;
+    if (listener) listener.defersAll = false;
+    head = endTurn = undefined;
     asking = true;
-    delivery?.requestSlot();
+    if (job) listener?.requestSlot(job);
   }
 
   const turns = new Observable<StreamItem>((subscriber) => {

@@ -1,11 +1,17 @@
-import { asyncScheduler, isObservable, merge, noop, Subscription, type Observable } from 'rxjs';
-import { follow } from '../../operators/operate.js';
-import type { Run } from '../../operators/run.js';
-import { check, isObject } from '../../support/check.js';
+import { isObservable, merge, noop, Subscription, type Observable } from 'rxjs';
+import type { Wait } from '../../engine/lending.js';
+import { aSignal, check, checkOptions, isObject } from '../../support/check.js';
+import { nextTurn } from '../../support/next-turn.js';
+import { onAbort } from '../../support/on-abort.js';
+import { Sink } from '../../support/sink.js';
 import type { Core } from '../core.js';
 import { BusClosedError } from '../errors.js';
-import { nextTurn } from '../../support/next-turn.js';
 import type { Publisher } from './publisher.js';
+
+export interface ConnectOptions {
+  /** Aborting it stops the reading, as a shutdown does. What was published is still delivered. */
+  signal?: AbortSignal;
+}
 
 export type Source<Item> = Observable<Item> | AsyncIterable<Item> | Iterable<Item>;
 
@@ -19,18 +25,39 @@ const ITEMS_PER_TURN = 1024;
 const MS_PER_TURN = 8;
 
 /** Publishes the items of one source, for `bus.connect`. */
-export function connect(core: Core, publisher: Publisher, source: Source<Item>): Promise<void> {
+export function connect(
+  publisher: Publisher,
+  source: Source<Item>,
+  options?: ConnectOptions | number,
+): Promise<void> {
+  const { caller } = publisher.core.ambient;
+  // `sources.map(bus.connect)` passes an index.
+  const given = options === undefined || typeof options === 'number' ? {} : options;
+  const feedAs = (wait?: Wait): Promise<void> => feed(publisher, source, given, wait);
+  return caller ? publisher.asHandler(caller, feedAs) : feedAs();
+}
+
+function feed(
+  publisher: Publisher,
+  source: Source<Item>,
+  options: ConnectOptions,
+  wait: Wait | undefined,
+): Promise<void> {
   return new Promise((resolve, reject) => {
+    checkOptions('connect', options, { signal: aSignal });
     check('connect', 'source', source, [
       'an Observable, an iterable or an async iterable',
       (value) =>
         isObservable(value) ||
         (isObject(value) && (Symbol.iterator in value || Symbol.asyncIterator in value)),
     ]);
-    const run = core.caller;
+    const { core } = publisher;
+    const { signal } = options;
+    const inHandler = (): boolean => !!wait?.hold.job;
     /** A shutdown lets a running handler finish its connection. */
-    const mustEnd = (): boolean => core.state !== 'open' && !run?.active;
+    const mustEnd = (): boolean => core.state !== 'open' && !inHandler();
     if (mustEnd()) throw new BusClosedError('Cannot connect: the bus was shut down');
+    if (signal?.aborted) return resolve();
 
     /** Open for as long as items are wanted. */
     const reading = new Subscription();
@@ -49,17 +76,18 @@ export function connect(core: Core, publisher: Publisher, source: Source<Item>):
       check('connect', 'each item', item, ['{ topic, data }', isObject]);
       open++;
       // A handler publishes inline, and must not wait for a delivery that was deferred for its own sake.
-      const inline = run?.active;
-      const request = { options: { background: !inline }, run, onEnded: inline ? undefined : release };
+      const inline = inHandler();
+      const request = { options: { background: !inline }, wait, onEnded: inline ? undefined : release };
       const receipt = publisher.accept(item.topic, item.data, request);
       return (inline ? receipt.then(release) : receipt).catch(fail);
     }
 
-    reading.add(() => queueMicrotask(release));
+    reading.add(() => void Promise.resolve().then(release));
+    reading.add(signal && onAbort(signal, () => reading.unsubscribe()));
     reading.add(merge(core.closing$, core.closed$).subscribe(() => mustEnd() && reading.unsubscribe()));
 
     if (isObservable(source)) {
-      follow(source, (subscription) => reading.add(subscription), {
+      const sink = new Sink<Item>({
         next(item) {
           try {
             void publish(item);
@@ -70,8 +98,10 @@ export function connect(core: Core, publisher: Publisher, source: Source<Item>):
         error: fail,
         complete: () => reading.unsubscribe(),
       });
+      reading.add(sink);
+      source.subscribe(sink);
     } else {
-      pull(source, { core, reading, publish, run }).then(() => reading.unsubscribe(), fail);
+      pull(source, { core, reading, publish, inHandler }).then(() => reading.unsubscribe(), fail);
     }
   });
 }
@@ -81,12 +111,21 @@ interface Pulling {
   reading: Subscription;
   publish: (item: Item) => unknown;
   /** A running handler may not pause at a full backlog: the backlog may be waiting for its slot. */
-  run: Run | undefined;
+  inHandler: () => boolean;
 }
 
 async function pull(
   source: AsyncIterable<Item> | Iterable<Item>,
-  { core: { backlog, settings }, reading, publish, run }: Pulling,
+  {
+    core: {
+      backlog,
+      runner: { clock },
+      workEnded$,
+    },
+    reading,
+    publish,
+    inHandler,
+  }: Pulling,
 ): Promise<void> {
   // Not `for await`, which cannot give a source back while it is silent.
   const iterator =
@@ -96,20 +135,20 @@ async function pull(
   reading.add(() => void giveBack().catch(console.error));
 
   let wake: () => void = noop;
-  const mustPause = (): boolean => !run?.active && backlog.full && !reading.closed;
-  const eased = (): Promise<void> => new Promise((resolve) => (wake = resolve));
-  reading.add(backlog.eased$.subscribe(() => wake()));
+  const mustPause = (): boolean => !inHandler() && backlog.full && !reading.closed;
+  const workEnded = (): Promise<void> => new Promise((resolve) => (wake = resolve));
+  reading.add(workEnded$.subscribe(() => wake()));
   reading.add(() => wake());
 
   // A virtual clock jumps, which says nothing of how long the thread has been held.
-  const now = (): number => (settings.scheduler === asyncScheduler ? asyncScheduler.now() : 0);
+  const now = (): number => (clock.isReal ? clock.now() : 0);
   let items = 0;
   let turnBegan = now();
   while (!reading.closed) {
     const next = await iterator.next();
     exhausted = !!next.done;
     if (next.done) return;
-    while (mustPause()) await eased();
+    while (mustPause()) await workEnded();
     if (reading.closed) return;
     await publish(next.value);
     if (++items === ITEMS_PER_TURN || now() - turnBegan >= MS_PER_TURN) {
@@ -118,6 +157,6 @@ async function pull(
       turnBegan = now();
     }
     // Pausing here too leaves the next item in its source, where a shutdown cannot lose it.
-    while (mustPause()) await eased();
+    while (mustPause()) await workEnded();
   }
 }

@@ -1,6 +1,5 @@
-import type { Tenant } from '../../operators/lending.js';
+import type { Wait } from '../../engine/lending.js';
 import { isFailure, type Outcome } from '../../engine/outcome.js';
-
 import type { AsyncScope } from '../listening/ambient.js';
 import type { BusEvent } from '../events.js';
 
@@ -21,28 +20,37 @@ export const emptyReceipt = (delivery: Receipt['delivery']): Receipt => ({
 
 /** An accepted event, and the publish that waits for its deliveries. */
 export class Publication {
+  /** Set when a handler waits for the publish, and so lends its slot. */
+  wait: Wait | undefined = undefined;
+  awaitedByOutsider = false;
+  /** Aborting it cancels the deliveries. */
+  signal: AbortSignal | undefined = undefined;
+  /** Called when all its deliveries have settled, the deferred ones too. */
+  onEnded: (() => void) | undefined = undefined;
+  /** Its event only stands for a flow's value that belongs to none. */
+  invented = false;
   private readonly receipt = emptyReceipt('inline');
-  private readonly answer: (receipt: Receipt) => void;
   /** Both counts begin with one for the fan-out itself. */
   private awaited = 1;
   private unsettled = 1;
 
   /**
-   * @param acceptedAt When this bus took the event. Over a transport, that is later than `event.time`.
-   * @param waiter The handler that waits for the publish, and so lends its slot.
+   * @param acceptedAt When this bus took the event, on its steady clock.
+   * @param scope The publisher's async context.
    * @param answer Called when the deliveries that the publish waits for have settled.
-   * @param onEnded Called when all have, the deferred ones too.
    */
   constructor(
     readonly event: BusEvent,
     readonly acceptedAt: number,
     readonly scope: AsyncScope | undefined,
-    readonly waiter: Tenant | undefined,
-    answer: (receipt: Receipt) => void,
-    readonly onEnded: (() => void) | undefined,
-  ) {
-    this.answer = answer;
-    if (waiter) waiter.publishes++;
+    private readonly answer: (receipt: Receipt) => void,
+  ) {}
+
+  /** Makes it an inline publish: a handler's, or with no `wait` an outsider's. */
+  awaitBy(wait: Wait | undefined): void {
+    this.wait = wait;
+    this.awaitedByOutsider = !wait;
+    if (wait) wait.hold.publishes++;
   }
 
   addDelivery(): void {
@@ -78,7 +86,7 @@ export class Publication {
 
   private stopAwaiting(): void {
     if (--this.awaited > 0) return;
-    if (this.waiter) this.waiter.endPublish(() => this.answer(this.receipt));
+    if (this.wait) this.wait.hold.endPublish(() => this.answer(this.receipt));
     else this.answer(this.receipt);
   }
 }

@@ -1,22 +1,27 @@
-import { BacklogFullError } from '../../engine/errors.js';
-import type { Run } from '../../operators/run.js';
+import { noop } from 'rxjs';
+import type { Attempt } from '../../engine/attempt.js';
+import type { Job } from '../../engine/job.js';
+import { SlotHold, Wait } from '../../engine/lending.js';
 import { aName, check, checkOptions } from '../../support/check.js';
 import type { Core } from '../core.js';
 import { BusClosedError } from '../errors.js';
 import type { BusEvent } from '../events.js';
-import { createIds } from './ids.js';
+import { causeOf } from '../listening/delivery.js';
 import { publishRules, type PublishOptions } from '../options.js';
+import type { Target } from '../routing/fan-out.js';
+import type { TransportLink } from '../transport-link.js';
+import { whenAwaited } from './awaited.js';
+import { createIds } from './ids.js';
 import { emptyReceipt, Publication, type Receipt } from './publication.js';
 import { TaskTracker } from './task-tracker.js';
-import type { TransportLink } from '../transport-link.js';
 
 /** Who publishes, and how. */
 export interface PublishRequest {
   readonly options: PublishOptions | undefined;
-  /** The handler that publishes. Once it has ended, it counts as an outsider. */
-  readonly run: Run | undefined;
+  /** Set when a handler publishes. Once that has ended, it counts as an outsider. */
+  readonly wait?: Wait | undefined;
   /** Called once an accepted event has nothing left to do on this bus. */
-  readonly onEnded?: () => void;
+  readonly onEnded?: (() => void) | undefined;
 }
 
 /** Decides whether an event is taken, and whether its publisher waits. It is the same for every transport. */
@@ -25,61 +30,80 @@ export class Publisher {
   readonly link: TransportLink | undefined;
   inlineFallbacks = 0;
   refused = 0;
-  readonly #core: Core;
   readonly #nextId = createIds();
   readonly #finishTask = (): void => this.tasks.finish();
 
-  constructor(core: Core) {
+  constructor(readonly core: Core) {
     const { maxBackgroundTasks, scheduler, transport } = core.settings;
-    this.#core = core;
     this.tasks = new TaskTracker(maxBackgroundTasks);
     this.link = transport?.attach({
       scheduler,
       warn: (warning) => core.warn(warning),
-      receive: (event) =>
-        new Promise((resolve) => {
-          const scope = core.ambient?.capture();
-          core.fanOut.dispatch(new Publication(event, scheduler.now(), scope, undefined, resolve, undefined));
-        }),
+      receive: (event) => new Promise((resolve) => this.inject(event, resolve)),
     });
   }
 
-  /** `accept`, with a refusal as a rejection. */
-  publish(topic: string, data: unknown, request: PublishRequest): Promise<Receipt> {
+  /** `accept`, for the handler of `caller` or for an outsider, with a refusal as a rejection. */
+  publish(
+    topic: string,
+    data: unknown,
+    options: PublishOptions | undefined,
+    caller: Attempt | undefined,
+  ): Promise<Receipt> {
     try {
-      return this.accept(topic, data, request);
+      if (!caller?.job) return this.accept(topic, data, { options });
+      return this.asHandler(caller, (wait) => this.accept(topic, data, { options, wait }));
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
+  /** Has a running handler wait for what `publish` publishes, and lend its slot for that when it may. */
+  asHandler<T>(caller: Attempt, publish: (wait: Wait) => Promise<T>): Promise<T> {
+    const { semaphore, runner } = this.core;
+    const hold = (caller.hold ??= new SlotHold(caller.job, caller.semaphore));
+    const wait = new Wait(hold, caller.semaphore === semaphore && !hold.lender);
+    const result = publish(wait);
+    // A `project` has no slot of the bus to lend.
+    return wait.lends || caller.supervisor !== runner
+      ? result
+      : whenAwaited(result, () => wait.startLending());
+  }
+
   /** Publishes, or throws at once. */
   accept(topic: string, data: unknown, request: PublishRequest): Promise<Receipt> {
+    const { options, wait } = request;
     check('publish', 'topic', topic, aName);
-    if (request.options !== undefined) checkOptions('publish', request.options, publishRules);
-    const { interceptor } = this.#core.settings;
     const event = this.createEvent(topic, data);
-    return interceptor
-      ? interceptor.publish(event, () => this.#admit(event, request))
-      : this.#admit(event, request);
+    if (options !== undefined) applyOptions(event, options);
+    const { interceptor, settings } = this.core;
+    if (!interceptor) return this.#admit(event, request);
+    const ticket = (wait?.hold.job as Job | undefined)?.ticket;
+    const cause = ticket && causeOf(ticket);
+    return interceptor.publish(event, () => this.#admit(event, request), {
+      cause,
+      destination: settings.transport?.destination,
+    });
   }
 
   createEvent(topic: string, data: unknown): BusEvent {
-    return { topic, data, id: this.#nextId(), time: this.#core.settings.scheduler.now() };
+    return { topic, data, id: this.#nextId(), time: this.core.settings.scheduler.now() };
+  }
+
+  /** Fans out an event that nobody has published here. It is never refused. */
+  inject(event: BusEvent, answer: (receipt: Receipt) => void = noop, targets?: readonly Target[]): void {
+    this.core.fanOut.dispatch(this.#publication(event, answer), targets);
   }
 
   #admit(event: BusEvent, request: PublishRequest): Promise<Receipt> {
-    const { backlog, state } = this.#core;
-    const inHandler = request.run?.active;
+    const { backlog, state } = this.core;
+    const inHandler = request.wait?.hold.job;
     if (state === 'closed' || (state === 'closing' && !inHandler)) {
       throw new BusClosedError(`Cannot publish '${event.topic}': the bus was shut down`);
     }
     if (backlog.size >= (inHandler ? 2 : 1) * backlog.limit) {
       this.refused++;
-      throw new BacklogFullError(
-        `Cannot publish '${event.topic}': the backlog is ${backlog.size}, and maxBacklog is ${backlog.limit}. ` +
-          'Await publishes, or raise the limit',
-      );
+      throw backlog.refusal(event.topic);
     }
 
     const wanted = request.options?.background === true;
@@ -89,19 +113,28 @@ export class Publisher {
     return receipt ?? this.#deliver(event, request, background);
   }
 
-  /** At half the backlog an awaiting producer is slowed, well before it could be refused. */
   #hasHeadroom(): boolean {
-    const { backlog } = this.#core;
-    return this.tasks.maxPending === null || (!this.tasks.atCapacity && backlog.size * 2 < backlog.limit);
+    return this.tasks.maxPending === null || (!this.tasks.atCapacity && !this.core.backlog.halfFull);
   }
 
-  #deliver(event: BusEvent, { run, onEnded }: PublishRequest, background: boolean): Promise<Receipt> {
-    const { ambient, fanOut } = this.#core;
+  #deliver(
+    event: BusEvent,
+    { options, wait, onEnded }: PublishRequest,
+    background: boolean,
+  ): Promise<Receipt> {
     let answer: (receipt: Receipt) => void = this.#finishTask;
     const receipt = background ? this.#startTask() : new Promise<Receipt>((resolve) => (answer = resolve));
-    const waiter = !background && run?.active ? run.asWaiter() : undefined;
-    fanOut.dispatch(new Publication(event, event.time, ambient?.capture(), waiter, answer, onEnded));
+    const publication = this.#publication(event, answer);
+    publication.signal = options?.signal;
+    publication.onEnded = onEnded;
+    if (!background) publication.awaitBy(wait?.hold.job && wait);
+    this.core.fanOut.dispatch(publication);
     return receipt;
+  }
+
+  #publication(event: BusEvent, answer: (receipt: Receipt) => void): Publication {
+    const { runner, ambient } = this.core;
+    return new Publication(event, runner.clock.now(), ambient.capture(), answer);
   }
 
   /** The publisher waits for the broker alone, never for a slot, so a handler has nothing to lend. */
@@ -111,15 +144,15 @@ export class Publisher {
     request: PublishRequest,
     background: boolean,
   ): Promise<Receipt> {
-    const core = this.#core;
+    const { core } = this;
     const confirmed = link.send(event, { key: request.options?.key, background });
     const end = (): void => {
       if (background) this.tasks.finish();
-      core.backlog.size--;
+      core.backlog.add(-1);
       request.onEnded?.();
-      core.eased();
+      core.workEnded();
     };
-    core.backlog.size++;
+    core.backlog.add(1);
     confirmed.then(end, end);
     return background ? this.#startTask() : confirmed.then(() => emptyReceipt('inline'));
   }
@@ -128,4 +161,17 @@ export class Publisher {
     this.tasks.start();
     return Promise.resolve(emptyReceipt('background'));
   }
+}
+
+function applyOptions(
+  event: { -readonly [Name in keyof BusEvent]: BusEvent[Name] },
+  options: PublishOptions,
+): void {
+  checkOptions('publish', options, publishRules);
+  const { id = event.id, time = event.time, source, extensions } = options;
+  event.id = id;
+  event.time = time;
+  if (source) event.source = source;
+  // A copy, because an interceptor may add to it.
+  if (extensions) event.extensions = { ...extensions };
 }

@@ -1,15 +1,14 @@
-import { Observable, type Subscriber } from 'rxjs';
 import { WildcardIndex } from './wildcard-index.js';
 
-export interface Route<T> {
-  readonly subscriber: Subscriber<T>;
+interface Route<T> {
+  readonly target: T;
   readonly priority: number;
   readonly order: number;
 }
 
-/** A topic's routes in fan-out order, good for as long as the wildcards stay at `version`. */
+/** A topic's targets in fan-out order, good for as long as the wildcards stay at `version`. */
 interface Resolved<T> {
-  routes: readonly Route<T>[];
+  targets: readonly T[];
   version: number;
 }
 
@@ -28,46 +27,47 @@ const MAX_CACHED_TOPIC_LENGTH = 256;
 export class Router<T> {
   readonly #exact = new Map<string, ExactTopic<T>>();
   readonly #wildcards = new WildcardIndex<Route<T>>();
-  readonly #cache = new Map<string, readonly Route<T>[]>();
+  readonly #cache = new Map<string, readonly T[]>();
   #version = 0;
   #order = 0;
 
-  /** Each subscriber to the result is a route. */
-  route(pattern: string, priority: number): Observable<T> {
-    return new Observable((subscriber) => {
-      const route = { subscriber, priority, order: this.#order++ };
-      return pattern.includes('*') ? this.#addWildcard(pattern, route) : this.#addExact(pattern, route);
-    });
+  /** Returns the function that removes the target again. A topic that matches two of its patterns finds it once. */
+  add(patterns: readonly string[], priority: number, target: T): () => void {
+    const route = { target, priority, order: this.#order++ };
+    const removers = [...new Set(patterns)].map((pattern) =>
+      pattern.includes('*') ? this.#addWildcard(pattern, route) : this.#addExact(pattern, route),
+    );
+    return () => removers.forEach((remove) => remove());
   }
 
   /** Highest priority first, then in order of registration. The array never changes afterwards. */
-  match(topic: string): readonly Route<T>[] {
+  match(topic: string): readonly T[] {
     const exact = this.#exact.get(topic);
     if (exact) {
       if (exact.version !== this.#version) {
-        exact.routes = this.#resolve(topic, exact.own);
+        exact.targets = this.#resolve(topic, exact.own);
         exact.version = this.#version;
       }
-      return exact.routes;
+      return exact.targets;
     }
 
-    let routes = this.#cache.get(topic);
-    if (!routes) {
-      routes = this.#resolve(topic, []);
+    let targets = this.#cache.get(topic);
+    if (!targets) {
+      targets = this.#resolve(topic, []);
       if (this.#cache.size >= MAX_CACHED_TOPICS) this.#cache.clear();
-      if (topic.length <= MAX_CACHED_TOPIC_LENGTH) this.#cache.set(topic, routes);
+      if (topic.length <= MAX_CACHED_TOPIC_LENGTH) this.#cache.set(topic, targets);
     }
-    return routes;
+    return targets;
   }
 
-  #resolve(topic: string, own: Iterable<Route<T>>): Route<T>[] {
-    return [...own, ...this.#wildcards.match(topic)].sort(
-      (a, b) => b.priority - a.priority || a.order - b.order,
-    );
+  #resolve(topic: string, own: Iterable<Route<T>>): T[] {
+    return [...new Set([...own, ...this.#wildcards.match(topic)])]
+      .sort((a, b) => b.priority - a.priority || a.order - b.order)
+      .map(({ target }) => target);
   }
 
   #addExact(topic: string, route: Route<T>): () => void {
-    const exact = this.#exact.get(topic) ?? { own: new Set(), routes: [], version: STALE };
+    const exact = this.#exact.get(topic) ?? { own: new Set(), targets: [], version: STALE };
     this.#exact.set(topic, exact);
     exact.own.add(route);
     exact.version = STALE;

@@ -1,4 +1,5 @@
 import { Alarm } from '../../support/alarm.js';
+import { Clock } from '../../support/clock.js';
 import { List, type Link } from '../../support/list.js';
 import type { BusEvent } from '../events.js';
 import { brokerBackoff } from './backoff.js';
@@ -40,6 +41,7 @@ export class Outbox {
   #failedRounds = 0;
   #inFlight = 0;
   #session: Session | undefined;
+  readonly #clock: Clock;
   readonly #deadlineAlarm: Alarm;
   readonly #retryAlarm: Alarm;
 
@@ -47,8 +49,9 @@ export class Outbox {
     this.#parts = parts;
     this.#connector = connector;
     this.#stats = stats;
-    this.#deadlineAlarm = new Alarm(parts.scheduler, () => this.#expire());
-    this.#retryAlarm = new Alarm(parts.scheduler, () => this.#retry());
+    this.#clock = new Clock(parts.scheduler);
+    this.#deadlineAlarm = new Alarm(this.#clock, (now) => this.#expire(now));
+    this.#retryAlarm = new Alarm(this.#clock, () => this.#retry());
     connector.changed$.subscribe(() => this.#follow());
   }
 
@@ -57,9 +60,9 @@ export class Outbox {
   }
 
   send(event: BusEvent, key: string | undefined, background: boolean): Promise<void> {
-    const { settings, scheduler } = this.#parts;
+    const { settings } = this.#parts;
     const message = { body: encode(event, key, settings), key };
-    const deadline = background ? undefined : scheduler.now() + settings.sendTimeoutMs;
+    const deadline = background ? undefined : this.#clock.now() + settings.sendTimeoutMs;
     return new Promise((resolve, reject) => {
       const send: Send = { event, message, deadline, resolve, reject };
       this.#open.add(send);
@@ -136,12 +139,12 @@ export class Outbox {
   }
 
   #fail(send: Send, error: TransportError): void {
-    const { scheduler, report } = this.#parts;
+    const { report } = this.#parts;
     if (send.deadline !== undefined || error.code === 'refused') {
       this.#giveUp(send, error.code, error.message);
       if (send.deadline === undefined) this.#reportUnsent([send], error.message);
     } else if (this.#failed.push(send) === 1) {
-      this.#retryAlarm.ringBy(scheduler.now() + brokerBackoff(++this.#failedRounds));
+      this.#retryAlarm.ringBy(this.#clock.now() + brokerBackoff(++this.#failedRounds));
       report.unlessRepeated('send-failed', `A background publish will be tried again. ${error.message}`);
     }
   }
@@ -151,11 +154,11 @@ export class Outbox {
     this.#pump();
   }
 
-  #expire(): void {
-    const { scheduler, settings } = this.#parts;
+  #expire(now: number): void {
+    const { settings } = this.#parts;
     const why = `the broker did not confirm it in ${settings.sendTimeoutMs} ms${this.#connector.excuse}`;
     for (let send; (send = this.#timed.first?.value);) {
-      if (send.deadline! > scheduler.now()) return this.#deadlineAlarm.ringBy(send.deadline!);
+      if (send.deadline! > now) return this.#deadlineAlarm.ringBy(send.deadline!);
       this.#giveUp(send, 'timeout', why);
     }
   }

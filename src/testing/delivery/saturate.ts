@@ -7,12 +7,13 @@ import type { BusInternals } from '../../bus/internals.js';
  */
 export function saturate({ semaphore }: BusInternals): () => void {
   let held = 0;
-  const places: (Unsubscribable | undefined)[] = [];
+  const places: Unsubscribable[] = [];
   for (let slot = 0; slot < semaphore.slots; slot++) {
-    places.push(semaphore.acquire({ start: () => held++ }));
+    if (semaphore.tryAcquire()) held++;
+    else places.push(semaphore.queue.push({ start: () => held++ }));
   }
   return () => {
-    for (const place of places.splice(0)) place?.unsubscribe();
+    for (const place of places.splice(0)) place.unsubscribe();
     for (; held > 0; held--) semaphore.release();
     semaphore.wake();
   };

@@ -60,7 +60,9 @@ export class WatchedBus {
       ...bus,
       on: (pattern, handler, given = {}) => {
         checkListenerOptions('on', given as ListenerOptions);
-        return this.#listen('on', given as ListenerOptions, (watched) => bus.on(pattern, handler, watched));
+        return this.#listen('on', given as ListenerOptions, (watched) =>
+          bus.on(pattern, handler as never, watched),
+        );
       },
       stream: (pattern, given = {}) =>
         this.#listen('stream', streamListenerOptions(given as ListenerOptions), (watched) =>

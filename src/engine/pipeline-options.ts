@@ -1,29 +1,24 @@
-import { aBackpressure, type Backpressure } from './admit.js';
-import { aMode, checkQueueOptions, queueRules, type Mode, type QueueOptions } from './overlap.js';
 import {
   aBoolean,
   aFunction,
-  check,
+  anObject,
   checkOptions,
-  isObject,
+  checkRequired,
   milliseconds,
   orNull,
   wholeNumber,
   type Rules,
 } from '../support/check.js';
-
-export interface RetryOptions {
-  /** How many times the handler may be called, the first included. */
-  attempts: number;
-  /** The pause between attempts. The default is 0. */
-  delayMs?: number;
-}
+import { aBackpressure, type Backpressure } from './backpressure.js';
+import { aMode, checkQueueOptions, queueRules, type Mode, type QueueOptions } from './lines.js';
+import type { RateLimit } from './rate-limit.js';
+import { checkRetry, type RetryOptions } from './retry.js';
 
 /** The options that `listen` and `bus.on` share, in the order of the pipeline. */
 export interface PipelineOptions<T> extends QueueOptions {
   /** What it rejects is not a delivery, and is not counted. */
   where?: (value: T) => unknown;
-  /** Gives each key its own mode, debounce and throttle. Keys compare as a Map's do. */
+  /** Gives each key its own mode, debounce, throttle and `keyConcurrency`. Keys compare as a Map's do. */
   key?: (value: T) => unknown;
   /** `block` (the default) waits for a slot. `drop_newest` drops what arrives while none is free. */
   backpressure?: Backpressure;
@@ -35,6 +30,14 @@ export interface PipelineOptions<T> extends QueueOptions {
   throttleMs?: number;
   /** What happens to a delivery while another is running. The default is `parallel`. */
   mode?: Mode;
+  /** Under `parallel`, the most deliveries of one key that run or ask for a slot. The rest wait in line. */
+  keyConcurrency?: number;
+  /** The most deliveries that run or ask for a slot. The rest wait in line, and do not saturate the bus. */
+  concurrency?: number;
+  /** The most handler starts in any window. The rest wait, and hold no slot. */
+  rateLimit?: RateLimit;
+  /** Slots of its own, beside the shared ones. They are tried first. */
+  reservedSlots?: number;
   /** How long one attempt may run, or null for no limit. */
   timeoutMs?: number | null;
   /** Calls a handler again after it fails. A timeout is final. */
@@ -55,16 +58,28 @@ export function checkPipelineOptions<Options extends PipelineOptions<never>>(
     debounceMs: milliseconds(0),
     throttleMs: milliseconds(0),
     mode: aMode,
+    keyConcurrency: wholeNumber(1),
+    concurrency: wholeNumber(1),
     ...queueRules,
+    rateLimit: anObject,
+    reservedSlots: wholeNumber(0),
     timeoutMs: orNull(milliseconds(1)),
-    retry: ['{ attempts, delayMs }', isObject],
+    retry: anObject,
   };
   checkOptions(call, options, { ...moreRules, ...rules } as Rules<Options>);
-  checkQueueOptions(call, options.mode, options);
-  if (options.retry) {
-    checkOptions(`${call} retry`, options.retry, { attempts: wholeNumber(1), delayMs: milliseconds(0) });
-    check(`${call} retry`, 'attempts', options.retry.attempts, wholeNumber(1));
-  }
+  const { mode = 'parallel', keyConcurrency, concurrency, rateLimit, retry } = options;
+  checkQueueOptions(call, mode === 'queued' || !!(keyConcurrency ?? concurrency), options);
+  if (retry) checkRetry(call, retry);
+  if (rateLimit)
+    checkRequired(
+      `${call} rateLimit`,
+      rateLimit,
+      { limit: wholeNumber(1), perMs: milliseconds(1) },
+      'limit',
+      'perMs',
+    );
+  if (keyConcurrency && mode !== 'parallel')
+    throw new TypeError(`${call}: keyConcurrency is allowed only with mode 'parallel'`);
   if (options.debounceMs !== undefined && options.throttleMs !== undefined) {
     throw new TypeError(`${call}: debounceMs and throttleMs exclude each other; set one of them`);
   }

@@ -1,0 +1,57 @@
+import type { BusInternals } from './internals.js';
+import type { Shutdown } from './lifecycle/shutdown.js';
+import { firstDelivery } from './listening/delivery.js';
+import type { Listeners } from './listening/listeners.js';
+import type { Publisher } from './publishing/publisher.js';
+
+export function createInternals(
+  publisher: Publisher,
+  listeners: Listeners,
+  shutdown: Shutdown,
+): BusInternals {
+  const { core } = publisher;
+  return {
+    get state() {
+      return core.state;
+    },
+    get isIdle() {
+      return core.isIdle;
+    },
+    get caller() {
+      return core.ambient.caller;
+    },
+    backlog: core.backlog,
+    semaphore: core.semaphore,
+    transport: core.settings.transport,
+    workEnded$: core.workEnded$,
+    closing$: core.closing$,
+    runningWork: () =>
+      [core.runner, core.projects].flatMap((runner) =>
+        runner.attempts.toArray().flatMap((attempt) => {
+          const { job, timeoutMs, hold, sleeps } = attempt;
+          if (!job?.ticket) return [];
+          const listener = firstDelivery(job.ticket).recipient.identity;
+          return {
+            token: attempt,
+            listener,
+            timeoutMs,
+            waitsOnBus: !!hold?.publishes || sleeps > 0,
+            timeOut: () => runner.timeOut(attempt),
+          };
+        }),
+      ),
+    warn: (warning) => core.warn(warning),
+    offer: (topic, data) => publisher.accept(topic, data, { options: { background: true } }),
+    deliverTo(subscription, topic, data) {
+      const listener = listeners.bySubscription.get(subscription);
+      if (listener && core.state === 'open')
+        publisher.inject(publisher.createEvent(topic, data), undefined, [listener]);
+    },
+    cancel(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      subscription.unsubscribe();
+      listener?.executor.close();
+    },
+    abortDrain: () => shutdown.giveUp(),
+  };
+}

@@ -1,0 +1,40 @@
+import type { Subscription } from 'rxjs';
+import { aHandler, check } from '../../support/check.js';
+import { BusClosedError } from '../errors.js';
+import { checkListenerOptions } from '../options.js';
+import type { Publisher } from '../publishing/publisher.js';
+import { Listener, type Registration } from './listener.js';
+
+/** The listeners of one bus, in order of registration. */
+export class Listeners {
+  readonly bySubscription = new Map<Subscription, Listener>();
+  readonly #publisher: Publisher;
+  #count = 0;
+
+  constructor(publisher: Publisher) {
+    this.#publisher = publisher;
+    publisher.core.closing$.subscribe(() => this.all().forEach(({ pipeline }) => pipeline.flush()));
+  }
+
+  all(): Listener[] {
+    return [...this.bySubscription.values()];
+  }
+
+  add(call: string, registration: Registration): Subscription {
+    const { core } = this.#publisher;
+    check(call, 'handler', registration.handler, aHandler);
+    checkListenerOptions(call, registration.options);
+    if (core.state === 'closed') {
+      throw new BusClosedError(
+        `Cannot listen to '${registration.patterns.join(', ')}': the bus was shut down`,
+      );
+    }
+    const listener = new Listener(++this.#count, this.#publisher, registration);
+    const { subscription } = listener;
+    this.bySubscription.set(subscription, listener);
+    // Those that a shutdown ends stay listed, so that the final counts can be read.
+    subscription.add(() => core.state !== 'closed' && this.bySubscription.delete(subscription));
+    listener.start();
+    return subscription;
+  }
+}

@@ -1,0 +1,33 @@
+import { check, milliseconds } from '../support/check.js';
+import { onAbort } from '../support/on-abort.js';
+import type { Attempt } from './attempt.js';
+import type { Runner } from './runner.js';
+
+/** The second argument of a `listen` handler. Its members may be destructured. */
+export interface ListenContext {
+  /** Aborts when the delivery is cancelled or times out. */
+  readonly signal: AbortSignal;
+  /** Waits on the listener's scheduler. Rejects with the signal's reason if that aborts first. */
+  readonly sleep: (ms: number) => Promise<void>;
+  /** Which call of the handler this is for the delivery, from 1. */
+  readonly attempt: number;
+}
+
+export function sleep(attempt: Attempt, runner: Runner, ms: number): Promise<void> {
+  return new Promise((resolve, reject) => {
+    check('ctx.sleep', 'ms', ms, milliseconds(0));
+    const { signal } = attempt;
+    if (signal.aborted) throw signal.reason;
+    const wake = (): void => {
+      attempt.sleeps--;
+      timer.unsubscribe();
+      withdraw();
+      if (signal.aborted) reject(signal.reason);
+      else resolve();
+    };
+    attempt.sleeps++;
+    const withdraw = onAbort(signal, wake);
+    const timer = runner.clock.scheduler.schedule(wake, ms);
+    runner.sleeps.add(timer);
+  });
+}

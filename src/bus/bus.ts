@@ -22,7 +22,11 @@ export interface Bus<Events = AnyEvents> {
    */
   readonly on: <P extends Pattern<Events>, Narrowed extends EventFor<Events, P> = EventFor<Events, P>>(
     pattern: P | readonly P[],
-    handler: (event: NoInfer<Narrowed>, ctx: HandlerContext<Events>) => unknown,
+    // To a generic wrapper of the handler `Narrowed` is still `never`, and it must infer the event all the same.
+    handler: (
+      event: NoInfer<[Narrowed] extends [never] ? EventFor<Events, P> : Narrowed>,
+      ctx: HandlerContext<Events>,
+    ) => unknown,
     options?: ListenerOptions<EventFor<Events, P>> & Narrowing<EventFor<Events, P>, Narrowed>,
   ) => Subscription;
 

@@ -33,7 +33,10 @@ export interface Flow<T, Events = AnyEvents, Event = BusEvent> {
 
   /** Adds a listener. Its options act after the pipe, so `where` and `key` get what comes out of it. */
   listen<Narrowed extends T = T>(
-    handler: (value: NoInfer<Narrowed>, ctx: HandlerContext<Events, Event>) => unknown,
+    handler: (
+      value: NoInfer<[Narrowed] extends [never] ? T : Narrowed>,
+      ctx: HandlerContext<Events, Event>,
+    ) => unknown,
     options?: ListenerOptions<T, Event> & Narrowing<T, Narrowed>,
   ): Subscription;
 

@@ -7,7 +7,7 @@ export const INTEROP_ADVICE =
   'returned an Observable of another library, which is ignored. To run it, wrap it in from()';
 
 /** Turns an async generator object into the promise of its end. An abort ends it at its next `yield`. */
-export function runGenerator(result: unknown, attempt: Attempt): unknown {
+export function runGenerator(result: unknown, attempt: Pick<Attempt, 'signal'>): unknown {
   if (
     isPromiseLike(result) ||
     (result as AsyncGenerator | undefined)?.[Symbol.toStringTag as never] !== 'AsyncGenerator'

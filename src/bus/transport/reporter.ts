@@ -1,12 +1,14 @@
 import { BusWarning } from '../errors.js';
 import type { TransportHost } from '../transport-link.js';
 
+type Host = Pick<TransportHost, 'scheduler' | 'warn'>;
+
 /** Warns through the bus. A fault that persists is reported once a minute, not at every try. */
 export class Reporter {
-  readonly #host: TransportHost;
+  readonly #host: Host;
   readonly #latest = new Map<string, { message: string; time: number }>();
 
-  constructor(host: TransportHost) {
+  constructor(host: Host) {
     this.#host = host;
   }
 

@@ -1,0 +1,60 @@
+import type { Tables } from './schema.js';
+
+/** Relays listen here. The payload is the name of the schema. */
+export const CHANNEL = 'headgate_outbox';
+
+/**
+ * A row of `outbox` is one event, as CloudEvents JSON. Its `state` is one of:
+ *
+ * - `ready`: any relay may claim it;
+ * - `claimed`: `relay` has it, until that deletes it, gives it back or is found dead;
+ * - `scheduled` or `retrying`: it becomes ready at `due_at`.
+ *
+ * Relays keep no cursor, so a row whose transaction commits late is found like any other.
+ */
+export const outboxTables: Tables = {
+  name: 'outbox',
+  steps: [
+    (schema) => `
+      CREATE TABLE ${schema}.outbox (
+        position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        state text NOT NULL DEFAULT 'ready',
+        due_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+        relay uuid,
+        claims integer NOT NULL DEFAULT 0,
+        failed_sends integer NOT NULL DEFAULT 0,
+        key text,
+        body text NOT NULL,
+        note text
+      ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = false);
+      CREATE INDEX outbox_ready ON ${schema}.outbox (position) WHERE state = 'ready';
+      CREATE INDEX outbox_claimed ON ${schema}.outbox (relay) WHERE state = 'claimed';
+      CREATE INDEX outbox_due ON ${schema}.outbox (due_at) WHERE state IN ('scheduled', 'retrying');
+
+      CREATE TABLE ${schema}.outbox_relays (
+        id uuid PRIMARY KEY,
+        pid integer NOT NULL,
+        expires_at timestamptz NOT NULL
+      );
+      CREATE TABLE ${schema}.outbox_suspects (id text PRIMARY KEY, count integer NOT NULL);
+      CREATE TABLE ${schema}.outbox_dead_letters (
+        position bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        body text NOT NULL,
+        note text NOT NULL
+      );
+
+      -- A row with a key takes its position at commit, since transactions can commit in another order than
+      -- they inserted. Finding it by ctid takes no predicate lock, which serializable transactions would
+      -- conflict on.
+      CREATE FUNCTION ${schema}.outbox_committing() RETURNS trigger LANGUAGE plpgsql
+      SECURITY DEFINER SET search_path = ${schema}, pg_temp SET enable_seqscan = off AS $$
+      BEGIN
+        UPDATE outbox SET position = DEFAULT WHERE ctid = NEW.ctid;
+        RETURN NULL;
+      END $$;
+      CREATE CONSTRAINT TRIGGER committing AFTER INSERT ON ${schema}.outbox
+      DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.key IS NOT NULL)
+      EXECUTE FUNCTION ${schema}.outbox_committing();
+      REVOKE ALL ON FUNCTION ${schema}.outbox_committing() FROM PUBLIC;`,
+  ],
+};

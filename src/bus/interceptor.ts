@@ -8,6 +8,8 @@ import type { Destination } from './transport-link.js';
 export interface InterceptorDetails {
   /** For a publish: the event whose handler makes it. For a batch, that is its first. */
   readonly cause?: BusEvent | undefined;
+  /** For a publish: the signal that cancels its deliveries. */
+  readonly signal?: AbortSignal | undefined;
   /** Where the bus's transport sends events, if it has one. */
   readonly destination?: Destination | undefined;
 }

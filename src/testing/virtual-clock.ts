@@ -1,17 +1,13 @@
 import { Subscription, type SchedulerAction, type SchedulerLike } from 'rxjs';
-
-interface Timer {
-  readonly due: number;
-  readonly fire: () => void;
-}
+import { TimerHeap, type Timer } from './timer-heap.js';
 
 /**
  * A scheduler whose time moves only when told to. Unlike RxJS's VirtualTimeScheduler it fires one timer
  * at a time, so that its driver can let promises settle in between.
  */
 export class VirtualClock implements SchedulerLike {
-  /** Latest first, so that the next one to fire is cheap to take. Ties fire in the order they were set. */
-  readonly #timers: Timer[] = [];
+  readonly #timers = new TimerHeap();
+  #order = 0;
   #now: number;
 
   constructor(start = 0) {
@@ -19,7 +15,7 @@ export class VirtualClock implements SchedulerLike {
   }
 
   get timerCount(): number {
-    return this.#timers.length;
+    return this.#timers.size;
   }
 
   now(): number {
@@ -29,7 +25,7 @@ export class VirtualClock implements SchedulerLike {
   schedule<T>(work: (this: SchedulerAction<T>, state: T) => void, delay?: number, state?: T): Subscription {
     let timer: Timer | undefined;
     const cancel = (): void => {
-      if (timer) this.#timers.splice(this.#timers.lastIndexOf(timer), 1);
+      if (timer) this.#timers.remove(timer);
       timer = undefined;
     };
     const action: SchedulerAction<T> = Object.assign(new Subscription(cancel), {
@@ -39,13 +35,15 @@ export class VirtualClock implements SchedulerLike {
         const due = this.#now + Math.max(0, nextDelay);
         timer = {
           due,
+          order: this.#order++,
+          at: 0,
           fire() {
             timer = undefined;
             work.call(action, nextState as T);
             if (!timer) action.unsubscribe();
           },
         };
-        this.#timers.splice(this.#timers.findLastIndex((other) => other.due > due) + 1, 0, timer);
+        this.#timers.add(timer);
         return action;
       },
     });
@@ -54,9 +52,9 @@ export class VirtualClock implements SchedulerLike {
 
   /** Moves to the next timer and fires it, if it is due by `limit`. Says whether there was one. */
   fireNext(limit = Infinity): boolean {
-    const next = this.#timers.at(-1);
+    const next = this.#timers.first;
     if (!next || next.due > limit) return false;
-    this.#timers.pop();
+    this.#timers.remove(next);
     this.moveTo(next.due);
     next.fire();
     return true;

@@ -82,6 +82,7 @@ export class Publisher {
     const cause = ticket && causeOf(ticket);
     return interceptor.publish(event, () => this.#admit(event, request), {
       cause,
+      signal: options?.signal,
       destination: settings.transport?.destination,
     });
   }

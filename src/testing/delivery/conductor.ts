@@ -10,6 +10,9 @@ import type { WatchedBus } from './watched-bus.js';
 /** Past this, a run is taken never to end. */
 const MAX_MOVES = 100_000;
 
+const MAX_LEFTOVER_TIMERS = 1000;
+const MAX_ROUNDS_OF_TIMERS = 20;
+
 /** How often the oldest step, and the next timer, get a move whatever the case chose. */
 const FAIR_PERIOD = 64;
 
@@ -40,6 +43,9 @@ export class Conductor {
   #exploring = false;
   #moves = 0;
   #stepsEnded = 0;
+  #leftoverTimers = 0;
+  #rounds = 0;
+  #horizon = -Infinity;
   #unsaturate: (() => void) | undefined;
   #wake: () => void = noop;
 
@@ -119,13 +125,24 @@ export class Conductor {
     } else if (this.#unsaturate) {
       this.#unsaturate();
     } else if (internals.isIdle && this.#exploring) {
-      // A timer that is left is not the bus's, and may well repeat for ever.
-      return false;
+      return this.#fireLeftoverTimer();
     } else if (!clock.fireNext()) {
       if (internals.isIdle) return false;
       throw describeHang(bus, ledger);
     }
     return true;
+  }
+
+  /**
+   * A timer on an idle bus is the user's, and may hold a value, as `auditTime`'s does. Each gets to fire, and
+   * so do the one-off timers that follow from those. They may go on for ever, so there is a limit.
+   */
+  #fireLeftoverTimer(): boolean {
+    const { clock } = this.#watched;
+    if (++this.#leftoverTimers > MAX_LEFTOVER_TIMERS) return false;
+    if (clock.fireNext(this.#horizon)) return true;
+    this.#horizon = clock.horizon(this.#rounds === 0);
+    return ++this.#rounds <= MAX_ROUNDS_OF_TIMERS && clock.fireNext(this.#horizon);
   }
 
   /** A step may outlast a window, a retry's pause or a sleep, but never its handler's timeout. */

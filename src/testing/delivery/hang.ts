@@ -5,6 +5,8 @@ import type { Account, Ledger } from './ledger.js';
 
 const OUTSIDE = 'something outside the bus, such as a lock or a promise that nothing settles';
 
+const LIMITS = ['keyConcurrency', 'concurrency', 'rateLimit'] as const;
+
 const names = (accounts: Account[]): string => accounts.map(({ name }) => name).join(', ');
 
 function reasonOf({ waitingOn }: RunningHandler, { steps }: Account): string {
@@ -20,7 +22,7 @@ export function describeWaits(bus: Bus, ledger: Ledger): string[] {
     .map((run) => ({ run, account: ledger.account(run.listenerId, run.eventId) }));
   const running = handlers.map(({ account }) => account);
   const unsettled = ledger.accounts.filter((account) => account.unsettled > 0);
-  const full = handlers.filter(({ run }) => !run.borrowed).length >= bus.stats().slots;
+  const full = handlers.filter(({ run }) => !run.borrowed && !run.reserved).length >= bus.stats().slots;
 
   const holders = handlers.map(({ run, account }) => {
     const awaited = unsettled.filter(({ record }) => record.by === account && record.unanswered > 0);
@@ -37,6 +39,11 @@ export function describeWaits(bus: Bus, ledger: Ledger): string[] {
       if (head && head !== account) return `${name} waits in line behind ${head.name}`;
       if (listener.isStream && !(full && bus.stats().waiting > 0))
         return `${name} waits for its stream to be read`;
+      const { waitingFor = {}, stages = [] } =
+        bus.listeners().find(({ id }) => id === listener.details.id) ?? {};
+      const limit = LIMITS.find((one) => waitingFor[one]);
+      if (limit && !waitingFor.slot) return `${name} waits under its listener's ${limit}`;
+      if (stages.length > 1 && !waitingFor.slot) return `${name} waits in its flow's pipe`;
       if (bus.stats().waiting === 0) return `${name} waits for a timer`;
       return `${name} waits for a slot, held by ${names(running)}`;
     });

@@ -1,4 +1,4 @@
-import type { SchedulerLike, Subscription } from 'rxjs';
+import { noop, type SchedulerLike } from 'rxjs';
 import { messageOf } from '../../support/message-of.js';
 import type { BusEvent } from '../../bus/events.js';
 import type { Activity, ListenerDetails } from '../../bus/stats.js';
@@ -6,7 +6,7 @@ import type { RecordedDelivery } from './test-bus.js';
 
 export interface ListenerRecord {
   readonly details: ListenerDetails;
-  readonly subscription: Pick<Subscription, 'closed'>;
+  readonly isRemoved: () => boolean;
   readonly matches: (topic: string) => boolean;
   readonly isStream: boolean;
   readonly accounts: Map<EventRecord, Account>;
@@ -20,6 +20,8 @@ export interface EventRecord {
   readonly by: Account | undefined;
   /** Its publishes that have not settled. */
   unanswered: number;
+  /** With which its publisher can cancel it. */
+  signal?: AbortSignal;
 }
 
 /** One event at one listener. These are counts, because an event can arrive twice. */
@@ -54,6 +56,8 @@ export class Ledger {
   readonly events = new Map<string, EventRecord>();
   readonly deliveries: RecordedDelivery[] = [];
   readonly timeline: string[] = [];
+  /** Enters the listener that is being added. */
+  onUnknownListener: () => void = noop;
   readonly #clock: SchedulerLike;
   #shownTime = 0;
 
@@ -85,8 +89,17 @@ export class Ledger {
     return account;
   }
 
+  /** A flow's value that belongs to no event is a delivery that nobody has published. It is entered here. */
+  accountOfDelivery(listenerId: number, event: BusEvent): Account {
+    if (!this.listeners.has(listenerId)) this.onUnknownListener();
+    if (this.events.has(event.id)) return this.account(listenerId, event.id);
+    this.enter(event, undefined);
+    return Object.assign(this.account(listenerId, event.id), { due: 1, reached: 1, received: 1 });
+  }
+
   settled(activity: Activity): void {
-    const account = this.account(activity.listenerId, activity.eventId);
+    const { listenerId, topic, eventId: id, time } = activity;
+    const account = this.accountOfDelivery(listenerId, { topic, id, time, data: undefined });
     account.outcomes.push(activity);
     this.deliveries.push({ ...activity, data: account.record.event.data });
     this.log(

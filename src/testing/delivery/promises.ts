@@ -6,8 +6,11 @@ import type { Account, Ledger } from './ledger.js';
 
 export function checkBounded(bus: Bus, settings: Settings): Violation | undefined {
   const { slots, backgroundTasks, backlog, listeners } = bus.stats();
-  const taken = bus.running().filter(({ borrowed }) => !borrowed).length;
-  if (taken > slots) return new Violation(`Bounded: ${taken} handlers hold ${slots} slots`);
+  const onShared = bus.running().map(({ borrowed, reserved }) => !borrowed && !reserved);
+  const taken = onShared.filter(Boolean).length;
+  // After `setSlots` has lowered the limit more may be taken, but then nobody takes one.
+  if (onShared.at(-1) && taken > slots)
+    return new Violation(`Bounded: ${taken} handlers hold ${slots} slots`);
   if (backgroundTasks > (settings.maxBackgroundTasks ?? Infinity)) {
     return new Violation(`Bounded: ${backgroundTasks} background publishes are unfinished`);
   }
@@ -21,8 +24,10 @@ export function checkBounded(bus: Bus, settings: Settings): Violation | undefine
 /** Whether the outcome is one that a listener with these options agreed to. */
 function wasChosen(
   { outcome, attempts }: Activity,
-  { backpressure, mode, options }: ListenerDetails,
+  { backpressure, mode, options, stages = [] }: ListenerDetails,
 ): boolean {
+  // A flow's own operators can drop for any reason, and their options are not known.
+  if (stages.length > 1) return outcome !== 'handled' || attempts > 0;
   return {
     handled: attempts > 0,
     failed: true,
@@ -36,9 +41,11 @@ function wasChosen(
   }[outcome];
 }
 
-function checkAccount({ name, listener, due, reached, received, outcomes }: Account): void {
+function checkAccount({ name, listener, record, due, reached, received, outcomes }: Account): void {
   // A listener that was removed is owed nothing, even if its `where` is what removed it.
-  const removed = listener.subscription.closed;
+  const removed = listener.isRemoved();
+  // An event that was cancelled before the fan-out came to the listener is counted, and not shown to it.
+  if (record.signal?.aborted) return;
   if (outcomes.length > received || (outcomes.length < received && !removed)) {
     throw new Violation(`Accounted: ${name} has ${outcomes.length} outcomes for ${received} deliveries`);
   }

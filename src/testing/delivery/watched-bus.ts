@@ -4,28 +4,21 @@ import type { Bus } from '../../bus/bus.js';
 import { createBus } from '../../bus/create-bus.js';
 import { internalsOf, type BusInternals } from '../../bus/internals.js';
 import type { BusEvent } from '../../bus/events.js';
-import {
-  checkListenerOptions,
-  settingsFrom,
-  streamListenerOptions,
-  type BusOptions,
-  type ListenerOptions,
-  type Settings,
-} from '../../bus/options.js';
+import { settingsFrom, type BusOptions, type Settings } from '../../bus/options.js';
 import type { Receipt } from '../../bus/publishing/publication.js';
 import type { ListenerIdentity } from '../../bus/stats.js';
-import { WildcardIndex } from '../../bus/routing/wildcard-index.js';
-import { VirtualClock } from '../virtual-clock.js';
 import { Runaway, type Violation } from './errors.js';
 import { Ledger, type Account, type EventRecord } from './ledger.js';
 import { checkBounded } from './promises.js';
+import { TrialClock } from './trial-clock.js';
+import { watchedListeners } from './watched-listeners.js';
 
 /** Past this, a chain of publishes is taken never to end. */
 const MAX_EVENTS = 10_000;
 
 /** A real bus on a virtual clock, which writes all that happens on it in a ledger. */
 export class WatchedBus {
-  readonly clock = new VirtualClock();
+  readonly clock = new TrialClock();
   readonly ledger = new Ledger(this.clock);
   readonly bus: Bus;
   readonly internals: BusInternals;
@@ -45,10 +38,11 @@ export class WatchedBus {
       handlerTimeoutMs: options.handlerTimeoutMs ?? null,
       // Failures are in the timeline. Printed too, they would fill the console, hundreds of runs over.
       onError: options.onError ?? noop,
+      onWarning: options.onWarning ?? (({ message }) => this.ledger.log(`warning: ${message}`)),
       stallWarningMs: null,
       scheduler: this.clock,
       interceptor: {
-        publish: (event, next) => this.#publish(event, next),
+        publish: (event, next, details) => this.#publish(event, next, details?.signal),
         handle: (event, listener, next) => this.#handle(event, listener, next),
       },
     });
@@ -56,19 +50,7 @@ export class WatchedBus {
     this.#show = show;
     this.settings = settingsFrom(options);
     this.internals = internalsOf(bus);
-    this.bus = {
-      ...bus,
-      on: (pattern, handler, given = {}) => {
-        checkListenerOptions('on', given as ListenerOptions);
-        return this.#listen('on', given as ListenerOptions, (watched) =>
-          bus.on(pattern, handler as never, watched),
-        );
-      },
-      stream: (pattern, given = {}) =>
-        this.#listen('stream', streamListenerOptions(given as ListenerOptions), (watched) =>
-          bus.stream(pattern, watched),
-        ),
-    };
+    this.bus = { ...bus, ...watchedListeners(bus, this.ledger) };
   }
 
   /** The handler that the calling code runs within. Without an ambient context, known only as it starts. */
@@ -98,9 +80,9 @@ export class WatchedBus {
     return closed;
   }
 
-  #publish(event: BusEvent, next: () => Promise<Receipt>): Promise<Receipt> {
+  #publish(event: BusEvent, next: () => Promise<Receipt>, signal: AbortSignal | undefined): Promise<Receipt> {
     const { ledger } = this;
-    const original = this.#original;
+    const original = this.#original ?? ledger.events.get(event.id);
     this.#original = undefined;
     this.onPublish();
     if (ledger.events.size >= MAX_EVENTS) {
@@ -110,10 +92,11 @@ export class WatchedBus {
 
     if (original) Object.assign(event, { id: original.event.id, time: original.event.time });
     const record = original ?? ledger.enter(event, this.caller);
+    if (signal) record.signal = signal;
     const what = `${record.label} ${event.topic} ${this.#show(event.data)}`;
     ledger.log(original ? `${what} arrives again` : `${record.by?.name.concat(': ') ?? ''}publish ${what}`);
     const due = [...ledger.listeners].filter(
-      ([, { subscription, matches }]) => !subscription.closed && matches(event.topic),
+      ([, { isRemoved, matches }]) => !isRemoved() && matches(event.topic),
     );
     try {
       const receipt = next();
@@ -128,7 +111,7 @@ export class WatchedBus {
   }
 
   #handle(event: BusEvent, { id }: ListenerIdentity, next: () => unknown): unknown {
-    const account = this.ledger.account(id, event.id);
+    const account = this.ledger.accountOfDelivery(id, event);
     const run = this.internals.caller;
     if (run) this.#accountsByRun.set(run, account);
     this.violation ??= checkBounded(this.bus, this.settings);
@@ -141,57 +124,4 @@ export class WatchedBus {
       this.#starting = outer;
     }
   }
-
-  /** Registers a listener with a `where` and a `key` that tell the ledger what they see. */
-  #listen<Result>(
-    call: string,
-    options: ListenerOptions,
-    register: (options: ListenerOptions) => Result,
-  ): Result {
-    const { ledger, bus } = this;
-    const { where, key, throttleMs } = options;
-    const before = bus.listeners().at(-1)?.id;
-    const accountOf = (event: BusEvent): Account => ledger.account(details!.id, event.id);
-    const result = register({
-      ...options,
-      where: (event) => {
-        // An app's timer sends an event to one listener, with no publish.
-        const direct = !ledger.events.has(event.id) && ledger.enter(event, undefined);
-        const account = accountOf(event);
-        if (direct) account.due++;
-        account.reached++;
-        // A throttle sets no timer, so without this one its window could never be seen to end.
-        if (throttleMs) this.clock.schedule(noop, throttleMs);
-        // A `where` that throws makes a delivery too.
-        account.received++;
-        const accepted = !where || where(event);
-        if (!accepted) account.received--;
-        return accepted;
-      },
-      key: key && ((event): unknown => (accountOf(event).key = key(event))),
-    });
-    const details = bus.listeners().at(-1);
-    // A listener whose signal had already aborted is never listed.
-    if (!details || details.id === before) return result;
-
-    ledger.listeners.set(details.id, {
-      details,
-      subscription: {
-        get closed() {
-          return !bus.listeners().some(({ id }) => id === details.id);
-        },
-      },
-      matches: matcher(details.pattern),
-      isStream: call === 'stream',
-      accounts: new Map(),
-    });
-    return result;
-  }
-}
-
-function matcher(pattern: string): (topic: string) => boolean {
-  if (!pattern.includes('*')) return (topic) => topic === pattern;
-  const index = new WildcardIndex<true>();
-  index.add(pattern, true);
-  return (topic) => [...index.match(topic)].length > 0;
 }

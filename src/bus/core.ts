@@ -1,4 +1,4 @@
-import { ReplaySubject, Subject } from 'rxjs';
+import { ReplaySubject, Subject, type Subscription } from 'rxjs';
 import { Runner, type Progress } from '../engine/runner.js';
 import { FairSemaphore } from '../engine/semaphore.js';
 import { Clock } from '../support/clock.js';
@@ -13,10 +13,16 @@ import type { Settings } from './options.js';
 import { FanOut, type Target } from './routing/fan-out.js';
 import { Router } from './routing/router.js';
 import type { Activity, OutcomeCounts } from './stats.js';
+import type { TransportLink } from './transport-link.js';
 
 const STALL_ADVICE =
   "Await a publish only through ctx.publish, in a socket's callback too, and not on another bus that publishes back. " +
   'Give reservedSlots to a listener whose reply a handler waits for. Read every stream.';
+
+/** A listener, or an observer of the user's. */
+export interface Member {
+  readonly subscription: Subscription;
+}
 
 /** The state that the parts of one bus share. */
 export class Core implements Progress {
@@ -30,6 +36,11 @@ export class Core implements Progress {
   readonly closing$ = new ReplaySubject<void>(1);
   /** Emits when the drain is over. */
   readonly closed$ = new ReplaySubject<void>(1);
+  /** A broker's messages are taken only while there is one. */
+  readonly members = new Set<Member>();
+  readonly joined$ = new Subject<Member>();
+  /** The transport's link, and whatever else feeds the bus from a broker. */
+  readonly links = new Set<Pick<TransportLink, 'stop' | 'close'>>();
   state: 'open' | 'closing' | 'closed' = 'open';
   readonly ambient: Ambient;
   readonly interceptor: Interceptor | undefined;
@@ -76,6 +87,12 @@ export class Core implements Progress {
     return this.isIdle
       ? Promise.resolve()
       : (this.#idle ??= new Promise((resolve) => (this.#resolveIdle = resolve)));
+  }
+
+  join(member: Member): void {
+    this.members.add(member);
+    member.subscription.add(() => this.members.delete(member));
+    this.joined$.next(member);
   }
 
   warn(warning: BusWarning): void {

@@ -36,7 +36,7 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
   const core = new Core(settingsFrom(busOptions));
   const publisher = new Publisher(core);
   const listeners = new Listeners(publisher);
-  const shutdown = new Shutdown(core, listeners, publisher.link);
+  const shutdown = new Shutdown(core, listeners);
 
   const bus: Bus = {
     on: (pattern, handler, options = {}) =>
@@ -58,11 +58,14 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
 
     connect: (source, options) => connect(publisher, source, options),
 
-    observe(pattern) {
+    observe(pattern, passive?: unknown) {
       const patterns = patternsFrom('observe', pattern);
-      return new Observable<BusEvent>((subscriber) =>
-        core.router.add(patterns, Number.MAX_VALUE, { receive: ({ event }) => subscriber.next(event) }),
-      ).pipe(takeUntil(core.closed$)) as never;
+      return new Observable<BusEvent>((subscriber) => {
+        if (passive !== INTERNALS) core.join({ subscription: subscriber });
+        return core.router.add(patterns, Number.MAX_VALUE, {
+          receive: ({ event }) => subscriber.next(event),
+        });
+      }).pipe(takeUntil(core.closed$)) as never;
     },
 
     stream(pattern, given = {}) {

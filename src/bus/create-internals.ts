@@ -20,6 +20,7 @@ export function createInternals(
     get caller() {
       return core.ambient.caller;
     },
+    publisher,
     backlog: core.backlog,
     semaphore: core.semaphore,
     transport: core.settings.transport,

@@ -1,6 +1,9 @@
 import type { Observable, Subscription } from 'rxjs';
 import type { FairSemaphore } from '../engine/semaphore.js';
 import type { BusWarning } from './errors.js';
+import type { BusEvent } from './events.js';
+import { INTERNALS } from './internals-key.js';
+import type { Publisher } from './publishing/publisher.js';
 import type { Receipt } from './publishing/publication.js';
 import type { BusTransport } from './transport-link.js';
 
@@ -21,6 +24,8 @@ export interface BusInternals {
   readonly state: 'open' | 'closing' | 'closed';
   readonly backlog: { readonly size: number; readonly limit: number; readonly full: boolean };
   readonly isIdle: boolean;
+  /** For `bus/transport` alone, which is a part of the bus that is bundled only where it is used. */
+  readonly publisher: Publisher;
   readonly semaphore: FairSemaphore;
   readonly transport: BusTransport | undefined;
   /** The token of the handler that the calling code runs within, where the platform can tell. */
@@ -43,11 +48,14 @@ export interface BusInternals {
   abortDrain(): void;
 }
 
-/** A member of the bus, so that a copy made by spreading it, or a proxy, has it too. */
-export const INTERNALS = /* @__PURE__ */ Symbol('headgate');
+export { INTERNALS };
 
 export function internalsOf(bus: object): BusInternals {
   const internals = (bus as { [INTERNALS]?: BusInternals } | undefined)?.[INTERNALS];
   if (!internals) throw new TypeError('bus must be made by createBus');
   return internals;
 }
+
+/** `bus.observe`, for a tool that only looks on. It gives the bus no reason to take messages from a broker. */
+export const watch = (bus: { observe: unknown }, pattern: string): Observable<BusEvent> =>
+  (bus.observe as (pattern: string, passive: symbol) => Observable<BusEvent>)(pattern, INTERNALS);

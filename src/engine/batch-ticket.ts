@@ -1,5 +1,5 @@
 import type { Wait } from './lending.js';
-import type { Ending, HoldKind, Ticket, TicketHolder } from './ticket.js';
+import type { Ending, HoldKind, Reached, Ticket, TicketHolder } from './ticket.js';
 
 /** The ticket of a batch. Whatever happens to it happens to those of its values. */
 export class BatchTicket implements Ticket {
@@ -8,6 +8,19 @@ export class BatchTicket implements Ticket {
   /** Only the value that filled the batch is still waited for. */
   get wait(): Wait | undefined {
     return this.parts.at(-1)?.wait;
+  }
+
+  get durable(): boolean {
+    return this.parts.some((part) => part.durable);
+  }
+
+  get redelivery(): Reached | undefined {
+    const reached = this.parts.map((part) => part.redelivery);
+    return reached.includes('handler') ? 'handler' : reached.find(Boolean);
+  }
+
+  yieldsTo(other: Ticket): boolean {
+    return this.parts.every((part) => part.yieldsTo?.(other));
   }
 
   retain(holder?: TicketHolder): void {

@@ -6,9 +6,11 @@ import type { HoldKind } from './ticket.js';
 import { Windows } from './windows.js';
 
 /** Keeps a job in a window or a batch until its `stopWork`, which also gives up `place`. */
-export function hold(job: Job<unknown>, kind: HoldKind, place: Unsubscribable): void {
+export function hold(job: Job<unknown>, kind: HoldKind, place: Unsubscribable, endBatch?: () => void): void {
   job.waited = true;
   job.work = {
+    heldIn: kind,
+    endBatch,
     unsubscribe(): void {
       place.unsubscribe();
       job.ticket?.hold(kind, -1);
@@ -40,6 +42,7 @@ export function debouncer<T>(
   return {
     windows,
     push(job) {
+      if (job.ticket?.redelivery === 'handler') return pass(job);
       const replaced = windows.get(job.key);
       const window = windows.open(job.key, job);
       hold(job, 'window', {
@@ -73,6 +76,7 @@ export function throttler<T>(
   return (job) => {
     if (!timed) windows.closeDue();
     if (job.outcome) return;
+    if (job.ticket?.redelivery) return pass(job);
     const window = windows.get(job.key);
     if (window) return refuse(job, window);
     windows.open(job.key, {});

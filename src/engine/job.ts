@@ -3,11 +3,15 @@ import { Chain, type Chained } from '../support/list.js';
 import type { WaitGroup } from './lending.js';
 import type { Outcome } from './outcome.js';
 import type { FairSemaphore } from './semaphore.js';
-import type { Ending, Ticket, TicketHolder } from './ticket.js';
+import type { Ending, HoldKind, Ticket, TicketHolder } from './ticket.js';
 
 /** A wait, or an attempt. Unsubscribing stops it, and `wake` then hands on what that has freed. */
 export interface Work extends Unsubscribable {
   wake?(): void;
+  /** Set for a wait in a window or a batch. */
+  readonly heldIn?: HoldKind;
+  /** Makes the batch that it waits in emit now. */
+  readonly endBatch?: (() => void) | undefined;
 }
 
 /** What a listener's delivery can wait for, apart from a window or a batch. */

@@ -101,6 +101,8 @@ export function overlap<T>(mode: Mode, options: LineOptions<T>, pass: Step<T>, w
 
   function replace(job: Job<T>, line: Line<T>): void {
     const earlier = line.latest;
+    if (earlier?.ticket && !earlier.outcome && job.ticket?.yieldsTo?.(earlier.ticket))
+      return job.settle('cancelled', REPLACED);
     line.latest = job;
     earlier?.settle('cancelled', REPLACED);
     if (!job.outcome) pass(job);

@@ -26,12 +26,13 @@ export interface PipelineOwner {
 
 /** The first half of a listener, which decides what becomes a job: `where -> admit -> once -> debounce | throttle`. */
 export class Pipeline<T> implements Inlet<T> {
+  /** Under `once`, it has had its value. */
+  taken = false;
   readonly #executor: Executor<T>;
   readonly #options: PipelineOptions<T>;
   readonly #owner: PipelineOwner;
   readonly #next: Step<T>;
   readonly #debouncer: Holder<T> | undefined;
-  #taken = false;
   #completed = false;
   #flushing = false;
 
@@ -51,7 +52,8 @@ export class Pipeline<T> implements Inlet<T> {
   push(value: T, ticket: Ticket | undefined): void {
     const executor = this.#executor;
     const { where, key, backpressure, once } = this.#options;
-    if (this.#completed || executor.closed) return;
+    const isNew = !ticket?.redelivery;
+    if (this.#completed || executor.closed || (this.taken && isNew && ticket?.durable)) return;
     let valueKey: unknown;
     try {
       if (where && !synchronous('where', where(value))) return;
@@ -63,13 +65,15 @@ export class Pipeline<T> implements Inlet<T> {
     if (executor.closed) return;
 
     const job = new Job(value, valueKey, ticket, executor);
-    if (!admits(backpressure, executor.shared, executor.reserved)) return job.settle('backpressureDropped');
+    if (isNew && !admits(backpressure, executor.shared, executor.reserved))
+      return job.settle('backpressureDropped');
     // A value that the first one of `once` causes on its way.
-    if (this.#taken) return job.settle('cancelled');
-    this.#taken = !!once;
+    if (this.taken && isNew) return job.settle('cancelled');
+    this.taken = !!once;
     this.#next(job);
-    if (once) this.complete();
-    else if (this.#flushing) this.flush();
+    // Over a broker, `once` is completed when its value has been handled.
+    if (once && !ticket?.durable) this.complete();
+    else if (once || this.#flushing) this.flush();
   }
 
   complete(): void {

@@ -26,6 +26,9 @@ export interface TicketHolder {
 
 export type HoldKind = 'window' | 'batch';
 
+/** How far a redelivered event got before: its listener had admitted it, or its handler had begun. */
+export type Reached = 'listener' | 'handler';
+
 /**
  * Travels beside a value, and stands for the deliveries behind it: one, or those of a batch. They settle
  * once every `retain` has had its `release`. Outside a bus, values have no ticket.
@@ -35,6 +38,12 @@ export interface Ticket {
   readonly wait: Wait | undefined;
   /** The tickets of a batch's values. */
   readonly parts?: readonly Ticket[];
+  /** Its event comes again from a broker unless it is handled. Only such a ticket has the next two. */
+  readonly durable?: boolean | undefined;
+  /** A redelivery passes `drop_newest`, a throttle and `once`, and a debounce too if its handler had begun. */
+  readonly redelivery?: Reached | undefined;
+  /** Whether, under `restart`, it must leave the other's job running. */
+  yieldsTo?(other: Ticket): boolean;
   retain(holder?: TicketHolder): void;
   release(ending: Ending): void;
   /** Its value enters (1) or leaves (-1) a window or a batch. */

@@ -1,6 +1,6 @@
-import { Subject, Subscription, type Observable } from 'rxjs';
-import type { Activity, BusEvent, BusWarning } from '../bus/index.js';
-import { INTERNALS, type BusInternals } from '../bus/internals.js';
+import { Subject, Subscription } from 'rxjs';
+import type { Activity, BusWarning } from '../bus/index.js';
+import { INTERNALS, watch, type BusInternals } from '../bus/internals.js';
 import { isFailure } from '../engine/outcome.js';
 import { reportTo } from '../support/report.js';
 import type {
@@ -85,7 +85,7 @@ export class Watcher {
       }),
     );
     if (payloads) {
-      const events = bus.observe('*') as Observable<BusEvent>;
+      const events = watch(bus, '*');
       this.#subscription.add(events.subscribe((event) => this.#events.add(event)));
     }
     // Real time, even on a virtual clock: people read the page, and an endless timer would jam a flush.

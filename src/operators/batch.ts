@@ -55,22 +55,22 @@ function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timi
     push(job) {
       const { key } = job;
       const list = windows.get(key) ?? new List<Job<T>>();
-      if (list.size + 1 === size) {
-        // The job that fills a batch is never held, so its publisher waits for the batch.
+      const end = (...last: Job<T>[]): void => {
         windows.delete(key);
-        return emit([...jobsOf(list), job]);
-      }
+        emit([...jobsOf(list), ...last]);
+      };
+      // The job that fills a batch is never held, so its publisher waits for the batch.
+      if (list.size + 1 === size) return end(job);
       if (list.size === 0) {
         windows.open(key, list);
         windows.setTimer();
       }
       const place = list.push(job);
-      hold(job, 'batch', {
-        unsubscribe() {
-          place.unsubscribe();
-          if (list.size === 0 && windows.get(key) === list) windows.delete(key);
-        },
-      });
+      const unsubscribe = (): void => {
+        place.unsubscribe();
+        if (list.size === 0 && windows.get(key) === list) windows.delete(key);
+      };
+      hold(job, 'batch', { unsubscribe }, end);
     },
     flush: () => windows.closeAll(),
   };

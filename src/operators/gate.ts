@@ -50,7 +50,8 @@ export function gate<T, Input extends ObservableInput<unknown>>(
     return {
       next(value) {
         const job = projection.take(value);
-        if (!admits(backpressure, semaphore)) return job.settle('backpressureDropped');
+        if (!admits(backpressure, semaphore) && !job.ticket?.redelivery)
+          return job.settle('backpressureDropped');
         if (semaphore.tryAcquire()) return projection.start(job, semaphore);
         if (waiting >= maxWaiting) {
           return job.settle(

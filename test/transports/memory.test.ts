@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { capabilities } from './capabilities.js';
 import { runOrders } from './example.js';
 
-function suite(flags = capabilities.memory, overrides = {}, timeoutMs?: number) {
+function suite(flags = capabilities.memory, overrides = {}, timeoutMs = 10_000) {
   const brokers: Record<string, MemoryBroker> = {};
   return transportConformance({
     createTransport: (options, namespace) =>
@@ -28,7 +28,7 @@ describe('the conformance suite', () => {
 
   it.each([
     ['keepsEventsWithoutGroup', false, 'precedes every group', /the publish: expected "rejected"/],
-    ['countsDeliveries', false, 'count of deliveries', /the runs in the second process/],
+    ['postpones', false, 'count of failures', /the runs in the second process/],
     ['individualAcks', false, 'cuts short', /the events: expected \[1,2,3\]/],
   ])('fails a transport whose %s is wrong', async (flag, value, part, message) => {
     await expect(run(suite({ ...capabilities.memory, [flag]: value }), part)).rejects.toThrow(message);

@@ -38,9 +38,6 @@ export function consumerOf(group: Group, signal: AbortSignal, scheduler: Schedul
       ack() {
         if (held.delete(entry)) group.remove(entry);
       },
-      requeue() {
-        if (held.delete(entry)) group.giveBack([entry]);
-      },
       release() {
         if (!held.delete(entry)) return;
         entry.deliveries--;

@@ -1,7 +1,6 @@
 import { firstValueFrom, Subject } from 'rxjs';
 import type { Core } from '../core.js';
 import type { Listeners } from '../listening/listeners.js';
-import type { TransportLink } from '../transport-link.js';
 
 export interface ShutdownResult {
   /** All work ended in time. */
@@ -14,14 +13,12 @@ export interface ShutdownResult {
 export class Shutdown {
   readonly #core: Core;
   readonly #listeners: Listeners;
-  readonly #link: TransportLink | undefined;
   readonly #verdict = new Subject<boolean>();
   #result: Promise<ShutdownResult> | undefined;
 
-  constructor(core: Core, listeners: Listeners, link: TransportLink | undefined) {
+  constructor(core: Core, listeners: Listeners) {
     this.#core = core;
     this.#listeners = listeners;
-    this.#link = link;
   }
 
   /** Later calls get the first one's result. */
@@ -36,7 +33,7 @@ export class Shutdown {
     });
 
     core.state = 'closing';
-    this.#link?.stop();
+    for (const link of core.links) link.stop();
     core.closing$.next();
     void core.whenIdle().then(() => this.#verdict.next(true));
     return this.#result;
@@ -51,7 +48,7 @@ export class Shutdown {
     const core = this.#core;
     const cancelledBefore = core.outcomes.cancelled ?? 0;
     core.state = 'closed';
-    const disconnected = this.#link?.close(drained);
+    const disconnected = [...core.links].map((link) => link.close(drained));
     // What waits goes first, so that nothing starts on the slots that the running handlers give up.
     for (const { subscription } of this.#listeners.all()) subscription.unsubscribe();
     core.runner.abandon();
@@ -59,7 +56,7 @@ export class Shutdown {
     const cancelled = (core.outcomes.cancelled ?? 0) - cancelledBefore;
     core.closed$.next();
     core.activity.complete();
-    await disconnected;
+    await Promise.all(disconnected);
     return { drained, cancelled };
   }
 }

@@ -119,7 +119,7 @@ export class Delivery implements Ticket {
 }
 
 /** The deliveries that a ticket stands for, each once. */
-function deliveriesOf(ticket: Ticket): Delivery[] {
+export function deliveriesOf(ticket: Ticket): Delivery[] {
   return ticket.parts ? [...new Set(ticket.parts.flatMap(deliveriesOf))] : [ticket as Delivery];
 }
 

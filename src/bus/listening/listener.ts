@@ -39,10 +39,10 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
   readonly pipe: Pipe | undefined;
   readonly whenReady: Registration['whenReady'];
   readonly patterns: readonly string[];
+  readonly options: ListenerOptions<unknown>;
   readonly #core: Core;
   readonly #publisher: Publisher;
   readonly #handler: AnyHandler;
-  readonly #options: ListenerOptions<unknown>;
   readonly #inlet: Inlet;
   /** The async context in which it was registered, for a `detached` handler and for a batch. */
   readonly #ownScope: AsyncScope | undefined;
@@ -63,18 +63,18 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     this.#core = core;
     this.#publisher = publisher;
     this.#handler = handler;
-    this.#options = { ...options, timeoutMs };
+    this.options = { ...options, timeoutMs };
     this.#ownScope = piped || options.detached ? captureScope() : undefined;
     this.accounts = new Accounts({ id, name, ...(app && { app }), pattern }, core, options.onError);
-    this.executor = new Executor(core.semaphore, core.runner, this, this.#options);
-    this.pipeline = new Pipeline(this.executor, core.runner.clock, this, this.#options);
+    this.executor = new Executor(core.semaphore, core.runner, this, this.options);
+    this.pipeline = new Pipeline(this.executor, core.runner.clock, this, this.options);
     this.pipe = piped ? new Pipe(operators, this, publisher, timeoutMs ?? Infinity) : undefined;
     this.#inlet = this.pipe?.stages[0] ?? this.pipeline;
   }
 
   start(): void {
     const { subscription } = this;
-    const { signal, priority = 0 } = this.#options;
+    const { signal, priority = 0 } = this.options;
     this.#removeRoute = this.#core.router.add(this.patterns, priority, this);
     subscription.add(() => {
       this.unroute();
@@ -87,9 +87,8 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     this.pipe?.open();
   }
 
-  receive(publication: Publication): void {
-    if (!this.#removeRoute) return;
-    const delivery = new Delivery(publication, this.accounts);
+  receive(publication: Publication, delivery = new Delivery(publication, this.accounts)): void {
+    if (!this.#removeRoute) return delivery.arrived();
     if (publication.signal?.aborted) {
       delivery.retain();
       delivery.release(CANCELLED);
@@ -114,7 +113,7 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     if (!job) return;
     const ticket = job.ticket!;
     const { scope, invented } = firstDelivery(ticket).publication;
-    const isOwn = !!ticket.parts || invented || this.#options.detached;
+    const isOwn = !!ticket.parts || invented || this.options.detached;
     this.#core.ambient.enter(
       isOwn ? this.#ownScope : job.waited || this.pipe ? scope : undefined,
       attempt,
@@ -154,7 +153,7 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
   stats(): ListenerStats {
     const { identity, receivedCount: received, pending, outcomes } = this.accounts;
     const { name, pattern } = identity;
-    const { backpressure = 'block', mode = 'parallel' } = this.#options;
+    const { backpressure = 'block', mode = 'parallel' } = this.options;
     return withApp(identity, {
       name,
       pattern,
@@ -178,7 +177,7 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
       backpressure: _backpressure,
       mode: _mode,
       ...options
-    } = this.#options;
+    } = this.options;
     return Object.assign(
       this.stats(),
       {

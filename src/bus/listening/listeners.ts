@@ -35,6 +35,7 @@ export class Listeners {
     // Those that a shutdown ends stay listed, so that the final counts can be read.
     subscription.add(() => core.state !== 'closed' && this.bySubscription.delete(subscription));
     listener.start();
+    core.join(listener);
     return subscription;
   }
 }

@@ -115,6 +115,12 @@ export class Stage implements FlowStage, Inlet {
     this.#unsubscribe(discarded);
   }
 
+  /** Starts its operators again with no state. What they hold is cancelled. */
+  reset(): void {
+    this.#unsubscribe({ outcome: 'cancelled' });
+    this.open();
+  }
+
   takeTicket(): Ticket | undefined {
     this.#used++;
     return this.ticket;

@@ -28,6 +28,7 @@ export function createStream(
   let reader: Subscriber<StreamItem> | undefined;
   let asking = false;
   let head: Job<unknown> | undefined;
+  let latest: Job<unknown> | undefined;
   let listener: Executor<unknown> | undefined;
   /** Set while the body has an item. */
   let endTurn: (() => void) | undefined;
@@ -35,6 +36,7 @@ export function createStream(
   const subscription = register({
     whenReady(job, executor) {
       listener = executor;
+      latest = job;
       if (asking) return executor.requestSlot(job);
       head = job;
       executor.wait(job, 'reader', new Subscription(() => (head = undefined)));
@@ -86,6 +88,8 @@ export function createStream(
       }
     } finally {
       subscription.unsubscribe();
+      // A `break` cannot be told from a throw, so a broker must deliver that item again.
+      if (endTurn && latest?.ticket?.durable) latest.settle('cancelled');
       endTurn?.();
     }
   }

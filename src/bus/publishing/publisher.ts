@@ -6,10 +6,11 @@ import { aName, check, checkOptions } from '../../support/check.js';
 import type { Core } from '../core.js';
 import { BusClosedError } from '../errors.js';
 import type { BusEvent } from '../events.js';
+import { INTERNALS } from '../internals-key.js';
 import { causeOf } from '../listening/delivery.js';
 import { publishRules, type PublishOptions } from '../options.js';
 import type { Target } from '../routing/fan-out.js';
-import type { TransportLink } from '../transport-link.js';
+import type { TransportHost, TransportLink } from '../transport-link.js';
 import { whenAwaited } from './awaited.js';
 import { createIds } from './ids.js';
 import { emptyReceipt, Publication, type Receipt } from './publication.js';
@@ -40,7 +41,9 @@ export class Publisher {
       scheduler,
       warn: (warning) => core.warn(warning),
       receive: (event) => new Promise((resolve) => this.inject(event, resolve)),
-    });
+      [INTERNALS]: { publisher: this },
+    } as TransportHost);
+    if (this.link) core.links.add(this.link);
   }
 
   /** `accept`, for the handler of `caller` or for an outsider, with a refusal as a rejection. */

@@ -1,9 +1,11 @@
 import { Subject, type SchedulerLike, type Subscription } from 'rxjs';
+import type { Clock } from '../../support/clock.js';
 import { brokerBackoff } from './backoff.js';
 import type { TransportError } from './errors.js';
 import type { Settings } from './options.js';
 import type { Reporter } from './reporter.js';
 import { Session } from './session.js';
+import type { TransportStats } from './stats.js';
 import type { Transport } from './transport.js';
 
 export interface ConnectionState {
@@ -18,7 +20,9 @@ export interface LinkParts {
   readonly transport: Transport;
   readonly settings: Settings;
   readonly scheduler: SchedulerLike;
+  readonly clock: Clock;
   readonly report: Reporter;
+  readonly stats: TransportStats;
 }
 
 /** A connection that lasts this long resets the backoff. One that fails at once must not. */
@@ -34,6 +38,8 @@ export class Connector {
   lastError: TransportError | undefined;
   /** Emits when `session` has changed, or an attempt has failed. */
   readonly changed$ = new Subject<void>();
+  /** Called before a connection is renewed. It resolves when that connection has nothing left to confirm. */
+  beforeRenewal: (() => Promise<void>) | undefined;
   readonly #parts: LinkParts;
   readonly #isNeeded: () => boolean;
   readonly #show: (state: ConnectionState) => void;
@@ -42,6 +48,7 @@ export class Connector {
   #status: ConnectionState['status'] = 'idle';
   #connectedAt: number | undefined;
   #failures = 0;
+  #isRenewing = false;
 
   constructor(parts: LinkParts, isNeeded: () => boolean, show: (state: ConnectionState) => void) {
     this.#parts = parts;
@@ -67,6 +74,12 @@ export class Connector {
     await this.#latest?.close(finish);
     this.session = this.lastError = undefined;
     this.#enter('closed');
+  }
+
+  /** Closes the connection in good order, once `finish` has resolved, and makes another. */
+  renew(finish: Promise<void>): void {
+    this.#isRenewing = true;
+    void this.session?.close(Promise.all([finish, this.beforeRenewal?.()]));
   }
 
   /** Drops the connection as a broken network would. */
@@ -105,6 +118,12 @@ export class Connector {
 
   #ended(error: TransportError): void {
     if (this.#status === 'closed') return;
+    if (this.#isRenewing) {
+      this.#isRenewing = false;
+      this.session = undefined;
+      this.changed$.next();
+      return this.#attempt();
+    }
     const { scheduler, report } = this.#parts;
     if (this.session && scheduler.now() - this.#connectedAt! >= STABLE_MS) this.#failures = 0;
     const wasConnected = this.session !== undefined;
@@ -113,7 +132,7 @@ export class Connector {
     this.lastError = error;
     this.#timer = scheduler.schedule(
       () => (isFirst && !this.#isNeeded() ? this.#enter('idle') : this.#attempt()),
-      brokerBackoff(++this.#failures),
+      brokerBackoff(++this.#failures, this.#parts.clock),
     );
     this.#enter(isFirst ? 'connecting' : 'reconnecting');
     this.changed$.next();

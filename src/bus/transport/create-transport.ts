@@ -1,14 +1,14 @@
 import { asyncScheduler, BehaviorSubject, type Observable } from 'rxjs';
 import { aFunction, aName, check } from '../../support/check.js';
+import { internalsOf } from '../internals.js';
 import type { BusTransport, TransportHost, TransportLink } from '../transport-link.js';
-import { Connector, type ConnectionState } from './connector.js';
+import type { ConnectionState, Connector } from './connector.js';
 import { deadLettersOf, type DeadLetters } from './dead-letters.js';
 import { FAULTS, type TransportFaults } from './faults.js';
 import { groupCommands, type GroupCommands } from './group-commands.js';
-import { Inbox } from './inbox.js';
+import { createLink } from './link.js';
 import { settingsFrom, type Settings, type TransportOptions } from './options.js';
 import { Outbox } from './outbox.js';
-import { Reporter } from './reporter.js';
 import { emptyStats, type TransportStats } from './stats.js';
 import type { Transport } from './transport.js';
 
@@ -36,22 +36,21 @@ export function assembleTransport(transport: Transport, settings: Settings): Bro
 
   function attach(host: TransportHost): TransportLink {
     if (attached) throw new TypeError('createBus: this transport belongs to another bus. Make one for each');
-    const parts = { transport, settings, scheduler: host.scheduler, report: new Reporter(host) };
-    const connector: Connector = new Connector(
-      parts,
-      () => outbox.size > 0 || inbox.isStarting,
+    const { parts, connector, inbox, close } = createLink(
+      internalsOf(host).publisher,
+      { transport, settings, stats },
       (next) => state.next(next),
+      (): boolean => outbox.size > 0,
     );
+    const outbox = new Outbox(parts, connector);
     attached = { host, connector };
-    const outbox = new Outbox(parts, connector, stats);
-    const inbox = new Inbox(parts, host, connector, stats);
     return {
       send: (event, { key, background }) => outbox.send(event, key, background),
       start: () => inbox.start(),
       stop: () => inbox.stop(),
       async close() {
         outbox.close();
-        await connector.close(inbox.emptied());
+        await close();
         state.complete();
       },
     };

@@ -17,6 +17,7 @@ describe('start', () => {
 
   it('joins the group once', async () => {
     const { bus, broker } = scripted();
+    bus.on('t', never);
     await Promise.all([bus.start(), bus.start()]);
     await settle();
     expect(broker.asked).toEqual([100]);
@@ -24,6 +25,7 @@ describe('start', () => {
 
   it('rejects at its timeout, consumes nothing afterwards, and can be called again', async () => {
     const { bus, broker, advance } = scripted();
+    bus.on('t', never);
     broker.errors.consume = new Error('no leader');
     const failure = bus.start().catch((error) => error);
     await advance(30_000);
@@ -57,22 +59,26 @@ describe('start', () => {
 });
 
 describe('a message', () => {
-  it('is retried with doubling waits and fresh data, then stored before it is acknowledged', async () => {
+  it('is retried with doubling waits, less their jitter, and fresh data, then stored before it is acknowledged', async () => {
     const { bus, broker, deliver, advance, clock, log, warnings } = scripted({ maxRedeliveryDelayMs: 3000 });
     bus.on('t', ({ data }) => log.push([clock.now(), data.n++]) && fail(), { name: 'bill' });
     broker.errors.deadLetter = new Error('disk full');
     await bus.start();
     await deliver({ n: 0 });
     await advance(60_000);
-    expect(log).toEqual([0, 500, 1500, 3500, 6500].map((time) => [time, 0]));
+    expect(log).toEqual([0, 423, 1364, 2937, 5583].map((time) => [time, 0]));
     expect(broker.acks).toEqual([]);
     delete broker.errors.deadLetter;
     await advance(2000);
     expect(broker.acks).toHaveLength(1);
     expect(broker.letters.map(readLetter)).toMatchObject([
-      { error: 'bill: declined', attempts: 5, time: 6500 },
+      { error: 'bill: declined', attempts: 5, time: 5583 },
     ]);
-    expect(warnings.map(({ code }) => code)).toEqual(['dead-letter-failed', 'dead-letter']);
+    expect(warnings.map(({ code }) => code)).toEqual([
+      'pause-in-process',
+      'dead-letter-failed',
+      'dead-letter',
+    ]);
   });
 
   it('counts a timeout, and anything thrown, as a failure', async () => {
@@ -82,16 +88,19 @@ describe('a message', () => {
     await bus.start();
     await deliver(1);
     await advance(10);
-    expect(readLetter(broker.letters[0]!).error).toMatch(/^odd: an error that cannot be shown\nslow: /);
+    expect(broker.letters.map((letter) => readLetter(letter).error)).toEqual([
+      'odd: an error that cannot be shown',
+      expect.stringMatching(/^slow: /),
+    ]);
   });
 
-  it('is acknowledged when a restart cancels it, or a debounce defers it', async () => {
+  it('is acknowledged when a restart cancels it, and not while a debounce holds it', async () => {
     const { bus, broker, deliver } = scripted();
     bus.on('t', (_event, ctx) => ctx.sleep(1000), { mode: 'restart', where: ({ data }) => data < 3 });
     bus.on('t', () => {}, { debounceMs: 1000, where: ({ data }) => data === 3 });
     await bus.start();
     await deliver(1, 2, 3);
-    expect(new Set(broker.acks)).toEqual(new Set([1, 3]));
+    expect(new Set(broker.acks)).toEqual(new Set([1]));
   });
 
   it('is acknowledged during a drain, and left alone if it waits for a redelivery or comes too late', async () => {

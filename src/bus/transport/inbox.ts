@@ -1,35 +1,59 @@
+import type { Subscription } from 'rxjs';
 import { BusClosedError } from '../errors.js';
-import type { TransportHost } from '../transport-link.js';
+import { Changes } from './changes.js';
 import type { Connector, LinkParts } from './connector.js';
-import { Courier } from './courier.js';
 import { TransportError } from './errors.js';
+import { MessageProcessor } from './message-processor.js';
+import type { Port } from './port.js';
 import type { Session } from './session.js';
-import type { TransportStats } from './stats.js';
-import type { Consumer } from './transport.js';
+import type { Consumer, IncomingMessage } from './transport.js';
 
-/** Joins the group on each new connection, and takes messages only while fewer than `prefetch` are out. */
+/** A bus that has had no listener for this long leaves its group, so that others get what it would hoard. */
+const LEAVE_AFTER_MS = 1000;
+
+interface Membership {
+  readonly session: Session;
+  consumer?: Consumer;
+  /** It takes no more messages. */
+  isStopped: boolean;
+  leaveTimer?: Subscription | undefined;
+}
+
+/** Joins the group on each new connection, and takes messages for as long as there is room for them. */
 export class Inbox {
   readonly #parts: LinkParts;
-  readonly #host: TransportHost;
+  readonly #port: Port;
   readonly #connector: Connector;
-  readonly #stats: TransportStats;
+  readonly #changes: Changes;
+  /** Absent if there is no group. */
+  readonly #processor: MessageProcessor | undefined;
+  readonly #following: Subscription;
   #started: Promise<void> | undefined;
   /** Settles `start`, until the group has been joined once. */
   #answer: ((error?: Error) => void) | undefined;
-  #current: { session: Session; courier: Courier; consumer?: Consumer } | undefined;
+  #membership: Membership | undefined;
   #stopped = false;
-  /** Whoever waits for anything to change. Each checks its own condition again. */
-  readonly #watchers: (() => void)[] = [];
 
-  constructor(parts: LinkParts, host: TransportHost, connector: Connector, stats: TransportStats) {
+  constructor(parts: LinkParts, port: Port, connector: Connector) {
+    const { group } = parts.settings;
+    const changes = (this.#changes = new Changes(parts.scheduler));
     this.#parts = parts;
-    this.#host = host;
+    this.#port = port;
     this.#connector = connector;
-    this.#stats = stats;
+    this.#processor =
+      group === undefined ? undefined : new MessageProcessor(parts, connector, port, changes, group);
     connector.changed$.subscribe(() => {
-      if (this.#current?.session.error) this.#current.courier.stop();
+      if (this.#membership?.session.error) {
+        this.#membership.leaveTimer?.unsubscribe();
+        this.#membership = undefined;
+        this.#processor?.giveBack(({ session }) => session !== undefined);
+      }
       if (connector.lastError?.code === 'refused') this.#answer?.(connector.lastError);
-      this.#notify();
+      changes.announce();
+    });
+    this.#following = port.changed$.subscribe(() => {
+      this.#watchListeners();
+      changes.announce();
     });
   }
 
@@ -39,96 +63,123 @@ export class Inbox {
 
   /** After a rejection nothing is consumed, and it may be called again. */
   start(): Promise<void> {
+    if (this.#stopped) return Promise.reject(new BusClosedError('Cannot start: it was stopped'));
     if (this.#started) return this.#started;
     const { settings, scheduler } = this.#parts;
-    const { group } = settings;
+    const { group, connectTimeoutMs } = settings;
     const started = (this.#started = new Promise((resolve, reject) => {
       const timer = scheduler.schedule(() => {
         const what =
           group === undefined ? 'the broker was not reached' : `the group '${group}' was not joined`;
-        const why = `${what} in ${settings.connectTimeoutMs} ms${this.#connector.excuse}`;
+        const why = `${what} in ${connectTimeoutMs} ms${this.#connector.excuse}`;
         const error = new TransportError('timeout', `Cannot start: ${why}`);
         this.#answer?.(error);
         // A join that is still under way must not take messages that nobody will read.
-        this.#current?.session.end(error);
-      }, settings.connectTimeoutMs);
+        this.#membership?.session.end(error);
+      }, connectTimeoutMs);
       this.#answer = (error): void => {
         timer.unsubscribe();
         this.#answer = undefined;
         if (!error) return resolve();
         this.#started = undefined;
         reject(error);
-        this.#notify();
+        this.#changes.announce();
       };
     }));
     this.#connector.wake();
-    void this.#run(group, () => this.#started === started && !this.#stopped);
+    void this.#run(() => this.#started === started && !this.#stopped);
     return started;
   }
 
+  /** Takes no more, and gives back what has not begun. */
   stop(): void {
+    if (this.#stopped) return;
     this.#stopped = true;
     this.#answer?.(new BusClosedError('Cannot start: the bus was shut down'));
-    const { session, courier, consumer } = this.#current ?? {};
-    courier?.stop();
-    session?.call(() => consumer?.stop?.()).catch((error: unknown) => session.end(error));
-    this.#notify();
+    this.#stopTaking();
+    this.#changes.announce();
   }
 
-  /** Resolves when no message is out. */
-  async emptied(): Promise<void> {
-    while (this.#stats.unacknowledged > 0) await this.#change();
+  detach(): void {
+    this.#following.unsubscribe();
+  }
+
+  /** Resolves when every message has ended. */
+  emptied(): Promise<void> {
+    return this.#changes.until(() => this.#processor?.isEmpty ?? true);
   }
 
   /** One loop for all connections, so that handlers run in the async context of `start` and of no publish. */
-  async #run(group: string | undefined, isWanted: () => boolean): Promise<void> {
+  async #run(isWanted: () => boolean): Promise<void> {
+    const connector = this.#connector;
+    const canJoin = (): unknown => connector.session && (this.isStarting || this.#port.isListening);
     while (isWanted()) {
-      const { session } = this.#connector;
-      if (!session) await this.#change();
-      else if (group === undefined) return this.#answer?.();
-      else await this.#consume(session, group).catch((error: unknown) => session.end(error));
+      const { session } = connector;
+      if (!session || !canJoin()) await this.#changes.until(() => canJoin() || !isWanted());
+      else if (!this.#processor) return this.#answer?.();
+      else {
+        await this.#consume(session, this.#processor).catch((error: unknown) => session.end(error));
+        await this.#changes.until(() => connector.session !== session || !isWanted());
+      }
     }
   }
 
-  async #consume(session: Session, group: string): Promise<void> {
-    const stats = this.#stats;
-    const { prefetch } = this.#parts.settings;
-    const courier = new Courier(this.#parts, this.#host, stats, session, group);
-    this.#current = { session, courier };
-    const consumer = await session.call(() => session.connection.consume(group, prefetch));
-    this.#current.consumer = consumer;
+  async #consume(session: Session, processor: MessageProcessor): Promise<void> {
+    const { group, prefetch, maxHeld } = this.#parts.settings;
+    const membership: Membership = (this.#membership = { session, isStopped: false });
+    const recall = (messages: Iterable<IncomingMessage>): void => {
+      const recalled = new Set(messages);
+      processor.giveBack((taken) => taken.session !== undefined && recalled.has(taken.message));
+    };
+    const consumer = await session.call(() =>
+      session.connection.consume(group!, prefetch + maxHeld, { initialPrefetch: prefetch, recall }),
+    );
+    membership.consumer = consumer;
     if (this.#stopped) return consumer.stop?.();
+    processor.joined(session, consumer);
     this.#answer?.();
+    this.#watchListeners();
 
-    const done = (): void => {
-      stats.unacknowledged--;
-      this.#notify();
+    const isOver = (): unknown => membership.isStopped || session.error;
+    const canGoOn = (): unknown => {
+      processor.pump();
+      return isOver() || processor.room > 0;
     };
-    const failed = (error: unknown): void => {
-      session.end(error);
-      done();
-    };
-    while (!this.#stopped && !session.error) {
-      // The messages of an earlier connection count for as long as their handlers run.
-      const room = prefetch - stats.unacknowledged;
-      if (room <= 0) {
-        await this.#change();
-        continue;
-      }
-      for (const message of await session.call(() => consumer.receive(room))) {
-        if (this.#stopped || session.error) return;
-        stats.received++;
-        stats.unacknowledged++;
-        courier.carry(message).then(done, failed);
+    while (!isOver()) {
+      const { room } = processor;
+      if (room <= 0) await this.#changes.until(canGoOn);
+      else {
+        const messages = await session.call(() => consumer.receive(room));
+        if (!isOver()) processor.take(messages, session);
       }
     }
   }
 
-  #change(): Promise<void> {
-    return new Promise((resolve) => this.#watchers.push(resolve));
+  #stopTaking(): void {
+    const membership = this.#membership;
+    if (membership && !membership.isStopped) {
+      const { session, consumer } = membership;
+      membership.isStopped = true;
+      membership.leaveTimer?.unsubscribe();
+      session.call(() => consumer?.stop?.()).catch((error: unknown) => session.end(error));
+    }
+    this.#processor?.giveBack(() => true);
   }
 
-  #notify(): void {
-    for (let wake; (wake = this.#watchers.pop());) wake();
+  #watchListeners(): void {
+    const membership = this.#membership;
+    if (!membership?.consumer || membership.isStopped) return;
+    if (this.#port.isListening) {
+      membership.leaveTimer?.unsubscribe();
+      membership.leaveTimer = undefined;
+      return;
+    }
+    membership.leaveTimer ??= this.#parts.scheduler.schedule(() => {
+      membership.leaveTimer = undefined;
+      if (this.#processor!.isWorking) return this.#watchListeners();
+      this.#stopTaking();
+      // A consumer lasts as long as its connection, so that is how it leaves.
+      this.#connector.renew(this.emptied());
+    }, LEAVE_AFTER_MS);
   }
 }

@@ -127,6 +127,3 @@ export function readLetter(stored: StoredLetter): DeadLetter {
     time,
   };
 }
-
-export const writeNote = (error: string, attempts: number, time: number): string =>
-  writeLetter({ body: new Uint8Array() }, { error, attempts, time }, (text) => text).note;

@@ -4,11 +4,17 @@ import { aName, checkOptions, isObject, milliseconds, wholeNumber, type Rules } 
 export interface TransportOptions {
   /** Every group gets every event, and its processes share them. A bus that only publishes needs none. */
   group?: string;
-  /** How many messages may be unacknowledged in this process. The default is 100. */
+  /** Patterns that the group must handle. A matching event that finds no listener waits in the broker. */
+  topics?: readonly string[];
+  /** How many messages may be unacknowledged in this process, besides the held ones. The default is 100. */
   prefetch?: number;
-  /** A message that fails on this delivery, or a later one, becomes a dead letter. The default is 5. */
+  /** How many messages that windows and batches hold may stay unacknowledged. The default is 10 times `prefetch`. */
+  maxHeld?: number;
+  /** How long such a message may stay unacknowledged. The default is 5 minutes. */
+  maxHoldMs?: number;
+  /** After this many failed runs by one listener, a message becomes a dead letter. The default is 5. */
   maxDeliveries?: number;
-  /** The wait before the first redelivery. It doubles each time. The default is 500 ms. */
+  /** The wait before the first redelivery. It doubles each time, less up to a quarter. The default is 500 ms. */
   redeliveryDelayMs?: number;
   /** The longest wait before a redelivery. The default is 30 s. */
   maxRedeliveryDelayMs?: number;
@@ -30,6 +36,9 @@ const rules: Rules<TransportOptions> = {
     'a whole number from 1 to 65535',
     (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= 65_535,
   ],
+  topics: ['an array of patterns', (value) => Array.isArray(value) && value.every(aName[1])],
+  maxHeld: wholeNumber(0),
+  maxHoldMs: milliseconds(0),
   maxDeliveries: wholeNumber(1),
   redeliveryDelayMs: milliseconds(0),
   maxRedeliveryDelayMs: milliseconds(0),
@@ -50,7 +59,10 @@ export function settingsFrom<Options extends TransportOptions>(
   checkOptions(call, options, { ...ownRules, ...rules } as Rules<Options>);
   const {
     group,
+    topics = [],
     prefetch = 100,
+    maxHeld = 10 * prefetch,
+    maxHoldMs = 300_000,
     maxDeliveries = 5,
     redeliveryDelayMs = 500,
     maxRedeliveryDelayMs = Math.max(30_000, redeliveryDelayMs),
@@ -61,7 +73,10 @@ export function settingsFrom<Options extends TransportOptions>(
   }: TransportOptions = options;
   return {
     group,
+    topics: [...topics],
     prefetch,
+    maxHeld,
+    maxHoldMs,
     maxDeliveries,
     redeliveryDelayMs,
     maxRedeliveryDelayMs,

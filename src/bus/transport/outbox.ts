@@ -1,5 +1,4 @@
 import { Alarm } from '../../support/alarm.js';
-import { Clock } from '../../support/clock.js';
 import { List, type Link } from '../../support/list.js';
 import type { BusEvent } from '../events.js';
 import { brokerBackoff } from './backoff.js';
@@ -41,18 +40,18 @@ export class Outbox {
   #failedRounds = 0;
   #inFlight = 0;
   #session: Session | undefined;
-  readonly #clock: Clock;
+  #onQuiet: (() => void) | undefined;
   readonly #deadlineAlarm: Alarm;
   readonly #retryAlarm: Alarm;
 
-  constructor(parts: LinkParts, connector: Connector, stats: TransportStats) {
+  constructor(parts: LinkParts, connector: Connector) {
     this.#parts = parts;
     this.#connector = connector;
-    this.#stats = stats;
-    this.#clock = new Clock(parts.scheduler);
-    this.#deadlineAlarm = new Alarm(this.#clock, (now) => this.#expire(now));
-    this.#retryAlarm = new Alarm(this.#clock, () => this.#retry());
+    this.#stats = parts.stats;
+    this.#deadlineAlarm = new Alarm(parts.clock, (now) => this.#expire(now));
+    this.#retryAlarm = new Alarm(parts.clock, () => this.#retry());
     connector.changed$.subscribe(() => this.#follow());
+    connector.beforeRenewal = (): Promise<void> => this.#pause();
   }
 
   get size(): number {
@@ -62,7 +61,7 @@ export class Outbox {
   send(event: BusEvent, key: string | undefined, background: boolean): Promise<void> {
     const { settings } = this.#parts;
     const message = { body: encode(event, key, settings), key };
-    const deadline = background ? undefined : this.#clock.now() + settings.sendTimeoutMs;
+    const deadline = background ? undefined : this.#parts.clock.now() + settings.sendTimeoutMs;
     return new Promise((resolve, reject) => {
       const send: Send = { event, message, deadline, resolve, reject };
       this.#open.add(send);
@@ -88,6 +87,13 @@ export class Outbox {
     );
   }
 
+  #pause(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onQuiet = resolve;
+      this.#pump();
+    });
+  }
+
   #follow(): void {
     const { session, lastError } = this.#connector;
     if (lastError?.code === 'refused') {
@@ -95,6 +101,7 @@ export class Outbox {
     }
     this.#session = session;
     if (!session) return;
+    this.#onQuiet = undefined;
     this.#inFlight = 0;
     this.#failed = [];
     this.#waiting = new List();
@@ -104,7 +111,8 @@ export class Outbox {
 
   #pump(): void {
     const session = this.#session;
-    while (session && !session.error && this.#inFlight < WINDOW) {
+    if (this.#inFlight === 0) this.#onQuiet?.();
+    while (session && !this.#onQuiet && !session.error && this.#inFlight < WINDOW) {
       const send = this.#waiting.shift();
       if (!send) return;
       this.#inFlight++;
@@ -144,7 +152,9 @@ export class Outbox {
       this.#giveUp(send, error.code, error.message);
       if (send.deadline === undefined) this.#reportUnsent([send], error.message);
     } else if (this.#failed.push(send) === 1) {
-      this.#retryAlarm.ringBy(this.#clock.now() + brokerBackoff(++this.#failedRounds));
+      this.#retryAlarm.ringBy(
+        this.#parts.clock.now() + brokerBackoff(++this.#failedRounds, this.#parts.clock),
+      );
       report.unlessRepeated('send-failed', `A background publish will be tried again. ${error.message}`);
     }
   }

@@ -1,3 +1,4 @@
+import type { Reached } from '../../engine/ticket.js';
 import { isObject } from '../../support/check.js';
 
 /** Names a listener in a way that holds from one process to the next. */
@@ -14,8 +15,8 @@ export interface RedeliveryNote {
   readonly listener?: ListenerId;
   /** How many of that listener's runs have failed. */
   readonly failures?: number;
-  /** The listener's handler has not begun on it, so its filters and windows act as on a new event. */
-  readonly fresh?: boolean;
+  /** How far it got with that listener. The default is `handler`. */
+  readonly reached?: Reached | 'nothing';
   /** How often in a row it has found no listener. */
   readonly setAside?: number;
 }
@@ -28,17 +29,24 @@ export const isListenerId = (value: unknown): value is ListenerId =>
   isCount(value.index) &&
   (value.app === undefined || typeof value.app === 'string');
 
+export const isSameListener = (a: ListenerId, b: ListenerId): boolean =>
+  a.name === b.name && a.index === b.index && a.app === b.app;
+
+/** Absent if the message is as good as new to its listeners. */
+export const reachOf = ({ listener, reached = 'handler' }: RedeliveryNote): Reached | undefined =>
+  listener && reached !== 'nothing' ? reached : undefined;
+
 export const writeRedeliveryNote = (note: RedeliveryNote): string => JSON.stringify({ version: 1, ...note });
 
 /** A note that cannot be read counts as none, so the message goes to every listener and nothing is lost. */
 export function readRedeliveryNote(text: string | undefined): RedeliveryNote {
   if (text === undefined) return {};
   try {
-    const { listener, failures, fresh, setAside } = JSON.parse(text) as Record<string, unknown>;
+    const { listener, failures, reached, setAside } = JSON.parse(text) as Record<string, unknown>;
     return {
       ...(isListenerId(listener) && { listener }),
       ...(isCount(failures) && { failures }),
-      ...(fresh === true && { fresh }),
+      ...((reached === 'nothing' || reached === 'listener') && { reached }),
       ...(isCount(setAside) && { setAside }),
     };
   } catch {

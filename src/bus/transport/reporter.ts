@@ -6,7 +6,7 @@ type Host = Pick<TransportHost, 'scheduler' | 'warn'>;
 /** Warns through the bus. A fault that persists is reported once a minute, not at every try. */
 export class Reporter {
   readonly #host: Host;
-  readonly #latest = new Map<string, { message: string; time: number }>();
+  readonly #latest = new Map<string, { kind: string; time: number }>();
 
   constructor(host: Host) {
     this.#host = host;
@@ -17,10 +17,19 @@ export class Reporter {
   }
 
   unlessRepeated(code: string, message: string): void {
+    this.#unlessRecent(code, message, message);
+  }
+
+  /** For a fault whose message names one of many events. */
+  onceAMinute(code: string, message: string): void {
+    this.#unlessRecent(code, message, code);
+  }
+
+  #unlessRecent(code: string, message: string, kind: string): void {
     const time = this.#host.scheduler.now();
     const latest = this.#latest.get(code);
-    if (latest?.message === message && time - latest.time < 60_000) return;
-    this.#latest.set(code, { message, time });
+    if (latest?.kind === kind && time - latest.time < 60_000) return;
+    this.#latest.set(code, { kind, time });
     this.always(code, message);
   }
 }

@@ -22,6 +22,7 @@ export class Session {
   readonly #abort = new AbortController();
   readonly #waiters = new Set<(error: unknown) => void>();
   #latest: { result: unknown; guarded: Promise<unknown> } | undefined;
+  #closed: Promise<void> | undefined;
 
   constructor(transport: Transport, hooks: SessionHooks) {
     this.#transport = transport;
@@ -66,7 +67,11 @@ export class Session {
   }
 
   /** Lets `finish` use the connection one last time, then closes it. It never rejects. */
-  async close(finish?: Promise<void>): Promise<void> {
+  close(finish?: Promise<unknown>): Promise<void> {
+    return (this.#closed ??= this.#close(finish));
+  }
+
+  async #close(finish: Promise<unknown> | undefined): Promise<void> {
     if (this.connection) {
       await this.within(CLOSE_TIMEOUT_MS, async () => {
         await finish;

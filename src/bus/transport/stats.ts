@@ -12,7 +12,7 @@ export interface TransportStats {
   held: number;
   /** Redeliveries whose pause this process is spending now, because the broker has no place for them. */
   pausing: number;
-  /** Dead letters included. */
+  /** Acknowledged with nothing left for later. Dead letters are included, and postponed messages are not. */
   acknowledged: number;
   /** Acknowledged with no delivery, because no listener wanted them. */
   unmatched: number;

@@ -1,5 +1,5 @@
 import type { BusEvent } from '../../bus/index.js';
-import { dataOf, pause, range, same, sorted, type Cases, type Member, type Scene } from './scene.js';
+import { dataOf, latch, pause, range, same, sorted, type Cases, type Member, type Scene } from './scene.js';
 
 /** Two members of one group, once the broker has settled on sharing between them. */
 async function pair(scene: Scene): Promise<Member[]> {
@@ -112,6 +112,7 @@ export const deliveryCases: Cases = {
 
   async 'a message that matches no listener is acknowledged and counted'(scene) {
     const member = scene.member();
+    member.bus.on('other', () => {});
     await member.bus.start();
     await scene.publish(member, 3);
     await scene.acknowledged(member, 3);
@@ -119,15 +120,14 @@ export const deliveryCases: Cases = {
   },
 
   async 'no more than prefetch messages are out, and the rest wait in the broker'(scene) {
-    let release!: () => void;
-    const released = new Promise<void>((resolve) => (release = resolve));
-    const member = await scene.collect({ prefetch: 5 }, () => released);
+    const { opened, open } = latch();
+    const member = await scene.collect({ prefetch: 5 }, () => opened);
     await scene.publish(member, 100);
     await scene.until('five are running', () => member.events.length >= 5);
     // A round trip through the broker, in which a sixth could have come.
     await member.bus.publish('number', 100);
     same('the count received', member.transport.stats().received, 5);
-    release();
+    open();
     await scene.acknowledged(member, 101);
     same('the events', sorted(numbersOf(member)), range(101));
   },

@@ -1,14 +1,8 @@
 import type { BusEvent } from '../../bus/index.js';
-import { dataOf, range, same, sorted, type Cases } from './scene.js';
-
-function fail(): never {
-  throw new Error('declined');
-}
-
-const never = (): Promise<void> => new Promise(() => {});
+import { dataOf, fail, never, range, same, sorted, type Cases } from './scene.js';
 
 export const failureCases: Cases = {
-  async 'a failed message comes again with the same id, to every listener'(scene) {
+  async 'a failed message comes again with the same id, to that listener alone'(scene) {
     const member = scene.member();
     const ids: string[] = [];
     member.bus.on('*', (event) => member.events.push(event));
@@ -17,7 +11,7 @@ export const failureCases: Cases = {
     await scene.publish(member, 1);
     await scene.acknowledged(member, 1);
     same('the ids', ids, [ids[0], ids[0], ids[0]]);
-    same('the runs of the other listener', member.events.length, 3);
+    same('the runs of the other listener', member.events.length, 1);
     same('the dead letters', await member.transport.deadLetters.list(), []);
   },
 
@@ -79,16 +73,6 @@ export const failureCases: Cases = {
     const expected = scene.capabilities.individualAcks ? [1, 3] : [1, 2, 3];
     await scene.until('the rest have come', () => [1, 3].every((n) => dataOf(second.events).includes(n)));
     same('the events', sorted(dataOf(second.events)), expected);
-  },
-
-  async 'the count of deliveries passes to the next process, if the broker keeps one'(scene) {
-    const first = await scene.collect({}, () => (first.events.length < 3 ? fail() : never()));
-    await scene.publish(first, 1);
-    await scene.until('the third attempt runs', () => first.events.length === 3);
-    await first.bus.shutdown({ timeoutMs: 0 });
-    const second = await scene.collect({ maxDeliveries: 5 }, fail);
-    await scene.acknowledged(second, 1);
-    same('the runs in the second process', second.events.length, scene.capabilities.countsDeliveries ? 2 : 5);
   },
 
   async 'a loss that the listener chose is acknowledged'(scene) {

@@ -1,6 +1,9 @@
 import { aBoolean, aFunction, anObject, check, checkOptions, milliseconds } from '../../support/check.js';
+import { acknowledgementCases } from './acknowledgement-cases.js';
 import { deliveryCases } from './delivery-cases.js';
 import { failureCases } from './failure-cases.js';
+import { groupCases } from './group-cases.js';
+import { retryCases } from './retry-cases.js';
 import { Scene, type ConformanceOptions } from './scene.js';
 
 export type { ConformanceOptions, TransportCapabilities } from './scene.js';
@@ -32,12 +35,18 @@ export function transportConformance(options: ConformanceOptions): ConformanceCa
     countsDeliveries: aBoolean,
     individualAcks: aBoolean,
   };
-  checkOptions(`${call}: capabilities`, options.capabilities, flags);
+  checkOptions(`${call}: capabilities`, options.capabilities, {
+    ...flags,
+    postpones: aBoolean,
+    isolatesCrashes: aBoolean,
+    managesGroups: aBoolean,
+  });
   for (const flag of Object.keys(flags)) {
     check(call, `capabilities.${flag}`, Reflect.get(options.capabilities, flag), aBoolean);
   }
 
-  return Object.entries({ ...deliveryCases, ...failureCases }).map(([name, play]) => ({
+  const cases = { ...deliveryCases, ...failureCases, ...retryCases, ...acknowledgementCases, ...groupCases };
+  return Object.entries(cases).map(([name, play]) => ({
     name,
     async run() {
       const scene = new Scene(options);

@@ -1,7 +1,7 @@
 import { createBus, type Bus, type BusEvent, type BusOptions, type BusWarning } from '../../bus/index.js';
 import type { BrokerTransport, TransportOptions } from '../../bus/transport/index.js';
 
-/** Where brokers differ. Each flag that is true adds checks. */
+/** Where brokers differ. Each flag that is true adds checks. One that is left out is false. */
 export interface TransportCapabilities {
   /** What is published before any group exists is kept. If false, such a publish must reject. */
   keepsEventsWithoutGroup: boolean;
@@ -9,10 +9,16 @@ export interface TransportCapabilities {
   totalOrder: boolean;
   /** All events of one key go to one process of a group. */
   keyAffinity: boolean;
-  /** The broker counts deliveries, so `maxDeliveries` holds across processes. */
+  /** The broker counts deliveries. No case depends on it: see `postpones` and `isolatesCrashes`. */
   countsDeliveries: boolean;
   /** An acknowledged message never comes again, even while an earlier one is unfinished. */
   individualAcks: boolean;
+  /** The pause before a redelivery is spent in the broker, and failures are counted across processes. */
+  postpones?: boolean;
+  /** A message that kills its process becomes a dead letter. */
+  isolatesCrashes?: boolean;
+  /** `depth`, `declareGroup` and `deleteGroup` work. */
+  managesGroups?: boolean;
 }
 
 export interface ConformanceOptions {
@@ -39,6 +45,18 @@ export const pause = (ms: number): Promise<void> => new Promise((resolve) => set
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 export const dataOf = (events: BusEvent[]): number[] => events.map(({ data }) => data as number);
 export const sorted = (numbers: Iterable<number>): number[] => [...numbers].sort((a, b) => a - b);
+
+export const unique = (numbers: number[]): number[] => sorted(new Set(numbers));
+export const never = (): Promise<void> => new Promise(() => {});
+
+export function fail(_after?: unknown): never {
+  throw new Error('declined');
+}
+
+export function latch(): { opened: Promise<void>; open: () => void } {
+  let open!: () => void;
+  return { opened: new Promise<void>((resolve) => (open = resolve)), open };
+}
 
 export function same(what: string, actual: unknown, expected: unknown): void {
   const [got, wanted] = [JSON.stringify(actual), JSON.stringify(expected)];
@@ -100,6 +118,17 @@ export class Scene {
   /** Publishes the numbers from 0 up. */
   async publish({ bus }: Member, count: number, key?: (n: number) => string): Promise<void> {
     await Promise.all(range(count).map((n) => bus.publish('number', n, { key: key?.(n) })));
+  }
+
+  /** Gives a message that should not come the time to. */
+  async roundTrip({ bus }: Member): Promise<void> {
+    await bus.publish('round trip', null);
+  }
+
+  /** The codes of a member's warnings, without the one that follows from a broker that cannot postpone. */
+  warnings({ warnings }: Member): string[] {
+    const codes = warnings.map(({ code }) => code);
+    return this.capabilities.postpones ? codes : codes.filter((code) => code !== 'pause-in-process');
   }
 
   async until(what: string, test: () => unknown): Promise<void> {

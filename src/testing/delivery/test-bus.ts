@@ -1,6 +1,6 @@
 import type { Bus } from '../../bus/bus.js';
 import { createBus } from '../../bus/create-bus.js';
-import { internalsOf } from '../../bus/internals.js';
+import { internalsOf, watch } from '../../bus/internals.js';
 import type { AnyEvents, BusEvent, EventFor } from '../../bus/events.js';
 import type { BusOptions } from '../../bus/options.js';
 import type { Activity } from '../../bus/stats.js';
@@ -56,7 +56,7 @@ export function createTestBus<Events extends object = AnyEvents>(
   const events: BusEvent[] = [];
   const deliveries: RecordedDelivery[] = [];
   const dataById = new Map<string, unknown>();
-  bus.observe('*').subscribe((event) => {
+  watch(bus, '*').subscribe((event) => {
     events.push(event);
     dataById.set(event.id, event.data);
   });

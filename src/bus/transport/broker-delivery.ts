@@ -1,0 +1,82 @@
+import type { Job } from '../../engine/job.js';
+import type { Ending, HoldKind, Reached, Ticket, TicketHolder } from '../../engine/ticket.js';
+import { Delivery, deliveriesOf, type Recipient } from '../listening/delivery.js';
+import type { Publication } from '../publishing/publication.js';
+
+export interface DeliveryWatcher {
+  phaseChanged(): void;
+  /** Also called if the event came to nothing as it arrived, and so was no delivery. */
+  ended(delivery: BrokerDelivery): void;
+}
+
+/** A delivery whose message waits in a broker for its outcome. It can tell where its values are. */
+export class BrokerDelivery extends Delivery {
+  readonly durable = true;
+  /** Its values in windows and in batches. */
+  readonly holds: Record<HoldKind, number> = { window: 0, batch: 0 };
+  isEnded = false;
+  /** Whether its values became any job. */
+  wasTaken = false;
+  private readonly jobs: Job[] = [];
+  /** One for its arrival, and one for each `retain`. */
+  private references = 1;
+
+  constructor(
+    publication: Publication,
+    recipient: Recipient,
+    readonly redelivery: Reached | undefined,
+    private readonly watcher: DeliveryWatcher,
+  ) {
+    super(publication, recipient);
+  }
+
+  /** Whether any of its values is anywhere but in a window or a batch. */
+  get isActive(): boolean {
+    const held = this.holds.window + this.holds.batch;
+    return !this.isEnded && (held === 0 || this.jobs.filter(({ outcome }) => !outcome).length > held);
+  }
+
+  get hasBegun(): boolean {
+    return this.jobs.some(hasBegun);
+  }
+
+  override retain(holder?: TicketHolder): void {
+    this.references++;
+    this.wasTaken = true;
+    if (holder) this.jobs.push(holder as Job);
+    super.retain(holder);
+  }
+
+  override release(ending: Ending): void {
+    super.release(ending);
+    this.isEnded = --this.references === 0;
+    if (this.isEnded) this.watcher.ended(this);
+    else this.watcher.phaseChanged();
+  }
+
+  override hold(kind: HoldKind, change: 1 | -1): void {
+    this.holds[kind] += change;
+    super.hold(kind, change);
+    this.watcher.phaseChanged();
+  }
+
+  /** Under `restart`, a redelivery gives way to any other event that is no older. */
+  yieldsTo(other: Ticket): boolean {
+    const { time } = this.publication.event;
+    return !!this.redelivery && deliveriesOf(other).some(({ publication }) => publication.event.time >= time);
+  }
+
+  /** Cancels its jobs that have not begun, or only those in windows and batches. */
+  withdraw(which: 'waiting' | 'held'): void {
+    for (const job of [...this.jobs].reverse()) {
+      if (which === 'held' ? job.work?.heldIn : !hasBegun(job)) job.settle('cancelled');
+    }
+  }
+
+  endBatches(): void {
+    // The array grows if an emitted batch enters another.
+    for (const job of this.jobs) job.work?.endBatch?.();
+  }
+}
+
+const hasBegun = ({ running, attempts }: Job): boolean => running || attempts > 0;

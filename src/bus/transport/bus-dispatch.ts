@@ -1,0 +1,133 @@
+import { isFailure, REPLACED } from '../../engine/outcome.js';
+import type { Reached } from '../../engine/ticket.js';
+import type { Core } from '../core.js';
+import type { BusEvent } from '../events.js';
+import type { Target } from '../routing/fan-out.js';
+import { BrokerDelivery } from './broker-delivery.js';
+import type { Dispatch, DispatchWatcher } from './port.js';
+import type { Entry, Roster } from './roster.js';
+
+const identityOf = ({ source, id }: BusEvent): string => JSON.stringify([source, id]);
+
+/**
+ * The events that went back to the broker unfinished, with the listeners that had admitted them. Such a
+ * message comes again with no note, and a throttle or a `once` must not drop it on account of itself.
+ */
+export class Returning {
+  readonly #entries = new Map<string, Set<Entry>>();
+  /** The flows whose stock operators are to start again. */
+  readonly #flows = new Set<Entry>();
+  readonly #limit: number;
+
+  /** @param limit Another process may get the message, so the oldest are forgotten. */
+  constructor(limit: number) {
+    this.#limit = limit;
+  }
+
+  add(event: BusEvent, entry: Entry): void {
+    const key = identityOf(event);
+    this.#entries.set(key, (this.#entries.get(key) ?? new Set<Entry>()).add(entry));
+    if (this.#entries.size > this.#limit) this.#entries.delete(this.#entries.keys().next().value!);
+    if (entry.listener.pipe) this.#flows.add(entry);
+  }
+
+  /** To be called before any event is delivered. A stock operator's state could swallow one that returns. */
+  take(event: BusEvent): Set<Entry> | undefined {
+    for (const flow of this.#flows) {
+      this.#flows.delete(flow);
+      for (const stage of flow.listener.pipe!.stages) if (stage.stats.name === 'rxjs') stage.reset();
+    }
+    if (this.#entries.size === 0) return undefined;
+    const key = identityOf(event);
+    const entries = this.#entries.get(key);
+    this.#entries.delete(key);
+    return entries;
+  }
+}
+
+/** One event's deliveries on a real bus. It tells its watcher what each outcome means for the message. */
+export class BusDispatch implements Dispatch {
+  /** The deliveries that are not done: those under way, and those that failed or were cut off. */
+  private readonly undone = new Map<BrokerDelivery, Entry>();
+  private unreached = 0;
+  private hasHandled = false;
+
+  constructor(
+    private readonly event: BusEvent,
+    private readonly watcher: DispatchWatcher,
+    private readonly core: Core,
+    private readonly roster: Roster,
+    private readonly returning: Returning,
+  ) {}
+
+  get phase(): Dispatch['phase'] {
+    if (this.unreached > 0) return 'active';
+    let phase: Dispatch['phase'] = 'ended';
+    for (const delivery of this.undone.keys()) {
+      if (delivery.isEnded) continue;
+      if (delivery.isActive) return 'active';
+      if (phase !== 'batch') phase = delivery.holds.batch > 0 ? 'batch' : 'window';
+    }
+    return phase;
+  }
+
+  get hasBegun(): boolean {
+    return this.hasHandled || [...this.undone.keys()].some(({ hasBegun }) => hasBegun);
+  }
+
+  targetFor(entry: Entry, reached: Reached | undefined): Target {
+    const { listener } = entry;
+    this.unreached++;
+    return {
+      receive: (publication) => {
+        const delivery = new BrokerDelivery(publication, listener.accounts, reached, {
+          phaseChanged: () => this.watcher.phaseChanged(),
+          ended: () => this.ended(delivery, entry),
+        });
+        this.undone.set(delivery, entry);
+        this.unreached--;
+        listener.receive(publication, delivery);
+      },
+    };
+  }
+
+  withdraw(which: 'waiting' | 'held'): void {
+    for (const [delivery, entry] of [...this.undone].reverse()) {
+      if (this.core.state === 'open') this.returning.add(this.event, entry);
+      delivery.withdraw(which);
+    }
+  }
+
+  endBatches(): void {
+    for (const delivery of this.undone.keys()) delivery.endBatches();
+  }
+
+  private ended(delivery: BrokerDelivery, entry: Entry): void {
+    const { watcher } = this;
+    const { outcome, error } = delivery.ending;
+    const { redelivery } = delivery;
+    if (outcome && isFailure(outcome)) watcher.failed(entry.id, error);
+    else if (outcome === 'cancelled' && error !== REPLACED) watcher.cutOff(entry.id, delivery.hasBegun);
+    // Under `single`, a redelivery waits for a moment when the listener is free.
+    else if (outcome === 'suppressed' && redelivery) watcher.cutOff(entry.id, false);
+    else if (!outcome && redelivery === 'handler') {
+      watcher.failed(entry.id, new Error('its filter or its pipe swallowed the redelivery'));
+    } else {
+      this.undone.delete(delivery);
+      this.hasHandled ||= outcome === 'handled';
+      if (delivery.wasTaken) watcher.done();
+    }
+    if (entry.listener.pipeline.taken)
+      this.followOnce(entry, outcome === 'handled', this.undone.has(delivery));
+    watcher.phaseChanged();
+  }
+
+  /** A `once` listener takes no new event after its first, and ends when that one has been handled. */
+  private followOnce(entry: Entry, isHandled: boolean, isOwed: boolean): void {
+    if (isHandled) {
+      entry.once = 'handled';
+      entry.listener.pipeline.complete();
+    } else if (isOwed) entry.once ??= 'owed';
+    this.roster.changed$.next();
+  }
+}

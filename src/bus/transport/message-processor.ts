@@ -1,0 +1,155 @@
+import { List } from '../../support/list.js';
+import { WildcardIndex } from '../routing/wildcard-index.js';
+import type { Changes } from './changes.js';
+import type { Connector, LinkParts } from './connector.js';
+import { GroupStore } from './group-store.js';
+import { Holds } from './holds.js';
+import type { Port } from './port.js';
+import { RetryRules } from './retry-rules.js';
+import type { Session } from './session.js';
+import { Suspects } from './suspects.js';
+import { TakenMessage, type MessageParts } from './taken-message.js';
+import type { Consumer, IncomingMessage } from './transport.js';
+
+/** How long a suspect waits for the others to finish, and they for it. A handler may wait for another event. */
+const ALONE_MS = 60_000;
+/** A suspect that lone runs have not explained may die in a short window, so from then on it is awaited there. */
+const IN_WINDOW = { fromAttempt: 6, ms: 5000 };
+
+/** Begins the messages that were taken, in order, when the bus has a listener and room. A suspect runs alone. */
+export class MessageProcessor {
+  readonly #parts: MessageParts;
+  readonly #suspects: Suspects;
+  /** Every message that has not ended, oldest first. */
+  readonly #open = new Set<TakenMessage>();
+  /** Those that have not begun. */
+  readonly #waiting = new List<TakenMessage>();
+  #isIsolating = false;
+  #isPumping = false;
+  #widen: (() => void) | undefined;
+  #mustEnforce = false;
+
+  constructor(link: LinkParts, connector: Connector, port: Port, changes: Changes, group: string) {
+    const required = new WildcardIndex<string>();
+    for (const pattern of link.settings.topics) required.add(pattern, pattern);
+    this.#suspects = new Suspects(link);
+    this.#parts = {
+      ...link,
+      group,
+      port,
+      changes,
+      rules: new RetryRules(link.settings),
+      store: new GroupStore(link, connector, changes, group),
+      holds: new Holds(link),
+      isRequired: (topic) => required.match(topic).length > 0,
+      onHeld: () => this.#enforceSoon(),
+      onEnded: (message) => {
+        this.#open.delete(message);
+        changes.announce();
+      },
+    };
+  }
+
+  /** How many more it can take now. The messages of a lost connection count for as long as their handlers run. */
+  get room(): number {
+    const { settings, stats, port } = this.#parts;
+    if (this.#waiting.size > 0 || this.#isIsolating || !port.isListening || port.isFull) return 0;
+    return settings.prefetch + Math.min(stats.held, settings.maxHeld) - stats.unacknowledged;
+  }
+
+  get isEmpty(): boolean {
+    return this.#open.size === 0 && !this.#isIsolating;
+  }
+
+  /** Whether any message has begun and not ended. */
+  get isWorking(): boolean {
+    return this.#open.size > this.#waiting.size || this.#isIsolating;
+  }
+
+  joined(session: Session, consumer: Consumer): void {
+    this.#parts.holds.countsSpan = consumer.acksInOrder === true;
+    this.#widen = (): void =>
+      void session.call(() => consumer.widen?.()).catch((error) => session.end(error));
+    this.#suspects.use(session, consumer.suspects);
+    if (!this.#isIsolating) void this.#suspects.acquit();
+  }
+
+  take(messages: IncomingMessage[], session: Session): void {
+    for (const incoming of messages) {
+      const message = new TakenMessage(this.#parts, incoming, session);
+      this.#open.add(message);
+      this.#waiting.push(message);
+    }
+    this.pump();
+    if (this.#parts.holds.countsSpan) this.#parts.holds.enforce();
+  }
+
+  /** Gives back the chosen messages, as far as their handlers have not begun. */
+  giveBack(isChosen: (message: TakenMessage) => boolean): void {
+    const chosen = [...this.#open].filter((message) => !message.isEnded && isChosen(message));
+    const leaving = new Set(chosen);
+    for (const link of this.#waiting.toArray()) if (leaving.has(link.value)) link.unsubscribe();
+    TakenMessage.giveBack(chosen);
+    this.#parts.changes.interrupt();
+  }
+
+  pump(): void {
+    const { port } = this.#parts;
+    if (this.#isPumping) return;
+    this.#isPumping = true;
+    for (let next; (next = this.#waiting.first) && !this.#isIsolating && port.isListening && !port.isFull;) {
+      if (this.#suspects.includes(next.value.message)) void this.#isolate(next.value);
+      else this.#waiting.shift()!.begin();
+    }
+    this.#isPumping = false;
+  }
+
+  /** Not at once, because an operator is on the stack. */
+  #enforceSoon(): void {
+    if (this.#mustEnforce) return;
+    this.#mustEnforce = true;
+    void Promise.resolve().then(() => {
+      this.#mustEnforce = false;
+      this.#widen?.();
+      this.#widen = undefined;
+      this.#parts.holds.enforce();
+    });
+  }
+
+  /** The suspect stays first in line until it begins, so that it can still be given back. */
+  async #isolate(suspect: TakenMessage): Promise<void> {
+    const { changes, port, settings, stats } = this.#parts;
+    const canBegin = (): boolean => !suspect.isLeaving && port.isListening;
+    this.#isIsolating = true;
+    await this.#untilQuiet([...this.#open], suspect);
+    const deaths = canBegin() ? await this.#suspects.accuse(suspect.message) : 0;
+    if (canBegin()) {
+      this.#waiting.shift();
+      if (deaths >= settings.maxDeliveries) {
+        suspect.begin(deaths);
+        await changes.until(() => suspect.isEnded, ALONE_MS);
+      } else {
+        stats.suspects++;
+        suspect.begin();
+        await this.#untilQuiet([suspect]);
+        if (suspect.message.attempt >= IN_WINDOW.fromAttempt) {
+          await changes.until(() => !suspect.work.isIn('window'), IN_WINDOW.ms);
+          await this.#untilQuiet([suspect]);
+        }
+      }
+    }
+    await this.#suspects.acquit();
+    this.#isIsolating = false;
+    this.pump();
+    changes.announce();
+  }
+
+  /** Waits until nothing but a window has these messages. Their batches cannot fill, so they end early. */
+  #untilQuiet(messages: TakenMessage[], onBehalfOf?: TakenMessage): Promise<void> {
+    return this.#parts.changes.until(() => {
+      if (onBehalfOf?.isLeaving) return true;
+      for (const message of messages) message.endBatches();
+      return !messages.some((message) => message.work.isIn('active') || message.work.isIn('batch'));
+    }, ALONE_MS);
+  }
+}

@@ -1,72 +1,111 @@
-import { parse } from 'csv-parse/sync';
+import { pipeline } from 'node:stream/promises';
+import { parse } from 'csv-parse';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
+import { decodeChunks } from '../text.js';
 import { quoted } from './recording.js';
 
-export const COLUMNS = ['entity_id', 'state', 'last_changed'];
+const COLUMNS = ['entity_id', 'state', 'last_changed'];
+const HEADER_WITHIN_BYTES = 2 ** 16;
 
 /** `Entity ID` and `entityId` are `entity_id`. */
 function columnName(heading: string): string {
   const letters = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '');
-  const name = heading.toLowerCase().replace(/\s+/g, '_');
+  const name = heading.trim().toLowerCase().replace(/\s+/g, '_');
   return COLUMNS.find((column) => letters(column) === letters(heading)) ?? name;
 }
 
 export interface Row {
   readonly line: number;
-  /** The cells that are not empty, by column. */
-  readonly cells: Map<string, string>;
+  readonly entityId: string;
+  readonly state: string;
+  readonly lastChanged: string;
+  /** The cells under `attributeNames`. */
+  readonly attributes: string[];
   /** Whether it has more cells than there are columns. */
   readonly overflows: boolean;
-  /** Spreadsheets separate with semicolons where the comma is the decimal sign. */
-  readonly decimalComma: boolean;
 }
 
-/** Finds the header, and calls `onRow` for each row below it that is not empty. */
-export function readTable(name: string, text: string, onRow: (row: Row) => void): void {
-  const lines = text.slice(0, 2 ** 16).split(/\r\n|\n|\r/);
-  const at = lines.findIndex((line) => /(^|[,;\t|])["\s]*entity.?id["\s]*([,;\t|]|$)/i.test(line));
-  const needs = `A history needs a header with the columns ${COLUMNS.join(', ')}`;
-  if (at < 0) throw new CommandError(`${name}: no column is named entity_id. ${needs}`);
-  const delimiter = /[,;\t|]/.exec(lines[at]!)?.[0] ?? ',';
-  let columns: string[] | undefined;
+/** The CSV of a history. */
+export class HistoryTable {
+  readonly delimiter: string;
+  /** The headings of the other columns, once the header has been read. One may be there twice. */
+  attributeNames: string[] = [];
+  readonly #name: string;
+  readonly #chunks: Buffer[];
+  readonly #header: { readonly line: number; readonly text: string };
 
-  function onRecord(record: string[], line: number): void {
-    const values = record.map((value) => value.trim());
-    if (!columns) {
-      const names = (columns = values.map(columnName));
-      const wrong = COLUMNS.find((column) => names.filter((each) => each === column).length !== 1);
-      if (!wrong) return;
-      const fault = names.includes(wrong) ? 'is there twice' : 'is missing';
-      throw new CommandError(`${name}:${line}: ${wrong} ${fault} in ${quoted(lines[at])}. ${needs}`);
-    }
-    const cells = new Map(columns.flatMap((column, i) => (column && values[i] ? [[column, values[i]]] : [])));
-    // Downloads that were joined have a header each.
-    if (cells.size === 0 || columnName(cells.get('entity_id') ?? '') === 'entity_id') return;
-    onRow({
-      line,
-      cells,
-      overflows: values.slice(columns.length).some(Boolean),
-      decimalComma: delimiter === ';',
-    });
+  /** Finds the header. Reading empties `chunks`, so that their memory is freed as it goes. */
+  constructor(name: string, chunks: Buffer[]) {
+    const size = chunks.reduce((sum, { length }) => sum + length, 0);
+    const head = Buffer.concat(chunks, Math.min(size, HEADER_WITHIN_BYTES));
+    const [text = ''] = decodeChunks(name, [head]);
+    const lines = text.split(/\r\n|\n|\r/);
+    const at = lines.findIndex((line) => /(^|[,;\t|])["\s]*entity.?id["\s]*([,;\t|]|$)/i.test(line));
+    this.#name = name;
+    this.#chunks = chunks;
+    if (at < 0) throw this.#badHeader(': no column is named entity_id');
+    this.#header = { line: at + 1, text: lines[at]! };
+    this.delimiter = /[,;\t|]/.exec(lines[at]!)?.[0] ?? ',';
   }
 
-  try {
-    parse(text, {
-      delimiter,
+  /** Calls `onRow` for each row below the header that is not empty. */
+  async read(onRow: (row: Row) => void): Promise<void> {
+    // Spaces around a state belong to it, unless the header shows that all cells are padded.
+    const padded = this.#header.text.split(this.delimiter).some((heading) => heading !== heading.trim());
+    let toRow: ((record: string[], line: number) => Row) | undefined;
+    const onRecord = (record: string[], line: number): void => {
+      if (!toRow) return void (toRow = this.#readHeader(record));
+      const row = toRow(padded ? record.map((cell) => cell.trim()) : record, line);
+      // Downloads that were joined have a header each.
+      if (record.some((cell) => cell.trim()) && !/^entity.?id$/i.test(row.entityId)) onRow(row);
+    };
+    const parser = parse({
+      delimiter: this.delimiter,
       record_delimiter: ['\r\n', '\n', '\r'],
-      from_line: at + 1,
+      from_line: this.#header.line,
       relax_column_count: true,
       relax_quotes: true,
-      ltrim: true,
-      on_record: (record: string[], { lines: line }) => {
-        onRecord(record, line);
+      ltrim: padded,
+      on_record: (record: string[], { lines }) => {
+        onRecord(record, lines);
         return null;
       },
     });
-  } catch (error) {
-    throw error instanceof CommandError
-      ? error
-      : new CommandError(`${name}: not valid CSV: ${messageOf(error)}`);
+    try {
+      await pipeline(decodeChunks(this.#name, this.#takeChunks()), parser.resume());
+    } catch (error) {
+      if (error instanceof CommandError) throw error;
+      throw new CommandError(`${this.#name}: not valid CSV: ${messageOf(error)}`);
+    }
+  }
+
+  *#takeChunks(): Generator<Buffer> {
+    while (this.#chunks.length > 0) yield this.#chunks.shift()!;
+  }
+
+  #readHeader(headings: string[]): (record: string[], line: number) => Row {
+    const names = headings.map(columnName);
+    const wrong = COLUMNS.find((column) => names.filter((each) => each === column).length !== 1);
+    if (wrong) {
+      const fault = names.includes(wrong) ? 'is there twice' : 'is missing';
+      throw this.#badHeader(`:${this.#header.line}: ${wrong} ${fault} in ${quoted(this.#header.text)}`);
+    }
+    const [entityId, state, lastChanged] = COLUMNS.map((column) => names.indexOf(column));
+    const others = names.flatMap((name, i) => (name && !COLUMNS.includes(name) ? i : []));
+    this.attributeNames = others.map((i) => names[i]!);
+    return (record, line) => ({
+      line,
+      entityId: record[entityId!]?.trim() ?? '',
+      state: record[state!] ?? '',
+      lastChanged: record[lastChanged!]?.trim() ?? '',
+      attributes: others.map((i) => record[i]?.trim() ?? ''),
+      overflows: record.slice(names.length).some((cell) => cell.trim()),
+    });
+  }
+
+  #badHeader(fault: string): CommandError {
+    const needs = `A history needs a header with the columns ${COLUMNS.join(', ')}`;
+    return new CommandError(`${this.#name}${fault}. ${needs}`);
   }
 }

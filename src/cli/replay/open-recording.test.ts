@@ -99,13 +99,12 @@ describe('a history', () => {
   it('reports each bad row with its line, and plays the others', async () => {
     const time = '2025-02-14T00:00:00Z';
     const { bad, told } = await read(
-      `${CLEAN}\nsensor.t,1,yesterday\nsensor.t,21,5,${time}\nsensor.t,"1,234",${time}\nTotal,4,\n`,
+      `${CLEAN}\nsensor.t,1,yesterday\nsensor.t,21,5,${time}\nTotal,4,\n`,
     );
     expect(bad).toEqual([
       expect.stringMatching(/csv:7: last_changed must be .*"yesterday"/),
       expect.stringMatching(/csv:8: the row has more cells/),
-      expect.stringMatching(/csv:9: "1,234" is no plain number/),
-      expect.stringMatching(/csv:10: entity_id must be/),
+      expect.stringMatching(/csv:9: entity_id must be/),
     ]);
     expect(told).toHaveLength(2);
   });
@@ -131,9 +130,42 @@ describe('a history', () => {
   });
 
   it('does not guess at a point in a file that has decimal commas', async () => {
-    const { bad, starting, told } = await semicolons('1.029', '0,125', '2,125');
-    expect(bad).toEqual([expect.stringMatching(/csv:2: "1.029" is ambiguous/)]);
-    expect([starting, told]).toEqual([['0.125'], [expect.stringContaining('0.125>2.125')]]);
+    const { bad, warnings, starting, told } = await semicolons('1.029', '0,125');
+    expect([bad, warnings]).toEqual([[], [expect.stringMatching(/csv:2: "1.029" is ambiguous/)]]);
+    expect([starting, told]).toEqual([['1.029'], [expect.stringContaining('1.029>0.125')]]);
+  });
+
+  async function statesOf(...cells: string[]) {
+    const lines = cells.map((cell) => `sensor.t,${cell},2025-02-14T10:00:00.000Z`);
+    const { bad, warnings, starting, events } = await read([header, ...lines].join('\n'));
+    expect(bad).toEqual([]);
+    return { warnings, states: [...starting, ...events.map(({ data }) => data.newState.state)] };
+  }
+
+  it.each([
+    [['"52.37,4.89"', '"52.38,4.9"']],
+    [['"255,0,0"', '"0,0"', 'unknown']],
+    [['612 345 678', 'unavailable', '698 765 432']],
+    [['612 345 678', 'withheld', '112']],
+    [['single', '', 'single']],
+    [[' padded ', 'Küche ☀', '007']],
+  ])('takes the states %j as they stand', async (cells) => {
+    expect(await statesOf(...cells)).toEqual({
+      warnings: [],
+      states: cells.map((cell) => cell.replaceAll('"', '')),
+    });
+  });
+
+  it('reads respelt numbers of a sensor whose other states are plain, and warns of an unclear one', async () => {
+    expect(await statesOf('998', 'unavailable', '1 029.5', '"21,5"', '"1,234"', '"1,235"')).toEqual({
+      warnings: [expect.stringMatching(/csv:6: "1,234" is ambiguous/)],
+      states: ['998', 'unavailable', '1029.5', '21.5', '1,234', '1,235'],
+    });
+  });
+
+  it('keeps every row of a long file whole, and in its order among equal times', async () => {
+    const cells = Array.from({ length: 10_000 }, (_, i) => `☀${i}`);
+    expect((await statesOf(...cells)).states).toEqual(cells);
   });
 
   it('refuses an hour that a twelve-hour clock does not have', async () => {

@@ -1,4 +1,5 @@
 import { DateTime } from 'luxon';
+import { CommandError } from '../errors.js';
 import { quoted } from './recording.js';
 
 // Without a zone a time is UTC, so that a replay gives one result everywhere.
@@ -77,5 +78,36 @@ export class TableTimes {
     );
     this.#days.set(text, days);
     return days;
+  }
+}
+
+type DatedLine = Readings & { readonly line: number };
+
+/** One reading must fit every date in a file. If both do and they differ, it is not for us to guess. */
+export class DateOrder {
+  #notDayFirst: DatedLine | undefined;
+  #notMonthFirst: DatedLine | undefined;
+  #unclear: DatedLine | undefined;
+
+  note(row: DatedLine): void {
+    if (row.dayFirst === undefined) this.#notDayFirst ??= row;
+    else if (row.monthFirst === undefined) this.#notMonthFirst ??= row;
+    else if (row.dayFirst !== row.monthFirst) this.#unclear ??= row;
+  }
+
+  decide(name: string): keyof Readings {
+    const [notDayFirst, notMonthFirst, unclear] = [this.#notDayFirst, this.#notMonthFirst, this.#unclear];
+    const remedy = 'Save last_changed as year-month-day, such as 2025-02-11 14:48:00';
+    if (notDayFirst && notMonthFirst) {
+      const both = `line ${notMonthFirst.line} has the day first, and line ${notDayFirst.line} the month`;
+      throw new CommandError(`${name}: ${both}. ${remedy}`);
+    }
+    if (unclear && !notDayFirst && !notMonthFirst) {
+      const [one, other] = [unclear.dayFirst, unclear.monthFirst].map((time) =>
+        new Date(time!).toISOString().slice(0, 10),
+      );
+      throw new CommandError(`${name}:${unclear.line}: the date is ambiguous: ${one} or ${other}. ${remedy}`);
+    }
+    return notDayFirst ? 'monthFirst' : 'dayFirst';
   }
 }

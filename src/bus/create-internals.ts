@@ -43,10 +43,23 @@ export function createInternals(
       ),
     warn: (warning) => core.warn(warning),
     offer: (topic, data) => publisher.accept(topic, data, { options: { background: true } }),
-    deliverTo(subscription, topic, data) {
+    deliverTo(subscription, topic, data, onEnded) {
       const listener = listeners.bySubscription.get(subscription);
       if (listener && core.state === 'open')
-        publisher.inject(publisher.createEvent(topic, data), undefined, [listener]);
+        publisher.inject(publisher.createEvent(topic, data), undefined, [listener], onEnded);
+    },
+    cancelWaiting(subscription) {
+      // Newest first, so that no line moves up on the way.
+      for (const job of listeners.bySubscription.get(subscription)?.executor.jobs.toArray().reverse() ?? [])
+        if (!job.running || !job.attempts) job.settle('cancelled');
+    },
+    adoptRunning(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      const own = listener?.accounts.identity;
+      for (const attempt of core.runner.attempts.toArray()) {
+        const other = attempt.job?.scope.closed && firstDelivery(attempt.job.ticket!).recipient.identity;
+        if (other && other.name === own?.name && other.app === own.app) listener!.executor.adopt(attempt);
+      }
     },
     cancel(subscription) {
       const listener = listeners.bySubscription.get(subscription);

@@ -40,8 +40,13 @@ export interface BusInternals {
   /**
    * Takes a new event through the whole pipeline of the one listener that `subscription` stands for.
    * Nobody else sees it, and it is never refused. It does nothing once the listener or the bus has ended.
+   * Otherwise it calls `onEnded` when the delivery has settled, or has come to nothing.
    */
-  deliverTo(subscription: Subscription, topic: string, data: unknown): void;
+  deliverTo(subscription: Subscription, topic: string, data: unknown, onEnded?: () => void): void;
+  /** Cancels a listener's deliveries that wait, also for a retry. The listener stays. */
+  cancelWaiting(subscription: Subscription): void;
+  /** Puts the running handlers of ended listeners with the same app and name under this one's mode and limits. */
+  adoptRunning(subscription: Subscription): void;
   /** Unsubscribes, and also aborts the listener's running handlers, which are `cancelled`. */
   cancel(subscription: Subscription): void;
   /** Ends a shutdown's drain, as its timeout does. */

@@ -140,6 +140,17 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     this.close((job) => job.running);
   }
 
+  /** Gives another listener's running job a place in this one's lines, until it ends. */
+  adopt({ job, hold }: Attempt<T>): void {
+    const { group } = job!;
+    this.enter(job!);
+    if (!hold) return;
+    // The circle test must see that whoever stands in these lines waits for it.
+    if (group) group.holds--;
+    if (job!.group) job!.group.holds++;
+    hold.stoppedWaiting();
+  }
+
   #buildLines(): Step<T> {
     const { mode = 'parallel', keyConcurrency, concurrency, maxQueued, overflow } = this.#options;
     const lineOptions = (reason: WaitReason): LineOptions<T> => ({
@@ -151,7 +162,7 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
       onWait: (job) => this.#waitInLine(job, reason),
     });
 
-    const begin: Step<T> = (job) => this.#beginAttempt(job);
+    const begin: Step<T> = (job) => (job.running ? undefined : this.#beginAttempt(job));
     const line = concurrency && new Line(concurrency, lineOptions('concurrency'), begin);
     const afterKey: Step<T> = line ? (job): void => line.join(job) : begin;
     return keyConcurrency

@@ -58,7 +58,9 @@ export class Line<T> extends FairSemaphore<Waiter & { job: Job<T> }> {
   join(job: Job<T>): void {
     const options = this.#options;
     options.onJoin?.(job, this);
-    if (this.tryAcquire()) return this.#letThrough(job);
+    // A job that runs already comes from a listener that has been replaced. It cannot be made to wait.
+    if (job.running) this.inUse++;
+    if (job.running || this.tryAcquire()) return this.#letThrough(job);
 
     const place = (job.work = this.queue.push({ job, start: () => this.#letThrough(job) }));
     // Between `release` and `wake`, the first in the queue are as good as through.
@@ -77,7 +79,7 @@ export class Line<T> extends FairSemaphore<Waiter & { job: Job<T> }> {
   }
 
   #letThrough(job: Job<T>): void {
-    job.work = undefined;
+    if (!job.running) job.work = undefined;
     (job.lines ??= []).push(this);
     this.#pass(job);
   }
@@ -110,7 +112,7 @@ export function overlap<T>(mode: Mode, options: LineOptions<T>, pass: Step<T>, w
 
   return (job) => {
     const line = lines.get(job.key) ?? addLine(job.key);
-    if (mode === 'single' && !line.open) job.settle('suppressed');
+    if (mode === 'single' && !line.open && !job.running) job.settle('suppressed');
     else line.join(job);
   };
 }

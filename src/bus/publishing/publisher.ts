@@ -95,8 +95,13 @@ export class Publisher {
   }
 
   /** Fans out an event that nobody has published here. It is never refused. */
-  inject(event: BusEvent, answer: (receipt: Receipt) => void = noop, targets?: readonly Target[]): void {
-    this.core.fanOut.dispatch(this.#publication(event, answer), targets);
+  inject(
+    event: BusEvent,
+    answer: (receipt: Receipt) => void = noop,
+    targets?: readonly Target[],
+    onEnded?: () => void,
+  ): void {
+    this.core.fanOut.dispatch(Object.assign(this.#publication(event, answer), { onEnded }), targets);
   }
 
   #admit(event: BusEvent, request: PublishRequest): Promise<Receipt> {

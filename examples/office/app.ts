@@ -20,12 +20,12 @@ export default class Office extends App {
       forMs: 15 * MINUTE,
     });
 
-    // Both tests together fire at the crossing, and not at each reading above it.
     this.bus.onStateChange('sensor.office_co2', call('fan', 'turn_on'), {
-      name: 'co2 passes 1000',
-      changedFrom: (ppm) => Number(ppm) <= 1000,
-      changedTo: (ppm) => Number(ppm) > 1000,
-      throttleMs: 60 * MINUTE,
+      name: 'stuffy for 10 min',
+      while: (ppm) => Number(ppm) > 1000,
+      forMs: 10 * MINUTE,
     });
+
+    this.bus.runDaily('07:30', call('climate', 'turn_on'), { name: 'morning' });
   }
 }

@@ -1,11 +1,36 @@
-import type { Subscription } from 'rxjs';
+import type { SchedulerLike, Subscription } from 'rxjs';
 import type { Publish } from '../bus/listening/context.js';
 import type { AnyEvents } from '../bus/events.js';
-import type { BusEvent, EventFor, Handler, HandlerContext, ListenerOptions, Pattern } from '../bus/index.js';
-import type { EntityState, ServiceCallRecord, StateChange } from './home/state.js';
+import type { BusEvent, EventFor, Flow, HandlerContext, ListenerOptions, Pattern } from '../bus/index.js';
+import type {
+  EntityState,
+  HomeEvents,
+  RealStateChange,
+  ServiceCallRecord,
+  StateChange,
+} from './home/state.js';
+import type { SunEvent } from './jobs/calendars.js';
 
 export type StateChangeEvent = BusEvent<StateChange>;
 export type CallServiceEvent = BusEvent<ServiceCallRecord>;
+
+/** Only a listener with `everyTransition` sees a removal, where `newState` is null. */
+export type ChangeEvent<EveryTransition extends boolean = false> = BusEvent<
+  true extends EveryTransition ? StateChange : RealStateChange
+>;
+
+/** The events of an app's own topics that a pattern receives, or else those of the home. */
+export type AppEvent<Events, P extends string> = [EventFor<Events, P>] extends [never]
+  ? EventFor<HomeEvents, P>
+  : EventFor<Events, P>;
+
+export interface JobRun {
+  readonly name: string;
+  /** When it was to run, on the bus's clock. */
+  readonly dueTime: number;
+}
+
+export type JobEvent = BusEvent<JobRun>;
 
 /** Every listener option of the bus. The name is required, and unique in its app. */
 export interface AppListenerOptions<Event = BusEvent> extends Omit<ListenerOptions<Event>, 'app'> {
@@ -15,41 +40,66 @@ export interface AppListenerOptions<Event = BusEvent> extends Omit<ListenerOptio
 /** A value, a list of values of which any will do, or a test. */
 export type Match<Value> = Value | readonly Value[] | ((value: Value, state: EntityState) => unknown);
 
-type Json = string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json };
+export type Json = string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json };
 
-export interface ChangeOptions<Wanted> extends AppListenerOptions<StateChangeEvent> {
+export interface ChangeOptions<Wanted, EveryTransition extends boolean = boolean> extends AppListenerOptions<
+  ChangeEvent<EveryTransition>
+> {
   changedFrom?: Wanted;
   changedTo?: Wanted;
-  /** Fires only when the new value has been held this long. Each entity is timed by itself. */
+  /** In place of those two: fires once when this test has become true, however often the value then changes. */
+  while?: Extract<Wanted, (...values: never[]) => unknown>;
+  /** Fires only when the new value, or `while`, has held this long. Each entity is timed by itself. */
   forMs?: number;
-  /** Also runs once for each entity whose current value matches `changedTo`. */
+  /** Also runs once for each entity whose current value matches `changedTo` or `while`. */
   immediate?: boolean;
   /** Shows dropouts, first appearances and removals too, each as it was reported. */
-  everyTransition?: boolean;
+  everyTransition?: EveryTransition;
 }
 
-export type StateChangeOptions = ChangeOptions<Match<string>>;
+export type StateChangeOptions<EveryTransition extends boolean = boolean> = ChangeOptions<
+  Match<string>,
+  EveryTransition
+>;
 
 /** A list holds alternatives, so a value that is itself a list goes inside another. */
-export type AttributeChangeOptions = ChangeOptions<Json | ((value: unknown, state: EntityState) => unknown)>;
+export type AttributeChangeOptions<EveryTransition extends boolean = boolean> = ChangeOptions<
+  Json | ((value: unknown, state: EntityState) => unknown),
+  EveryTransition
+>;
 
-type AppHandler<Event, Events> = (event: Event, ctx: HandlerContext<Events>) => unknown;
+export type AppHandler<Event, Events = AnyEvents> = (event: Event, ctx: HandlerContext<Events>) => unknown;
+
+/** Scheduling a name again replaces its job. */
+export type JobOptions = AppListenerOptions<JobEvent>;
+
+export interface SunJobOptions extends JobOptions {
+  /** Negative is before the event. */
+  offsetMs?: number;
+}
+
+/** A job waits with no slot, and each run is a delivery. Unsubscribing cancels it, as a reload does. */
+export type ScheduleJob<When, Events = AnyEvents, Options = JobOptions> = (
+  when: When,
+  handler: AppHandler<JobEvent, Events>,
+  options: Options,
+) => Subscription;
 
 /** An app's view of the shared bus. Its listeners end with the app. Every member may be destructured. */
 export interface AppBus<Events = AnyEvents> {
   /** Fires on a real change of state, judged against the entity's last known real state. */
-  readonly onStateChange: (
+  readonly onStateChange: <EveryTransition extends boolean = false>(
     entityPattern: string,
-    handler: AppHandler<StateChangeEvent, Events>,
-    options: StateChangeOptions,
+    handler: AppHandler<ChangeEvent<NoInfer<EveryTransition>>, Events>,
+    options: StateChangeOptions<EveryTransition>,
   ) => Subscription;
 
   /** Fires when an attribute's value changes. Lists and objects compare by value. */
-  readonly onAttributeChange: (
+  readonly onAttributeChange: <EveryTransition extends boolean = false>(
     entityPattern: string,
     attribute: string,
-    handler: AppHandler<StateChangeEvent, Events>,
-    options: AttributeChangeOptions,
+    handler: AppHandler<ChangeEvent<NoInfer<EveryTransition>>, Events>,
+    options: AttributeChangeOptions<EveryTransition>,
   ) => Subscription;
 
   /** Fires when anyone calls a service that matches a `'domain.service'` pattern. */
@@ -59,11 +109,33 @@ export interface AppBus<Events = AnyEvents> {
     options: AppListenerOptions<CallServiceEvent>,
   ) => Subscription;
 
-  readonly on: <P extends Pattern<Events>>(
-    topic: P,
-    handler: Handler<Events, P>,
-    options: AppListenerOptions<EventFor<Events, P>>,
+  readonly on: <P extends Pattern<Events> | Pattern<HomeEvents>>(
+    topic: P | readonly P[],
+    handler: AppHandler<AppEvent<Events, P>, Events>,
+    options: AppListenerOptions<AppEvent<Events, P>>,
   ) => Subscription;
 
+  /** Begins a flow, whose ending needs a `name`. */
+  readonly from: <P extends Pattern<Events> | Pattern<HomeEvents>>(
+    pattern: P | readonly P[],
+  ) => Flow<AppEvent<Events, P>, Events, AppEvent<Events, P>>;
+
+  /** Begins a flow of real changes of state, as `onStateChange` sees them. */
+  readonly states: (entityPattern: string) => Flow<ChangeEvent, Events, StateChangeEvent>;
+
+  /** Runs once, after that many milliseconds. */
+  readonly runIn: ScheduleJob<number, Events>;
+  /** Runs each time that many milliseconds have passed. */
+  readonly runEvery: ScheduleJob<number, Events>;
+  /** Runs at a local time, such as `'07:30'`. */
+  readonly runDaily: ScheduleJob<string, Events>;
+  /** Runs at the local times of a cron expression, such as `'30 7 * * MON-FRI'`. */
+  readonly runCron: ScheduleJob<string, Events>;
+  /** Runs on each day that has the event. */
+  readonly runAtSun: ScheduleJob<SunEvent, Events, SunJobOptions>;
+
   readonly publish: Publish<Events>;
+
+  /** The bus's clock. Its `now()` is right in tests and replays too. */
+  readonly scheduler: SchedulerLike;
 }

@@ -1,46 +1,56 @@
-import { defer, filter, firstValueFrom, of, throwError, timeout } from 'rxjs';
+import { count, defer, filter, firstValueFrom, of, takeUntil, throwError, timeout } from 'rxjs';
+import type { RunningHandler } from '../bus/index.js';
+import { internalsOf } from '../bus/internals.js';
+import { createAppApi } from './app-api.js';
 import { AppListeners } from './app-listeners.js';
 import type { AppClass } from './app.js';
-import type { Surroundings } from './change-listener.js';
-import { createLogger, type LogEntry, type Logger } from './logger.js';
-
-export interface HostSettings extends Surroundings {
-  readonly log: (entry: LogEntry) => void;
-  readonly hookTimeoutMs: number;
-}
+import { createAppBus } from './create-app-bus.js';
+import { AppJobs } from './jobs/app-jobs.js';
+import { createLogger, type Logger } from './logger.js';
+import type { Surroundings } from './surroundings.js';
 
 /** One version of one app, from its constructor to its `onShutdown`. */
 export class AppInstance {
   readonly listeners: AppListeners;
+  readonly jobs: AppJobs;
   readonly #name: string;
-  readonly #settings: HostSettings;
+  readonly #surroundings: Surroundings;
   readonly #logger: Logger;
   readonly #ended = new AbortController();
   #app: InstanceType<AppClass> | undefined;
 
-  constructor(name: string, settings: HostSettings) {
+  constructor(name: string, surroundings: Surroundings) {
     this.#name = name;
-    this.#settings = settings;
-    this.#logger = createLogger(name, () => settings.bus.scheduler.now(), settings.log);
-    this.listeners = new AppListeners(name, settings, this.#logger);
+    this.#surroundings = surroundings;
+    this.#logger = createLogger(name, () => surroundings.bus.scheduler.now(), surroundings.log);
+    this.listeners = new AppListeners(name, surroundings.bus);
+    this.jobs = new AppJobs(name, surroundings, this.listeners);
   }
 
   async initialize(appClass: AppClass<unknown>, config: unknown): Promise<void> {
-    const { home } = this.#settings;
+    const { listeners, jobs } = this;
+    const [name, surroundings, logger] = [this.#name, this.#surroundings, this.#logger];
     const app = new appClass({
-      name: this.#name,
+      name,
       config,
-      bus: this.listeners.createBus(),
-      api: {
-        getState: (entityId) => home.getState(entityId),
-        getStates: () => home.getStates(),
-        callService: (...call) => home.callService(...call),
-      },
-      logger: this.#logger,
+      bus: createAppBus({ app: name, surroundings, listeners, jobs, logger }),
+      api: createAppApi(name, surroundings),
+      logger,
       signal: this.#ended.signal,
     });
     await this.#runHook('onInitialize', app);
     this.#app = app;
+  }
+
+  /** Takes the place of `old` at one moment. Resolves when that has shut down. */
+  replace(old: AppInstance): Promise<void> {
+    const holds = old.listeners.openHolds();
+    this.jobs.predecessors = old.jobs.list();
+    const retired = old.shutDown();
+    this.listeners.attachments.release();
+    this.listeners.takeOver(holds);
+    this.jobs.predecessors = [];
+    return retired;
   }
 
   /** Ends its listeners. For an app that did not start, that is all there is to do. */
@@ -61,22 +71,31 @@ export class AppInstance {
     });
   }
 
-  #handlersReturned(): Promise<unknown> | undefined {
-    const { bus, hookTimeoutMs } = this.#settings;
-    const running = (): number[] =>
-      bus.running().flatMap(({ app, listenerId }) => (app === this.#name ? listenerId : []));
+  async #handlersReturned(): Promise<void> {
+    const { bus, hookTimeoutMs } = this.#surroundings;
     // The next version has the same name, but it has not begun yet.
-    const own = new Set(running());
-    if (own.size === 0) return undefined;
-    const returned = bus.activity$.pipe(
-      filter(({ listenerId }) => own.has(listenerId) && !running().some((id) => own.has(id))),
+    const own = new Set(
+      bus.running().flatMap(({ app, listenerId }) => (app === this.#name ? listenerId : [])),
+    );
+    if (own.size === 0) return;
+    const running = (): RunningHandler[] => bus.running().filter(({ listenerId }) => own.has(listenerId));
+    // A handler that `restart` has cancelled settles before it returns, so no activity tells of its end.
+    const returned = internalsOf(bus).workEnded$.pipe(
+      takeUntil(bus.activity$.pipe(count())),
+      filter(() => running().length === 0),
       timeout({ first: hookTimeoutMs, scheduler: bus.scheduler, with: () => of(undefined) }),
     );
-    return firstValueFrom(returned, { defaultValue: undefined });
+    await firstValueFrom(returned, { defaultValue: undefined });
+    const names = new Set(running().map(({ listener }) => `'${listener}'`));
+    if (names.size === 0) return;
+    this.#logger.warn(
+      `Handlers of a version that was stopped still run after ${hookTimeoutMs} ms: ${[...names].join(', ')}. ` +
+        'For a long wait use runIn, which ends with its version',
+    );
   }
 
   #runHook(hook: 'onInitialize' | 'onShutdown', app: InstanceType<AppClass>): Promise<void> {
-    const { bus, hookTimeoutMs } = this.#settings;
+    const { bus, hookTimeoutMs } = this.#surroundings;
     const tooSlow = (): Error => new Error(`${hook} did not return within ${hookTimeoutMs} ms`);
     return firstValueFrom(
       defer(async () => app[hook]()).pipe(

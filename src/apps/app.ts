@@ -1,13 +1,13 @@
 import type { AnyEvents } from '../bus/events.js';
+import type { AppApi } from './app-api.js';
 import type { AppBus } from './app-bus.js';
-import type { Home } from './home/home.js';
 import type { Logger } from './logger.js';
 
 /** What a host gives to an app. A subclass with a constructor passes it on to `super`. */
 export interface AppContext<Config = Record<string, unknown>> {
   readonly name: string;
   readonly bus: AppBus;
-  readonly api: Home;
+  readonly api: AppApi;
   readonly logger: Logger;
   readonly config: Config;
   readonly signal: AbortSignal;
@@ -35,7 +35,7 @@ const MARK = Symbol.for('headgate.App');
 export class App<Config = Record<string, unknown>, Events = AnyEvents> {
   readonly name: string;
   readonly bus: AppBus<Events>;
-  readonly api: Home;
+  readonly api: AppApi;
   readonly logger: Logger;
   readonly config: Config;
   /** Aborts when this version of the app is stopped or replaced, or has failed to start. */

@@ -1,9 +1,11 @@
-import type { AttributeChangeOptions } from './app-bus.js';
+import type { BusEvent } from '../bus/index.js';
+import type { AttributeChangeOptions, StateChangeEvent } from './app-bus.js';
+import { repeatsOldPress } from './home/presses.js';
 import { sameValue } from './home/same-value.js';
 import { isReal, type EntityState, type StateChange, type StateChangeRecord } from './home/state.js';
 
 type Wanted = AttributeChangeOptions['changedTo'];
-type Conditions = Pick<AttributeChangeOptions, 'changedFrom' | 'changedTo' | 'everyTransition'>;
+type Conditions = Pick<AttributeChangeOptions, 'changedFrom' | 'changedTo' | 'while' | 'everyTransition'>;
 
 /** Decides which changes one listener fires on. It keeps no state: a record holds all that it needs. */
 export class ChangeRule {
@@ -22,40 +24,62 @@ export class ChangeRule {
     return { entityId, oldState: from, newState };
   }
 
-  /** Whether the watched value has changed, whatever it has changed from or to. */
-  changed({ oldState, newState }: StateChange): boolean {
-    if (!this.#conditions.everyTransition) {
-      if (!oldState || !newState) return false;
+  /** A record's event, as the listener sees it. */
+  show(event: BusEvent): StateChangeEvent {
+    return { ...event, data: this.view(event.data as StateChangeRecord) };
+  }
+
+  /** Whether the record is news: of a change in the watched value, or in the result of `while`. */
+  changed(record: StateChangeRecord): boolean {
+    const { oldState, newState } = this.view(record);
+    const { everyTransition, while: test } = this.#conditions;
+    if (!everyTransition) {
+      if (!oldState || !newState || repeatsOldPress(record)) return false;
       // Some entities are `unknown` for good, and say all that they have to say in attributes.
       const staysUnknown = oldState.state === 'unknown' && newState.state === 'unknown';
       if (!isReal(newState) && !staysUnknown) return false;
     }
-    return !this.sameIn(oldState, newState);
+    return test ? this.#passes(oldState) !== this.#passes(newState) : !this.#sameIn(oldState, newState);
   }
 
+  /** For a record that is news. */
   wants({ oldState, newState }: StateChange): boolean {
-    const { changedFrom, changedTo } = this.#conditions;
-    // An entity that is `unknown` still has attributes to change from.
-    const hadValue = this.sees(oldState) || (this.#attribute !== undefined && oldState?.state === 'unknown');
-    if (changedFrom !== undefined && !hadValue) return false;
+    const { changedFrom, changedTo, while: test } = this.#conditions;
+    if (test) return this.#passes(newState);
+    if (changedFrom !== undefined && !this.#hasValue(oldState)) return false;
     return this.#matches(changedFrom, oldState) && this.#matches(changedTo, newState);
   }
 
   /** For `immediate`, where nothing was changed from. */
   wantsCurrent(state: EntityState): boolean {
-    const present = this.#valueIn(state) !== undefined;
-    return present && this.sees(state) && this.#matches(this.#conditions.changedTo, state);
+    const { changedTo, while: wanted = changedTo } = this.#conditions;
+    return this.#valueIn(state) !== undefined && this.#sees(state) && this.#matches(wanted, state);
   }
 
-  sees(state: EntityState | null | undefined): boolean {
+  /** Whether what a hold began with is still so in `current`. A dropout says nothing against it. */
+  stillHolds({ newState }: StateChange, current: EntityState | undefined): boolean {
+    if (!current || !this.#sees(current)) return true;
+    return this.#conditions.while ? this.#passes(current) : this.#sameIn(current, newState);
+  }
+
+  #sees(state: EntityState | null): boolean {
     return this.#conditions.everyTransition ? !!state : isReal(state);
   }
 
-  sameIn(a: EntityState | null | undefined, b: EntityState | null | undefined): boolean {
+  /** An entity that is `unknown` still has attributes. */
+  #hasValue(state: EntityState | null): boolean {
+    return this.#sees(state) || (this.#attribute !== undefined && state?.state === 'unknown');
+  }
+
+  #passes(state: EntityState | null): boolean {
+    return this.#hasValue(state) && this.#matches(this.#conditions.while, state);
+  }
+
+  #sameIn(a: EntityState | null, b: EntityState | null): boolean {
     return sameValue(this.#valueIn(a), this.#valueIn(b));
   }
 
-  #valueIn(state: EntityState | null | undefined): unknown {
+  #valueIn(state: EntityState | null): unknown {
     const attribute = this.#attribute;
     if (!state || attribute === undefined) return state?.state;
     return Object.hasOwn(state.attributes, attribute) ? state.attributes[attribute] : undefined;

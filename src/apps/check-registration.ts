@@ -1,6 +1,6 @@
 import type { ListenerOptions } from '../bus/index.js';
 import { checkListenerOptions } from '../bus/options.js';
-import { aBoolean, aHandler, anObject, check, milliseconds, type Rule } from '../support/check.js';
+import { aBoolean, aFunction, aHandler, anObject, check, milliseconds, type Rule } from '../support/check.js';
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 
@@ -17,9 +17,15 @@ const aRequiredName: Rule = [
   (value) => isText(value) && value !== '',
 ];
 
+export const anOffset: Rule = [
+  'milliseconds, of less than a day before or after',
+  (value) => typeof value === 'number' && Math.abs(value) < 86_400_000,
+];
+
 const changeRules = (match: Rule): Record<string, Rule> => ({
   changedFrom: match,
   changedTo: match,
+  while: aFunction,
   forMs: milliseconds(0),
   immediate: aBoolean,
   everyTransition: aBoolean,
@@ -49,4 +55,16 @@ export function checkRegistration(
   const given = options as ListenerOptions<never>;
   check(call, 'name', given.name, aRequiredName);
   checkListenerOptions(call, given, { ...moreRules, app: ['left out, since the host sets it', () => false] });
+}
+
+export function checkChangeRegistration(
+  call: string,
+  given: { handler: unknown; options: unknown },
+  rules: Record<string, Rule>,
+): void {
+  checkRegistration(call, given, rules);
+  const { while: test, changedFrom, changedTo } = given.options as Record<string, unknown>;
+  if (test && (changedFrom !== undefined || changedTo !== undefined)) {
+    throw new TypeError(`${call}: while stands in place of changedFrom and changedTo; leave those out`);
+  }
 }

@@ -3,16 +3,25 @@ import type { AnyEvents } from '../bus/events.js';
 import type { Bus } from '../bus/index.js';
 import { internalsOf } from '../bus/internals.js';
 import { aFunction, aName, check, checkOptions, milliseconds, withMethod } from '../support/check.js';
-import { AppInstance, type HostSettings } from './app-instance.js';
+import { Clock } from '../support/clock.js';
+import { messageOf } from '../support/message-of.js';
+import { AppInstance } from './app-instance.js';
+import { valuesInMemory, type ValueStore } from './app-store.js';
 import { isAppClass, type AppClass } from './app.js';
 import { followStates } from './home/follow-states.js';
-import type { Home } from './home/home.js';
+import type { Home, HomeFeatures } from './home/home.js';
+import { locationRules, placeOf, type HomeLocation, type Place } from './home/location.js';
+import { StateCache } from './home/state-cache.js';
+import type { ScheduledJob } from './jobs/app-jobs.js';
 import { logToConsole, type LogEntry } from './logger.js';
-import { messageOf } from '../support/message-of.js';
+import type { Surroundings } from './surroundings.js';
 
-export interface AppHostOptions {
+/** A time zone or a coordinate that is set here wins over the home's own. */
+export interface AppHostOptions extends HomeLocation {
   /** Without one, states come from the events on the bus, and service calls reject. */
-  home?: Home;
+  home?: Home | (Home & Partial<HomeFeatures>);
+  /** Where `api.store` keeps its values. The default is memory, for as long as the host lasts. */
+  store?: ValueStore;
   /** Gets what apps log. The default writes all but `debug` to the console. */
   log?: (entry: LogEntry) => void;
   /** How long `onInitialize` and `onShutdown` may each take. The default is 30 s. */
@@ -35,6 +44,8 @@ export interface AppHost {
   ) => Promise<void>;
   /** Ends an app's listeners, and resolves after its `onShutdown`. */
   readonly unload: (name: string) => Promise<void>;
+  /** The jobs of all apps, each with its next time. The monitor's `jobs` option takes this function. */
+  readonly jobs: () => ScheduledJob[];
   /** Unloads every app. To drain first, await `bus.shutdown()` before it. */
   readonly stop: () => Promise<void>;
 }
@@ -49,33 +60,55 @@ export function createAppHost<Events = AnyEvents>(bus: Bus<Events>, options: App
   return {
     load: (name, appClass, ...[config]) => host.load(name, appClass, config),
     unload: (name) => host.unload(name),
+    jobs: () => host.jobs(),
     stop: () => host.stop(),
   };
 }
 
-const callNobody: Home['callService'] = (domain, service) =>
-  Promise.reject(new Error(`Cannot call ${domain}.${service}: no Home Assistant is configured`));
+function homeOnBus(bus: Bus): Surroundings['home'] {
+  const cache = new StateCache();
+  return {
+    ...followStates(bus, cache),
+    getState: cache.getState,
+    getStates: cache.getStates,
+    callService: (domain, service) =>
+      Promise.reject(new Error(`Cannot call ${domain}.${service}: no Home Assistant is configured`)),
+  };
+}
 
 /** The host, with the controls that the command line needs and users do not. */
 export class Host {
-  readonly #settings: HostSettings;
+  readonly #surroundings: Surroundings;
   readonly #apps = new Map<string, AppInstance>();
   /** The last load or unload of each name. The next one waits for it. */
   readonly #turns = new Map<string, Promise<void>>();
   readonly #retiring = new Set<Promise<void>>();
   #stopped: Promise<void> | undefined;
 
-  constructor(bus: Bus, options: AppHostOptions) {
+  constructor(bus: Bus, options: AppHostOptions, onEntityNamed?: Surroundings['onEntityNamed']) {
     const { closing$ } = internalsOf(bus);
     checkOptions('createAppHost', options, {
       home: withMethod('{ getState, getStates, callService }', 'callService'),
+      store: withMethod('what openStore resolves to', 'getValue', 'setValue', 'deleteValue'),
+      ...locationRules,
       log: aFunction,
       hookTimeoutMs: milliseconds(1),
     });
-    const { log = logToConsole, hookTimeoutMs = 30_000 } = options;
-    const home = options.home ?? { ...followStates(bus), callService: callNobody };
-    this.#settings = { bus, home, log, hookTimeoutMs, holds: new Subscription() };
-    this.#settings.holds.add(closing$.subscribe(() => this.discardHolds()));
+    const { log = logToConsole, hookTimeoutMs = 30_000, store = valuesInMemory() } = options;
+    const home: Surroundings['home'] = options.home ?? homeOnBus(bus);
+    const place = (): Place => placeOf(options, home.getLocation?.());
+    this.#surroundings = {
+      bus,
+      clock: new Clock(bus.scheduler),
+      home,
+      store,
+      place,
+      log,
+      hookTimeoutMs,
+      onEntityNamed,
+      timers: new Subscription(),
+    };
+    this.#surroundings.timers.add(closing$.subscribe(() => this.endTimers()));
   }
 
   async load(name: string, appClass: unknown, config: unknown = {}): Promise<void> {
@@ -92,13 +125,17 @@ export class Host {
     });
   }
 
-  /** Discards every `forMs` hold, now and from now on. */
-  discardHolds(): void {
-    this.#settings.holds.unsubscribe();
+  jobs(): ScheduledJob[] {
+    return [...this.#apps.values()].flatMap(({ jobs }) => jobs.list());
+  }
+
+  /** Discards every `forMs` hold and job that is not yet due, now and from now on. */
+  endTimers(): void {
+    this.#surroundings.timers.unsubscribe();
   }
 
   stop(): Promise<void> {
-    this.discardHolds();
+    this.endTimers();
     const names = new Set([...this.#apps.keys(), ...this.#turns.keys()]);
     return (this.#stopped ??= Promise.all(Array.from(names, (name) => this.unload(name)))
       .then(() => Promise.all(this.#retiring))
@@ -107,14 +144,13 @@ export class Host {
 
   async #start(name: string, appClass: AppClass<unknown>, config: unknown): Promise<void> {
     const old = this.#apps.get(name);
-    const next = new AppInstance(name, this.#settings);
+    const next = new AppInstance(name, this.#surroundings);
     try {
       if (this.#stopped) throw new Error('the host has stopped');
       // With no old version to cover for it, an app listens from the moment that it asks to.
       if (!old) next.listeners.attachments.release();
       await next.initialize(appClass, config);
-      if (old) this.#retire(old);
-      next.listeners.attachments.release();
+      if (old) this.#noteRetirement(next.replace(old));
     } catch (error) {
       next.end();
       throw new AppLoadError(`The app '${name}' failed to load: ${messageOf(error)}`, { cause: error });
@@ -124,8 +160,8 @@ export class Host {
   }
 
   /** A reload does not wait for the old version's handlers. */
-  #retire(old: AppInstance): void {
-    const retired = old.shutDown().then(() => void this.#retiring.delete(retired));
+  #noteRetirement(shutDown: Promise<void>): void {
+    const retired = shutDown.then(() => void this.#retiring.delete(retired));
     this.#retiring.add(retired);
   }
 

@@ -166,7 +166,6 @@ describe('forMs', () => {
   it.each<[string, (home: Awaited<ReturnType<typeof held>>) => Promise<unknown>]>([
     ['a change of state', (home) => home.setState(A, 'off')],
     ['a removal', (home) => home.removeState(A)],
-    ['a reload', (home) => home.reload()],
     ['a shutdown', (home) => home.stop()],
   ])('is discarded by %s', async (_, interrupt) => {
     const home = await held();
@@ -186,6 +185,70 @@ describe('forMs', () => {
     expect(home.seen).toEqual([]);
   });
 
+  it('goes on through a reload, and immediate does not start it again', async () => {
+    for (const immediate of [false, true]) {
+      const home = await held({ immediate });
+      await home.setState(A, 'on');
+      await home.advance(60);
+      await home.reload();
+      await home.reload();
+      await home.advance(39);
+      expect(home.seen).toEqual([]);
+      await home.advance(1);
+      expect(home.seen).toEqual(['a off>on']);
+      await home.advance(1000);
+      expect(home.seen).toHaveLength(1);
+    }
+  });
+
+  it.each<[Partial<StateChangeOptions> & { pattern?: string }, number[]]>([
+    [{ forMs: 500 }, [500]],
+    [{ forMs: 10 }, [60]],
+    [{ changedTo: 'off' }, []],
+    [{ pattern: B }, []],
+    [{ name: 'renamed' }, []],
+  ])('is judged by the new version after an edit to %o', async (edit, expected) => {
+    const times: number[] = [];
+    let edited: typeof edit = {};
+    const home = await homeWith(
+      (bus) => {
+        const { pattern = A, ...options } = { name: 'test', changedTo: 'on', forMs: 100, ...edited };
+        bus.onStateChange(pattern, ({ time }) => times.push(time), options);
+      },
+      { start: new Date(0) },
+    );
+    await home.setState(A, 'on');
+    await home.advance(60);
+    edited = edit;
+    await home.reload();
+    await home.advance(1000);
+    expect(times).toEqual(expected);
+  });
+
+  it.each([
+    ['off', []],
+    ['on', ['a off>on']],
+  ])('that comes due in an outage is judged after it, on finding %s', async (state, expected) => {
+    const home = await held();
+    await home.setState(A, 'on');
+    await home.disconnect();
+    await home.setState(A, state);
+    await home.advance(3_600_000);
+    await home.reload();
+    await home.advance(1000);
+    expect(home.seen).toEqual([]);
+    await home.reconnect();
+    expect(home.seen).toEqual(expected);
+  });
+
+  it('advises `while`, once, when a moving number keeps breaking it', async () => {
+    const home = await held({ changedTo: (n) => Number(n) > 10 });
+    for (const n of [11, 5]) await home.setState(A, n);
+    expect(home.logs).toEqual([]);
+    for (const n of [11, 12, 13]) await home.setState(A, n);
+    expect(home.logs).toMatchObject([{ level: 'warn', values: [expect.stringContaining('`while`')] }]);
+  });
+
   it('meets backpressure when it completes, not when it begins', async () => {
     const options = { changedTo: 'on', forMs: 100, backpressure: 'drop_newest' } as const;
     const home = await watching(options, { bus: { maxConcurrentDispatches: 1 } });
@@ -199,6 +262,93 @@ describe('forMs', () => {
       ['b off>on'],
       { backpressureDropped: 1, handled: 1 },
     ]);
+  });
+});
+
+describe('while', () => {
+  const high = (n: string) => Number(n) > 10;
+
+  // A state lasts 10 ms.
+  it.each<[string, Partial<StateChangeOptions>, string]>([
+    ['5 11 12 5 13', {}, '5>11 5>13'],
+    ['5 11 12 13 14 15 16 17 18', { forMs: 25 }, '5>11'],
+    ['5 11 12 5 11 12 5', { forMs: 25 }, ''],
+    ['5 11 unavailable 12 13', { forMs: 25 }, '5>11'],
+    ['5 11 unavailable 12 13', { forMs: 25, everyTransition: true }, ''],
+    ['11 12 13 14 15', { forMs: 25 }, ''],
+    ['11 12 13 14 15', { forMs: 25, immediate: true }, 'undefined>11'],
+    ['11 12 5 14 15', { forMs: 25, immediate: true }, ''],
+    ['11 unavailable 12', {}, ''],
+    ['unavailable 11 12 13', { forMs: 25 }, 'unavailable>11'],
+  ])('%s with %o fires %j', async (script, options, expected) => {
+    const [first, ...rest] = script.split(' ');
+    const home = await watching({ while: high, ...options }, { states: { [A]: first! } });
+    for (const state of rest) {
+      await home.setState(A, state);
+      await home.advance(10);
+    }
+    expect(home.seen.map((each) => each.slice(2)).join(' ')).toBe(expected);
+  });
+
+  it('may test an attribute', async () => {
+    const home = await homeWith((bus, note) => {
+      bus.onStateChange(A, note, { name: 'state', while: (_, { attributes }) => Number(attributes.n) > 10 });
+      bus.onAttributeChange(A, 'n', note, { name: 'attribute', while: (n) => Number(n) > 10, forMs: 10 });
+    });
+    for (const n of [5, 11, 12]) await home.setState(A, 'off', { n });
+    await home.advance(10);
+    expect(home.seen).toHaveLength(2);
+  });
+
+  it('excludes changedTo', async () => {
+    await expect(watching({ while: high, changedTo: '11' })).rejects.toThrow('while stands in place');
+  });
+});
+
+describe.each(['event.garage', 'button.garage', 'input_button.garage', 'scene.garage'])('%s', (id) => {
+  const states: Record<string, string> = {
+    older: '2024-12-01T08:00:00.000+00:00',
+    old: '2024-12-25T08:00:00.000+00:00',
+    now: '2025-01-01T00:00:00.000+00:00',
+  };
+  const pressing = (first: string) =>
+    homeWith(
+      (bus, note) => {
+        bus.onStateChange(id, note, { name: 'state' });
+        bus.onAttributeChange(id, 'kind', note, { name: 'attribute' });
+      },
+      { states: { [id]: states[first] ?? first } },
+    );
+
+  it.each([
+    ['unavailable old', 0],
+    ['unknown unavailable old', 0],
+    ['older unavailable old', 0],
+    ['old unknown older', 0],
+    ['older - old', 0],
+    ['unknown now', 1],
+    ['old now', 1],
+    ['unavailable old now', 1],
+    ['old unavailable now', 1],
+  ])('%s is %i presses', async (script, presses) => {
+    const [first, ...rest] = script.split(' ');
+    const home = await pressing(first!);
+    for (const step of rest) {
+      await (step === '-' ? home.removeState(id) : home.setState(id, states[step] ?? step, { kind: step }));
+    }
+    expect(home.seen).toHaveLength(2 * presses);
+  });
+
+  it.each([
+    [2000, 1],
+    [3_600_000, 0],
+  ])('pressed %i ms before an outage ends fires %i times', async (ms, times) => {
+    const home = await pressing('old');
+    await home.disconnect();
+    await home.setState(id, states.now!);
+    await home.advance(ms);
+    await home.reconnect();
+    expect(home.seen).toHaveLength(times);
   });
 });
 

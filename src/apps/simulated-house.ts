@@ -3,9 +3,8 @@ import type { AnyEvents } from '../bus/events.js';
 import type { Bus } from '../bus/index.js';
 import { internalsOf } from '../bus/internals.js';
 import { aFunction, checkOptions, milliseconds, wholeNumber } from '../support/check.js';
-import { noteServiceCall, type Home, type ServiceCall } from './home/home.js';
+import { type Home, type ServiceCall } from './home/home.js';
 import { LocalHome } from './home/local-home.js';
-import { serviceCallEvent } from './home/state.js';
 
 export interface SimulatedHouseOptions {
   /** The extra readings that the power meter sends at once, every 5 s. The default is 0. */
@@ -34,6 +33,8 @@ const STARTING_STATES = {
   'siren.hall': 'off',
 };
 
+const GREENWICH = { latitude: 51.48, longitude: 0 };
+
 const TICK_MS = 250;
 /** The script repeats after this many ticks. */
 const CYCLE = 20;
@@ -58,45 +59,33 @@ export function simulateHouse<Events = AnyEvents>(
   });
   const { burstSize = 0, callMs = 0, onCall } = options;
   const bus = typedBus as unknown as Bus;
-  const house = new LocalHome(bus, STARTING_STATES);
+  const house = new LocalHome(bus, {
+    states: STARTING_STATES,
+    obeyCalls: true,
+    onCall(call) {
+      onCall?.(call);
+      return callMs > 0 && new Promise((done) => bus.scheduler.schedule(done, callMs));
+    },
+  });
+  const setState: SimulatedHouse['setState'] = (entityId, state, attributes) =>
+    house.setState({ entityId, state, attributes });
   let readings = 0;
 
   function play(tick: number): void {
     const step = tick % CYCLE;
     for (let left = step === BURST_TICK ? burstSize : 0; left >= 0; left--) {
-      house.setState('sensor.mains_power', 400 + ((++readings * 37) % 200));
+      setState('sensor.mains_power', 400 + ((++readings * 37) % 200));
     }
     for (const [entityId, [on, off]] of Object.entries(SCRIPT)) {
-      if (step === on || step === off) house.setState(entityId, step === on ? 'on' : 'off');
+      if (step === on || step === off) setState(entityId, step === on ? 'on' : 'off');
     }
-    if (step === 0) house.setState('sensor.living_room_temperature', (21 + Math.sin(tick / 100)).toFixed(1));
-  }
-
-  function carryOut({ domain, service, data, target }: ServiceCall): void {
-    const event = serviceCallEvent(domain, service, { ...data, ...target });
-    house.feed.publish(event);
-    for (const entityId of event.data.entityIds) {
-      const before = house.cache.getState(entityId)?.state;
-      const on = service === 'turn_on' || (service === 'toggle' && before === 'off');
-      const switches = on || service === 'turn_off' || service === 'toggle';
-      if (before && switches) house.setState(entityId, on ? 'on' : 'off');
-    }
+    if (step === 0) setState('sensor.living_room_temperature', (21 + Math.sin(tick / 100)).toFixed(1));
   }
 
   const running = new Subscription(() => house.feed.close());
   running.add(interval(TICK_MS, bus.scheduler).subscribe(play));
   running.add(internalsOf(bus).closing$.subscribe(() => running.unsubscribe()));
 
-  return {
-    getState: house.cache.getState,
-    getStates: house.cache.getStates,
-    async callService(...given) {
-      const call = noteServiceCall(bus.scheduler.now(), ...given);
-      onCall?.(call);
-      if (callMs > 0) await new Promise((done) => bus.scheduler.schedule(done, callMs));
-      carryOut(call);
-    },
-    setState: (...update) => house.setState(...update),
-    stop: () => running.unsubscribe(),
-  };
+  const features = { ...house.forApps(), getLocation: () => GREENWICH };
+  return { ...features, setState, stop: () => running.unsubscribe() };
 }

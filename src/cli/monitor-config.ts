@@ -1,9 +1,7 @@
-import { resolve } from 'node:path';
-import type { Store } from '../adapters/sqlite/index.js';
 import { isLoopback, withoutBrackets } from '../monitor/access.js';
 import type { Monitor, ServerOptions } from '../monitor/index.js';
 import { isToken, serverRules, type WatchedBus } from '../monitor/options.js';
-import { aBoolean } from '../support/check.js';
+import { aBoolean, type Rule } from '../support/check.js';
 import { messageOf } from '../support/message-of.js';
 import { someText, tableFaults } from './config-table.js';
 import { CommandError } from './errors.js';
@@ -19,11 +17,16 @@ export interface MonitorConfig {
   payloads?: boolean;
 }
 
+export const aDatabase: Rule = [
+  "a file's path, or false for no store",
+  (value) => value === false || someText[1](value),
+];
+
 export const monitorFaults = (table: unknown): string[] =>
   tableFaults<MonitorConfig>('monitor', table, {
     host: someText,
     port: serverRules.port,
-    database: ["a file's path, or false for no store", (value) => value === false || someText[1](value)],
+    database: aDatabase,
     allowed_hosts: serverRules.allowedHosts,
     payloads: aBoolean,
   });
@@ -40,41 +43,18 @@ function tokenFor(host: string): string | undefined {
   return token;
 }
 
-/** Starts the monitor that a `[monitor]` table describes. Its database is relative to `baseDir`. */
+/** Starts the monitor that a `[monitor]` table describes. */
 export async function monitorFrom(
   bus: WatchedBus,
-  config: MonitorConfig,
-  baseDir: string,
-  onWarning?: ServerOptions['onWarning'],
+  { host = '127.0.0.1', port, allowed_hosts: allowedHosts, payloads }: MonitorConfig,
+  parts: Pick<ServerOptions, 'store' | 'jobs' | 'configFile' | 'onWarning'> = {},
 ): Promise<Monitor> {
-  const {
-    host = '127.0.0.1',
-    port,
-    database = 'headgate.db',
-    allowed_hosts: allowedHosts,
-    payloads,
-  } = config;
   const token = tokenFor(host);
-  let store: Store | undefined;
   try {
-    // Loaded here, so that a command with no monitor pays for neither.
+    // Loaded here, since `replay` reads this table too.
     const { startMonitor } = await import('../monitor/index.js');
-    if (database) {
-      const { openStore } = await import('../adapters/sqlite/index.js');
-      store = await openStore(resolve(baseDir, database));
-    }
-    const { url, close } = await startMonitor(bus, {
-      host,
-      port,
-      store,
-      token,
-      allowedHosts,
-      payloads,
-      onWarning,
-    });
-    return { url, close: () => close().finally(() => store?.close()) };
+    return await startMonitor(bus, { host, port, token, allowedHosts, payloads, ...parts });
   } catch (cause) {
-    await store?.close();
     throw new CommandError(`[monitor] ${messageOf(cause)}`, { cause });
   }
 }

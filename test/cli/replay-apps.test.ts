@@ -57,3 +57,48 @@ it('fails with the cause when the app does not load', async () => {
   expect(stderr).toContain("already has a listener named 'opened'");
   expect(code).toBe(1);
 });
+
+const appWith = (body: string) => ({
+  'door.ts': `import { App } from 'headgate/apps';
+    export default class Door extends App { onInitialize() { const { bus, api, logger } = this; ${body} } }`,
+});
+
+it("runs jobs in the home's zone until the recording ends, with mocks and the app's own effects", async () => {
+  const { code, stdout, stderr } = await replay(
+    {
+      ...appWith(`
+        bus.runDaily('07:30', async () => {
+          await api.store.set('rain', await api.callService('weather', 'get', {}, { returnResponse: true }));
+          await api.callService('homeassistant', 'turn_off', { entity_id: 'binary_sensor.door' });
+        }, { name: 'morning' });
+        bus.onCallService('homeassistant.*', () => api.fireEvent('heard'), { name: 'calls' });
+        bus.onStateChange('binary_sensor.door', async () => logger.info(await api.store.get('rain')), { name: 'door', once: true });
+        bus.onStateChange('binary_sensor.dor', () => {}, { name: 'typo' });`),
+      'headgate.toml': '[home]\ntime_zone = "Europe/Amsterdam"',
+      'mocks.ts': `export default { 'weather.get': () => 'wet' };`,
+    },
+    ...['--mocks', 'mocks.ts', '--obey-calls'],
+  );
+  expect(stdout.split('\n').filter((line) => line.startsWith('20'))).toEqual(
+    [
+      'call   weather.get {}',
+      'call   homeassistant.turn_off {"entity_id":"binary_sensor.door"}',
+      'fire   heard {}',
+      'info   Door: wet',
+    ].map((text) => `2025-01-06T07:30:00.000+01:00  ${text}`),
+  );
+  expect(stderr).toMatch(
+    /^.*'binary_sensor.dor', which matches no entity. The nearest is 'binary_sensor.door'\n$/,
+  );
+  expect(code).toBe(0);
+});
+
+it('cuts off a loop that sleeps from day to day, soon after the recording', async () => {
+  const { stdout, stderr } = await replay(
+    appWith(`bus.onStateChange('sun.sun', async (_, ctx) => {
+      for (;;) await ctx.sleep(86_400_000).then(() => logger.info('tick'));
+    }, { name: 'loop', timeoutMs: null });`),
+  );
+  expect(stdout.match(/tick/g)).toHaveLength(2);
+  expect(stderr).toContain('did not come to an end');
+});

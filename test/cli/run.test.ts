@@ -1,6 +1,8 @@
 import { once } from 'node:events';
-import { renameSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { openStore } from 'headgate/sqlite';
+import Database from 'libsql';
 import { describe, expect, it } from 'vitest';
 import { FakeServer, TOKEN } from '../home-assistant/server.js';
 import { folderWith, startCommand } from '../support/command.js';
@@ -14,7 +16,7 @@ const logger = (text: string) =>
 
 async function start(
   toml: string,
-  files: Record<string, string>,
+  files: Record<string, string | Uint8Array>,
   { token = TOKEN, flags = [] as string[] } = {},
 ) {
   const server = await FakeServer.start({ 'sensor.n': '0' });
@@ -22,6 +24,7 @@ async function start(
   const folder = folderWith({ 'headgate.toml': head + toml, ...files });
   return {
     server,
+    folder,
     ...startCommand(['run', ...flags], folder, { HASS_TOKEN: token }),
     /** Replaces the file, as many editors do. */
     save(name: string, text: string) {
@@ -100,6 +103,45 @@ it.each([
   expect(stderr).toContain(cause);
   expect(stdout + stderr).not.toContain('secret');
   expect(code).toBe(1);
+});
+
+it("with no monitor, keeps an app's values through a kill, and logs in the home's zone", async () => {
+  const first = await start('[apps.a]\nmodule = "a.ts"', {
+    'a.ts': app(`const starts = ((await this.api.store.get('starts')) ?? 0) + 1;
+      await this.api.store.set('starts', starts);
+      this.logger.info('start', starts);
+      this.bus.onStateChange('sensor.m', () => {}, { name: 'typo', backpressure: 'drop_newest' });
+      this.bus.runAtSun('sunset', () => {}, { name: 'dusk' });`),
+  });
+  await first.printed('stdout', 'start 1');
+  first.child.kill('SIGKILL');
+  await first.ended;
+
+  const second = startCommand(['run'], first.folder, { HASS_TOKEN: TOKEN });
+  await second.printed('stdout', 'Running 1 of 1');
+  second.child.kill('SIGTERM');
+  const { stdout, stderr } = await second.ended;
+  expect(stdout).toContain('+09:00  info   a: start 2');
+  expect(stderr).toContain("'sensor.m', which matches no entity. The nearest is 'sensor.n'");
+  const store = await openStore(join(first.folder, 'headgate.db'));
+  expect(await store.listeners()).toContainEqual(
+    expect.objectContaining({ name: 'typo', backpressure: 'drop_newest' }),
+  );
+  await store.close();
+});
+
+it.each([
+  ['[storage]\ndatabase = false', 'database = false'],
+  ['', 'newer Headgate'],
+])('runs with no usable file, and refuses to seem to store: %j', async (toml, cause) => {
+  const file = join(folderWith({}), 'newer.db');
+  new Database(file).exec('PRAGMA application_id = 0x48474154; PRAGMA user_version = 99');
+  const run = await start(`${toml}\n[apps.a]\nmodule = "a.ts"`, {
+    'a.ts': app(`await this.api.store.set('a', 1).catch((error) => this.logger.info(error.message));`),
+    'headgate.db': readFileSync(file),
+  });
+  await run.printed('stdout', 'Running 1 of 1');
+  expect(run.output.stdout).toMatch(new RegExp(`api.store cannot be used: .*${cause}`));
 });
 
 it('serves the monitor on its bus', async () => {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { inspect } from 'node:util';
 import { createBus, type BusOptions } from 'headgate';
-import { App, createAppHost, type AppBus, type Home } from 'headgate/apps';
+import { App, createAppHost, type AppApi, type AppBus } from 'headgate/apps';
 import { connectHomeAssistant, type HomeAssistantOptions } from 'headgate/home-assistant';
 import { firstValueFrom } from 'rxjs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -34,7 +34,7 @@ async function connected(busOptions: BusOptions = {}, options: Partial<HomeAssis
   const parts = await setUp(busOptions);
   const { server, bus, advance } = parts;
   const home = await parts.connect(options);
-  const load = (register: (bus: AppBus, api: Home) => void) =>
+  const load = (register: (bus: AppBus, api: AppApi) => void) =>
     createAppHost(bus, { home }).load(
       'test',
       class extends App {
@@ -85,10 +85,20 @@ describe('connecting', () => {
 
   it('names the address and the cause when nothing answers properly', async () => {
     const { connect, server } = await setUp();
-    await expect(connect({ url: `${server.url}/lovelace` })).rejects.toMatchObject({
+    await expect(connect({ url: `${server.url}/other` })).rejects.toMatchObject({
       code: 'cannot_connect',
-      message: expect.stringMatching(/lovelace\/api\/websocket: .*400/),
+      message: expect.stringMatching(/other\/api\/websocket: .*400.*leave its path out/),
     });
+  });
+
+  it.each([
+    '/lovelace/0',
+    '/dashboard-wall/0?edit=1',
+    '/config/integrations/dashboard#x',
+    '/?auth_callback=1',
+  ])('takes the pasted address %s', async (page) => {
+    const { connect, server } = await setUp();
+    expect((await connect({ url: server.url + page })).stats().connected).toBe(true);
   });
 
   it('waits for a server that is not up yet, if asked to', async () => {
@@ -103,7 +113,7 @@ describe('connecting', () => {
 
   it('refuses wrong options without showing the token', async () => {
     const { connect } = await setUp();
-    await expect(connect({ url: TOKEN })).rejects.toThrow(/url must be an http.*fragment$/);
+    await expect(connect({ url: TOKEN })).rejects.toThrow(/url must be an http.*user name$/);
     await expect(connect({ token: ' ' })).rejects.toThrow('token must be');
     await expect(connect({ timeout: 1 } as never)).rejects.toThrow(/unknown option 'timeout'.*callTimeoutMs/);
   });
@@ -342,5 +352,71 @@ describe('a burst of 5,000 events on a saturated bus', () => {
     expect(warnings).toEqual(['home-event-refused']);
     expect(readings.at(-1)).toBe('5000');
     expect(readings).toEqual(readings.toSorted((a, b) => Number(a) - Number(b)));
+  });
+});
+
+describe('the rest of the home', () => {
+  it('tells of an outage, and of its end once the missed changes are out', async () => {
+    const { bus, server, outage } = await connected();
+    const topics: string[] = [];
+    bus.observe('hass.*').subscribe(({ topic }) => topics.push(topic));
+    await outage(() => server.set(SMOKE, 'on'));
+    await until(() => topics.length === 3);
+    expect(topics).toEqual(['hass.disconnected', `hass.state_changed.${SMOKE}`, 'hass.connected']);
+  });
+
+  it.each([
+    ['off', 'known', 0],
+    ['on', 'known', 1],
+    ['off', 'not noticed yet', 0],
+  ])('judges a hold on finding %s, after an outage that was %s', async (state, outage, sirens) => {
+    const { bus, home, server, load, advance, caughtUp, warnings } = await connected();
+    await load(({ onStateChange }) =>
+      onStateChange(SMOKE, () => {}, { name: 'siren', changedTo: 'on', forMs: 200 }),
+    );
+    server.set(SMOKE, 'on');
+    await caughtUp();
+    if (outage !== 'known') {
+      server.ignored.add('ping');
+      advance(200);
+    }
+    server.goDown();
+    await until(() => warnings.includes('home-assistant-disconnected'));
+    server.set(SMOKE, state);
+    advance(200);
+    expect(bus.stats().outcomes).toEqual({});
+    server.up = true;
+    server.ignored.clear();
+    advance(50);
+    await home.whenSynced();
+    await caughtUp();
+    expect(bus.stats().outcomes.handled ?? 0).toBe(sirens);
+  });
+
+  it('fires events, sends commands and sets states, and knows the time zone', async () => {
+    const { server, load, caughtUp } = await connected();
+    let api!: AppApi;
+    const heard: unknown[] = [];
+    await load((bus, given) => {
+      api = given;
+      bus.on('hass.event.bell', ({ data }) => heard.push(data), { name: 'bell' });
+    });
+    const context = { id: '1', parentId: null, userId: 'token' };
+    expect(await api.fireEvent('bell', { times: 2 })).toEqual({ context });
+    expect(await api.callService('a', 'b', {}, { returnContext: true, returnResponse: true })).toEqual({
+      context,
+      response: { answer: 42 },
+    });
+    expect(await api.send(Object.freeze({ type: 'get_config', id: 1 }))).toMatchObject({ state: 'RUNNING' });
+    await expect(api.send({ type: 'nonsense' })).rejects.toMatchObject({ code: 'unknown_command' });
+
+    await api.setState('sensor.rings', 1, { unit: 'rings' });
+    await caughtUp();
+    await api.setState('sensor.rings', 2);
+    await caughtUp();
+    expect(api.getState('sensor.rings')).toMatchObject({ state: '2', attributes: { unit: 'rings' } });
+    server.admin = false;
+    await expect(api.setState('sensor.rings', 3)).rejects.toMatchObject({ code: 'unauthorized' });
+    expect([heard, api.timeZone, server.violations]).toEqual([[{ times: 2, context }], 'Asia/Tokyo', []]);
   });
 });

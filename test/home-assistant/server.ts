@@ -1,9 +1,13 @@
 import { EventEmitter, once } from 'node:events';
+import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import { WebSocketServer, type WebSocket } from 'ws';
 
 export const TOKEN = 'a-long-lived-secret';
+
+const context = { id: '1', parent_id: null, user_id: 'token' };
 
 const wireState = (entity_id: string, state: string, attributes = {}) => {
   const now = new Date().toISOString();
@@ -36,13 +40,17 @@ export class FakeServer extends EventEmitter {
   static async start(states: Record<string, string> = {}) {
     const server = new FakeServer();
     for (const [id, state] of Object.entries(states)) server.states.set(id, wireState(id, state));
-    const sockets = new WebSocketServer({ host: '127.0.0.1', port: 0, path: '/api/websocket' });
+    const http = createServer((request, response) => {
+      void server.#post(request).then((status) => response.writeHead(status).end('{}'));
+    }).listen(0, '127.0.0.1');
+    const sockets = new WebSocketServer({ server: http, path: '/api/websocket' });
     sockets.on('connection', (socket) => server.#accept(socket));
     await once(sockets, 'listening');
-    server.url = `http://127.0.0.1:${(sockets.address() as AddressInfo).port}`;
+    server.url = `http://127.0.0.1:${(http.address() as AddressInfo).port}`;
     onTestFinished(() => {
       for (const socket of sockets.clients) socket.terminate();
       sockets.close();
+      http.close().closeAllConnections();
     });
     return server;
   }
@@ -60,8 +68,8 @@ export class FakeServer extends EventEmitter {
     this.fire('state_changed', { entity_id, old_state, new_state });
   }
 
-  fire(event_type: string, data: object = {}) {
-    const event = { event_type, data, origin: 'LOCAL', time_fired: new Date().toISOString() };
+  fire(event_type: string, data: object = {}, cause?: object) {
+    const event = { event_type, data, context: cause, origin: 'LOCAL', time_fired: new Date().toISOString() };
     for (const client of this.#clients) {
       for (const [id, wanted = event_type] of client.subscriptions) {
         if (wanted === event_type) this.#send(client, { id, type: 'event', event });
@@ -77,6 +85,16 @@ export class FakeServer extends EventEmitter {
     this.up = false;
     for (const { socket } of this.#clients) socket.terminate();
     this.#clients.clear();
+  }
+
+  /** `POST /api/states/ID` of the REST API. */
+  async #post(request: IncomingMessage) {
+    const entityId = /^\/api\/states\/(.+)/.exec(request.url!)?.[1];
+    if (request.method !== 'POST' || !entityId) return 404;
+    if (!this.admin || request.headers.authorization !== `Bearer ${this.token}`) return 401;
+    const { state, attributes } = (await json(request)) as any;
+    this.set(entityId, state, attributes);
+    return 200;
   }
 
   #accept(socket: WebSocket) {
@@ -123,14 +141,17 @@ export class FakeServer extends EventEmitter {
         client.subscriptions.set(message.id, message.event_type);
         return ok();
       case 'get_config':
-        return ok({ state: this.phase });
+        return ok({ state: this.phase, time_zone: 'Asia/Tokyo', latitude: 35.68, longitude: 139.69 });
       case 'get_states':
         return ok([...this.states.values()]);
+      case 'fire_event':
+        this.fire(message.event_type, message.event_data, context);
+        return ok({ context });
       case 'ping':
         return { type: 'pong' };
       case 'call_service':
         if (message.domain === 'missing') return fail('not_found', 'Service missing.x not found.');
-        return ok({ context: { id: '1' }, response: message.return_response ? { answer: 42 } : null });
+        return ok({ context, response: message.return_response ? { answer: 42 } : null });
       default:
         return fail('unknown_command', 'Unknown command.');
     }

@@ -6,6 +6,7 @@ import { openStore } from 'headgate/sqlite';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { monitorFaults, monitorFrom } from '../../src/cli/monitor-config.js';
+import { openStorage } from '../../src/cli/run/storage.js';
 import { folderWith } from '../support/command.js';
 import { latch, settle } from '../support/core.js';
 import { fail, monitored } from './rig.js';
@@ -139,8 +140,8 @@ test('no delivery touches the store, and one that hangs gets no more writes', as
 });
 
 describe('the [monitor] table', () => {
-  const start = (table: object, folder = folderWith({})) =>
-    monitorFrom(createBus(), { port: 0, ...table }, folder);
+  const start = (table: object) => monitorFrom(createBus(), { port: 0, ...table });
+  const open = (monitor: object, folder: string) => openStorage({ monitor }, folder, console);
   const useToken = (token: string) => {
     vi.stubEnv('HEADGATE_MONITOR_TOKEN', token);
     onTestFinished(() => void vi.unstubAllEnvs());
@@ -151,7 +152,7 @@ describe('the [monitor] table', () => {
     [{ database: false }, false],
   ])('%j keeps a store beside the file: %s', async (table, kept) => {
     const folder = folderWith({});
-    await (await start(table, folder)).close();
+    await (await open(table, folder)).store?.close();
     expect(existsSync(join(folder, 'headgate.db'))).toBe(kept);
   });
 
@@ -169,7 +170,7 @@ describe('the [monitor] table', () => {
   test('refuses a newer store with a plain message', async () => {
     const { folder, path } = await stored();
     new Database(path).exec('PRAGMA user_version = 99');
-    await expect(start({}, folder)).rejects.toMatchObject({
+    await expect(open({}, folder)).rejects.toMatchObject({
       name: 'CommandError',
       message: expect.stringMatching(/^\[monitor\] .* newer Headgate/),
     });

@@ -30,7 +30,7 @@ export function startCommand(args: string[], cwd: string, env: Record<string, st
 
 /** Starts a process that lasts no longer than the test. */
 export function startNode(args: string[], cwd: string, env: Record<string, string> = {}) {
-  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...env } });
+  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, TZ: 'UTC', ...env } });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text: string) => (output.stdout += text));

@@ -1,5 +1,6 @@
 import { BehaviorSubject, firstValueFrom, ReplaySubject, takeUntil, timer, type SchedulerLike } from 'rxjs';
-import type { EntityState } from '../../apps/home/state.js';
+import type { HomeLocation } from '../../apps/home/location.js';
+import { CONNECTED, DISCONNECTED, type EntityState } from '../../apps/home/state.js';
 import { messageOf } from '../../support/message-of.js';
 import { BusWarning, type Bus } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
@@ -7,7 +8,7 @@ import { HomeAssistantError } from './errors.js';
 import { Mirror } from './mirror.js';
 import type { Settings } from './options.js';
 import { Session } from './session.js';
-import { parseEvent, parseState } from './wire.js';
+import { parseEvent, parseLocation, parseState } from './wire.js';
 
 const RETRY_MS = [250, 500, 1000, 2000, 5000];
 const STARTING_POLL_MS = 500;
@@ -21,8 +22,10 @@ export class Link {
   readonly ready$ = new BehaviorSubject<Session | undefined>(undefined);
   reconnects = -1;
   malformed = 0;
+  location: HomeLocation = {};
   readonly #settings: Settings;
   readonly #scheduler: SchedulerLike;
+  readonly #hasTransport: boolean;
   readonly #warn: (code: string, message: string) => void;
   readonly #closed$ = new ReplaySubject<void>(1);
   #closedBy: HomeAssistantError | undefined;
@@ -33,6 +36,7 @@ export class Link {
     this.mirror = new Mirror(bus);
     this.#settings = settings;
     this.#scheduler = bus.scheduler;
+    this.#hasTransport = !!internals.transport;
     this.#warn = (code, message) => internals.warn(new BusWarning(code, message));
   }
 
@@ -77,12 +81,16 @@ export class Link {
       await this.mirror.synchronize(() => this.#fetchStates(session));
       if (++this.reconnects > 0) this.#warn('home-assistant-reconnected', 'Home Assistant is back');
       this.ready$.next(session);
+      // Other processes may have heard of an outage from an earlier run of this one.
+      if (this.reconnects > 0 || this.#hasTransport) this.mirror.feed.publish({ topic: CONNECTED, data: {} });
     } catch (error) {
       session.end(messageOf(error));
     }
     const reason = await session.ended;
     this.mirror.suspend();
+    const wasReady = !this.#closedBy && this.ready$.value === session;
     this.ready$.next(undefined);
+    if (wasReady) this.mirror.feed.publish({ topic: DISCONNECTED, data: { reason: reason.message } });
     return reason;
   }
 
@@ -105,7 +113,9 @@ export class Link {
   /** While the server starts, entities and services are missing that will soon be there. */
   async #untilRunning(session: Session): Promise<void> {
     for (let polls = 0; ; polls++) {
-      const { state = 'RUNNING' } = await session.send<{ state?: string }>({ type: 'get_config' });
+      const config = await session.send<{ state?: string }>({ type: 'get_config' });
+      const { state = 'RUNNING' } = config;
+      this.location = parseLocation(config);
       if (state === 'RUNNING') return;
       if (polls === 0) this.#warn('home-assistant-starting', `Home Assistant is ${state}. Waiting for it`);
       await session.unlessEnded(this.#pause(STARTING_POLL_MS));

@@ -47,7 +47,7 @@ export class Mirror {
     }
 
     const changes = this.cache.replace([...states.values()]);
-    if (this.#seeded) for (const change of changes) this.feed.publishChange(change);
+    if (this.#seeded) this.feed.publishMissed(changes);
     this.#seeded = this.#following = true;
     this.#held = undefined;
     for (const event of held) this.receive(event);

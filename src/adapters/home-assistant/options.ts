@@ -17,16 +17,25 @@ export interface HomeAssistantOptions {
 
 export type Settings = Required<Omit<HomeAssistantOptions, 'signal'>>;
 
-export const ADDRESS_RULE = 'an http, https, ws or wss address without a user name, query or fragment';
+export const ADDRESS_RULE = 'an http, https, ws or wss address without a user name';
+
+/** Where the path of a page of Home Assistant begins. What comes before it may be a proxy's prefix. */
+const PAGE =
+  /\/((lovelace|dashboard)(-[^/]+)?|home\/overview|config|developer-tools|history|logbook|map|energy|calendar|todo|media-browser|profile|hassio|hacs|auth)(\/.*)?$/;
 
 /** The websocket's address, or nothing if `address` breaks `ADDRESS_RULE`. */
 export function socketUrl(address: unknown): string | undefined {
   if (typeof address !== 'string' || !URL.canParse(address)) return undefined;
-  const { protocol, host, pathname, username, password, search, hash } = new URL(address);
-  if (!/^(http|ws)s?:$/.test(protocol) || username || password || search || hash) return undefined;
-  const path = pathname.replace(/\/+$/, '');
-  return `${protocol.replace('http', 'ws')}//${host}${path.endsWith('/websocket') ? path : `${path}/api/websocket`}`;
+  const { protocol, host, pathname, username, password } = new URL(address);
+  if (!/^(http|ws)s?:$/.test(protocol) || username || password) return undefined;
+  const given = pathname.replace(/\/+$/, '');
+  const path = given.endsWith('/websocket') ? given : `${given.replace(PAGE, '')}/api/websocket`;
+  return `${protocol.replace('http', 'ws')}//${host}${path}`;
 }
+
+/** The address of the REST API that belongs to a websocket's. */
+export const restUrl = (socket: string): string =>
+  socket.replace(/^ws/, 'http').replace(/(\/api)?\/websocket$/, '/api');
 
 export function settingsFrom(options: HomeAssistantOptions): Settings {
   const call = 'connectHomeAssistant';

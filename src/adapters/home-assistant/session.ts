@@ -57,12 +57,17 @@ export class Session {
   end(cause: string | HomeAssistantError): void {
     if (!this.isOpen) return;
     const { url } = this.#settings;
+    const hint =
+      new URL(url).pathname === '/api/websocket' ? '' : '. If url is that of a page, leave its path out';
     this.#reason =
       typeof cause !== 'string'
         ? cause
         : this.#connection
           ? new HomeAssistantError('connection_lost', `Lost the connection to Home Assistant: ${cause}`)
-          : new HomeAssistantError('cannot_connect', `Cannot connect to Home Assistant at ${url}: ${cause}`);
+          : new HomeAssistantError(
+              'cannot_connect',
+              `Cannot connect to Home Assistant at ${url}: ${cause}${hint}`,
+            );
     this.#life.unsubscribe();
     this.#connection?.close();
     this.#socket.terminate();
@@ -148,6 +153,8 @@ export class Session {
     this.#life.add(interval(this.#settings.heartbeatMs, this.#scheduler).subscribe(beat));
   }
 }
+
+export const isUsable = (session: Session | undefined): session is Session => !!session?.isOpen;
 
 function typeOf(frame: Buffer): unknown {
   try {

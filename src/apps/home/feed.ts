@@ -3,6 +3,7 @@ import { BacklogFullError, BusWarning, type Bus } from '../../bus/index.js';
 import { internalsOf, type BusInternals } from '../../bus/internals.js';
 import { messageOf } from '../../support/message-of.js';
 import { MissedChanges } from './missed-changes.js';
+import { isLatePress } from './presses.js';
 import { STATE_CHANGED, type StateChangeRecord } from './state.js';
 
 const WARN_EVERY_MS = 10_000;
@@ -47,6 +48,12 @@ export class Feed {
       return this.#offer(STATE_CHANGED + change.entityId, change, change);
     this.#missed.add(change, 'push');
     this.#countRefusal('earlier changes still wait for room');
+  }
+
+  /** For the differences that were found after an outage. */
+  publishMissed(changes: StateChangeRecord[]): void {
+    const now = this.#scheduler.now();
+    for (const change of changes) if (!isLatePress(change, now)) this.publishChange(change);
   }
 
   /** For an event that is no state change. If it is refused, it is lost. */

@@ -1,12 +1,11 @@
 import type { Bus } from '../../bus/index.js';
 import { isObject } from '../../support/check.js';
-import type { Home } from './home.js';
-import { StateCache } from './state-cache.js';
-import { STATE_CHANGED, type EntityState, type StateChange } from './state.js';
+import type { HomeFeatures } from './home.js';
+import type { StateCache } from './state-cache.js';
+import { CONNECTED, DISCONNECTED, STATE_CHANGED, type StateChange } from './state.js';
 
-/** States for a process with no home of its own: what the events on its bus have told it so far. */
-export function followStates(bus: Bus, starting: Iterable<EntityState> = []): Omit<Home, 'callService'> {
-  const cache = new StateCache(starting);
+/** For a process with no home of its own: fills `cache` with what the events on its bus tell. */
+export function followStates(bus: Bus, cache: StateCache): Pick<HomeFeatures, 'whenSynced'> {
   const times = new Map<string, number>();
   bus.observe(`${STATE_CHANGED}*`).subscribe(({ data, time }) => {
     if (!isObject(data) || typeof data.entityId !== 'string') return;
@@ -17,5 +16,17 @@ export function followStates(bus: Bus, starting: Iterable<EntityState> = []): Om
     else times.delete(data.entityId);
     cache.update(data.entityId, newState);
   });
-  return { getState: cache.getState, getStates: cache.getStates };
+
+  let outage: Promise<void> | undefined;
+  let endOutage: (() => void) | undefined;
+  let connectedAt = -Infinity;
+  bus.observe(DISCONNECTED).subscribe(({ time }) => {
+    if (time >= connectedAt) outage ??= new Promise((resolve) => (endOutage = resolve));
+  });
+  bus.observe(CONNECTED).subscribe(({ time }) => {
+    connectedAt = Math.max(connectedAt, time);
+    outage = undefined;
+    endOutage?.();
+  });
+  return { whenSynced: () => outage };
 }

@@ -1,11 +1,22 @@
-import { aBoolean, check, checkOptions, isObject, milliseconds, type Rule } from '../../support/check.js';
-import type { EntityState } from './state.js';
+import {
+  aBoolean,
+  aName,
+  check,
+  checkOptions,
+  isObject,
+  milliseconds,
+  type Rule,
+} from '../../support/check.js';
+import type { HomeLocation } from './location.js';
+import type { Context, EntityState } from './state.js';
 
 export interface ServiceCallOptions {
   /** As Home Assistant spells it: `{ entity_id, device_id, area_id, floor_id, label_id }`. */
   target?: Record<string, string | string[]>;
   /** Asks for the service's response, which the call then resolves to. */
   returnResponse?: boolean;
+  /** Makes the call resolve to `{ context, response }`. The states that it changes have that context. */
+  returnContext?: boolean;
   /** Replaces the connection's `callTimeoutMs` for this call. */
   timeoutMs?: number;
 }
@@ -22,6 +33,32 @@ export interface Home {
     data?: Record<string, unknown>,
     options?: ServiceCallOptions,
   ) => Promise<unknown>;
+}
+
+export interface CallResult {
+  readonly context: Context;
+  /** Only with `returnResponse`. */
+  readonly response?: unknown;
+}
+
+/** A message of Home Assistant's websocket API, without its `id`. */
+export interface Command {
+  readonly type: string;
+  readonly [key: string]: unknown;
+}
+
+/** What a home may have beyond `Home`. An app that uses one that its home lacks gets an error. */
+export interface HomeFeatures {
+  readonly fireEvent: (type: string, data?: Record<string, unknown>) => Promise<{ context: Context }>;
+  readonly setState: (
+    entityId: string,
+    state: string | number,
+    attributes?: Record<string, unknown>,
+  ) => unknown;
+  readonly send: (command: Command) => Promise<unknown>;
+  readonly getLocation: () => HomeLocation;
+  /** Resolves once the cached states are known to be current. Returns nothing if they are already. */
+  readonly whenSynced: () => Promise<void> | undefined;
 }
 
 /** A service call that was written down rather than made. */
@@ -50,13 +87,46 @@ export function checkServiceCall(...[domain, service, data = {}, options = {}]: 
   checkOptions('callService', options, {
     target: aTable,
     returnResponse: aBoolean,
+    returnContext: aBoolean,
     timeoutMs: milliseconds(1),
   });
 }
+
+export function checkEvent(type: string, data: Record<string, unknown> = {}): void {
+  check('fireEvent', 'type', type, aName);
+  check('fireEvent', 'data', data, aTable);
+}
+
+export function checkState(entityId: string, state: string | number, attributes: object = {}): void {
+  check('setState', 'entityId', entityId, [
+    "'domain.name', such as 'light.kitchen'",
+    (value) => typeof value === 'string' && /^\w+\.\w+$/.test(value),
+  ]);
+  check('setState', `the state of ${entityId}`, state, [
+    'a string or a number',
+    (value) => typeof value === 'string' || Number.isFinite(value),
+  ]);
+  check('setState', 'attributes', attributes, aTable);
+}
+
+export function checkCommand(command: Command): void {
+  check('send', 'the command', command, aTable);
+  check('send', 'type', command.type, aName);
+}
+
+/** What a call resolves to. */
+export function callOutcome(options: ServiceCallOptions, result: CallResult): unknown {
+  const response = options.returnResponse ? (result.response ?? undefined) : undefined;
+  if (!options.returnContext) return response;
+  return { context: result.context, ...(response !== undefined && { response }) };
+}
+
+export const copyAsSent = <Value extends object>(value: Value): Value =>
+  JSON.parse(JSON.stringify(value)) as Value;
 
 /** Checks a call, and copies it as it would be sent. */
 export function noteServiceCall(time: number, ...call: CallArguments): ServiceCall {
   checkServiceCall(...call);
   const [domain, service, data = {}, { target } = {}] = call;
-  return JSON.parse(JSON.stringify({ time, domain, service, data, target })) as ServiceCall;
+  return copyAsSent({ time, domain, service, data, target });
 }

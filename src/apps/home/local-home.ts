@@ -1,10 +1,22 @@
-import type { Bus } from '../../bus/index.js';
-import { check, isObject, type Rule } from '../../support/check.js';
+import { BusWarning, type Bus } from '../../bus/index.js';
+import { internalsOf } from '../../bus/internals.js';
+import { isObject } from '../../support/check.js';
+import { nextTurn } from '../../support/next-turn.js';
 import { Feed } from './feed.js';
-import { aTable } from './home.js';
+import {
+  callOutcome,
+  checkState,
+  copyAsSent,
+  noteServiceCall,
+  type Command,
+  type Home,
+  type HomeFeatures,
+  type ServiceCall,
+} from './home.js';
 import { sameState } from './same-value.js';
+import { stateAfter } from './service-effects.js';
 import { StateCache } from './state-cache.js';
-import { nextState, type EntityState } from './state.js';
+import { nextState, otherEvent, serviceCallEvent, type Context, type EntityState } from './state.js';
 
 /** Starting states by entity id. A number stands for its text. */
 export type StartingStates = Record<
@@ -12,43 +24,149 @@ export type StartingStates = Record<
   string | number | { state: string | number; attributes?: Record<string, unknown> }
 >;
 
-const anEntityId: Rule = [
-  "'domain.name', such as 'light.kitchen'",
-  (value) => typeof value === 'string' && /^\w+\.\w+$/.test(value),
-];
-const aState: Rule = ['a string or a number', (value) => typeof value === 'string' || Number.isFinite(value)];
+export interface StateUpdate {
+  readonly entityId: string;
+  readonly state: string | number;
+  readonly attributes?: Record<string, unknown>;
+  readonly context?: Context;
+}
 
-/** The states of a home that exists only in memory. */
+export interface LocalHomeOptions {
+  readonly states?: StartingStates;
+  /** Whether `turn_on` and its like change states. */
+  readonly obeyCalls?: boolean;
+  /** The time to note on a call. The default is the bus's. */
+  readonly now?: () => number;
+  /** Hears of each service call, which is carried out once this has ended. */
+  readonly onCall?: (call: ServiceCall, wantsResponse: boolean) => unknown;
+  /** Hears of an app's `fireEvent`, `setState` and `send`. */
+  readonly onRequest?: (kind: 'fire' | 'set' | 'send', name: string, data: Record<string, unknown>) => void;
+}
+
+/** Apps that answer their own calls would never let go of the thread, with no network in between. */
+const MAX_ECHOES_IN_A_TURN = 10_000;
+
+/** A home that exists only in memory. It answers apps as Home Assistant would. */
 export class LocalHome {
+  /** What the apps see. */
   readonly cache = new StateCache();
   readonly feed: Feed;
+  /** What answers a `'domain.service'`, or a type of command. */
+  readonly mocks = new Map<string, (request: never) => unknown>();
   readonly #bus: Bus;
+  readonly #options: LocalHomeOptions;
+  #contexts = 0;
+  #echoes = 0;
 
-  constructor(bus: Bus, states: StartingStates) {
+  constructor(bus: Bus, options: LocalHomeOptions) {
     this.#bus = bus;
+    this.#options = options;
     this.feed = new Feed(bus);
-    for (const [entityId, given] of Object.entries(states)) {
-      const { state, attributes } = isObject(given) ? given : { state: given, attributes: undefined };
-      this.cache.update(entityId, this.#next(entityId, state, attributes));
+    for (const [entityId, given] of Object.entries(options.states ?? {})) {
+      const update = { entityId, ...(isObject(given) ? given : { state: given }) };
+      this.cache.update(entityId, this.#next(undefined, update));
     }
   }
 
+  /** The face that a host of apps is given. */
+  forApps(): Home & Pick<HomeFeatures, 'fireEvent' | 'setState' | 'send'> {
+    const { onRequest } = this.#options;
+    return {
+      getState: this.cache.getState,
+      getStates: this.cache.getStates,
+      callService: (...call) => this.#callService(...call),
+      fireEvent: async (type, data = {}) => {
+        const context = this.#ownContext();
+        onRequest?.('fire', type, copyAsSent(data));
+        this.#echo(() => this.publish(otherEvent(type, copyAsSent(data), context)));
+        return { context };
+      },
+      setState: (entityId, state, attributes) => {
+        onRequest?.('set', entityId, { state, attributes });
+        this.#echo(() => this.setState({ entityId, state, attributes, context: this.#ownContext() }));
+      },
+      send: async (command) => {
+        const { type, ...data } = copyAsSent(command);
+        onRequest?.('send', type, data);
+        const mock = this.mocks.get(type) as ((command: Command) => unknown) | undefined;
+        if (!mock) throw new Error(`Cannot send ${type}: there is no Home Assistant, and no mock for it`);
+        return mock({ type, ...data });
+      },
+    };
+  }
+
+  /** The entity's true state. */
+  getState(entityId: string): EntityState | undefined {
+    return this.cache.getState(entityId);
+  }
+
   /** As in Home Assistant, setting what is already set publishes nothing. */
-  setState(entityId: string, state: string | number, attributes?: Record<string, unknown>): void {
-    const next = this.#next(entityId, state, attributes);
-    if (sameState(this.cache.getState(entityId), next)) return;
-    this.feed.publishChange(this.cache.update(entityId, next));
+  setState(update: StateUpdate): void {
+    const before = this.getState(update.entityId);
+    const next = this.#next(before, update);
+    if (!sameState(before, next)) this.change(update.entityId, next);
   }
 
   removeState(entityId: string): void {
-    if (this.cache.getState(entityId)) this.feed.publishChange(this.cache.update(entityId, null));
+    if (this.getState(entityId)) this.change(entityId, null);
   }
 
-  #next(entityId: string, state: string | number, attributes?: Record<string, unknown>): EntityState {
-    check('setState', 'entityId', entityId, anEntityId);
-    check('setState', `the state of ${entityId}`, state, aState);
-    if (attributes !== undefined) check('setState', 'attributes', attributes, aTable);
-    const update = { entityId, state: String(state), attributes: structuredClone(attributes) };
-    return nextState(this.cache.getState(entityId), update, this.#bus.scheduler.now());
+  publish(event: { topic: string; data: unknown }): void {
+    this.feed.publish(event);
+  }
+
+  newContext(userId: string | null): Context {
+    return { id: `context-${++this.#contexts}`, parentId: null, userId };
+  }
+
+  protected change(entityId: string, state: EntityState | null): void {
+    this.feed.publishChange(this.cache.update(entityId, state));
+  }
+
+  #ownContext(): Context {
+    return this.newContext('headgate');
+  }
+
+  async #callService(...given: Parameters<Home['callService']>): Promise<unknown> {
+    const { now = () => this.#bus.scheduler.now(), onCall, obeyCalls } = this.#options;
+    const options = given[3] ?? {};
+    const call = noteServiceCall(now(), ...given);
+    const { domain, service, data, target } = call;
+    const heard = onCall?.(call, !!options.returnResponse);
+    if (heard instanceof Promise) await heard;
+
+    const context = this.#ownContext();
+    const event = serviceCallEvent(domain, service, { ...data, ...target }, context);
+    this.#echo(() => this.publish(event));
+    const mock = this.mocks.get(`${domain}.${service}`) as ((call: ServiceCall) => unknown) | undefined;
+    const response = mock && (await mock(call));
+    for (const entityId of obeyCalls ? event.data.entityIds : []) {
+      const before = this.getState(entityId);
+      const state = before && stateAfter(event.data, before);
+      if (state !== undefined) this.#echo(() => this.setState({ entityId, state, context }));
+    }
+    return callOutcome(options, { context, response });
+  }
+
+  /** Tells the apps of what one of them did. */
+  #echo(tell: () => void): void {
+    if (this.#echoes === 0) void nextTurn().then(() => (this.#echoes = 0));
+    if (++this.#echoes <= MAX_ECHOES_IN_A_TURN) return tell();
+    if (this.#echoes > MAX_ECHOES_IN_A_TURN + 1) return;
+    const message =
+      `The apps made ${MAX_ECHOES_IN_A_TURN} calls without a pause, and are not told of the rest. ` +
+      'Does a handler answer its own calls?';
+    internalsOf(this.#bus).warn(new BusWarning('endless-calls', message));
+  }
+
+  #next(before: EntityState | undefined, { entityId, state, attributes, context }: StateUpdate): EntityState {
+    checkState(entityId, state, attributes);
+    const update = {
+      entityId,
+      state: String(state),
+      attributes: attributes && copyAsSent(attributes),
+      context,
+    };
+    return nextState(before, update, this.#bus.scheduler.now());
   }
 }

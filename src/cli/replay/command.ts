@@ -18,6 +18,8 @@ export function addReplayCommand(program: Command): void {
     )
     .requiredOption('--app <module>', 'a module whose default export is an App class, or takes the bus')
     .option('--config <file>', "where an App's config comes from (default: headgate.toml, if there is one)")
+    .option('--mocks <module>', "a module whose default export answers an App's calls, by 'domain.service'")
+    .option('--obey-calls', "let an App's turn_on and its like change states")
     .option('--json', 'print only bus.stats(), as JSON')
     .option(
       '--speed <N|max>',

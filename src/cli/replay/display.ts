@@ -1,9 +1,9 @@
 import type { ServiceCall } from '../../apps/index.js';
 import type { BusStats } from '../../bus/index.js';
 import { counted, formatCount } from '../counts.js';
-import { formatServiceCall } from '../log-line.js';
+import { formatServiceCall, formatTime } from '../log-line.js';
 import { showValue } from '../show-value.js';
-import { printError } from '../terminal.js';
+import { printable, printError } from '../terminal.js';
 import { ProgressLine } from './progress-line.js';
 import type { RecordedEvent } from './recording.js';
 
@@ -18,6 +18,7 @@ export class Display {
   strayErrors = 0;
   /** Unset for a module that cannot make any. */
   serviceCalls: number | undefined;
+  timeZone = 'UTC';
   #time: number | undefined;
   #timer: NodeJS.Timeout | undefined;
   readonly #failures = new Map<string, number>();
@@ -50,7 +51,12 @@ export class Display {
 
   serviceCall(call: ServiceCall): void {
     this.serviceCalls = (this.serviceCalls ?? 0) + 1;
-    this.print(`${new Date(call.time).toISOString()}  call   ${formatServiceCall(call)}`);
+    this.request(call.time, 'call', formatServiceCall(call));
+  }
+
+  /** Something that the app asked of its home. */
+  request(time: number, kind: string, text: string): void {
+    this.print(`${formatTime(time, this.timeZone)}  ${kind.padEnd(5)}  ${printable(text)}`);
   }
 
   summary(startingStates: number): string {

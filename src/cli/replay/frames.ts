@@ -1,4 +1,5 @@
-import { parseEvent, parseState } from '../../adapters/home-assistant/wire.js';
+import { parseEvent, parseLocation, parseState } from '../../adapters/home-assistant/wire.js';
+import type { HomeLocation } from '../../apps/home/location.js';
 import { StateCache } from '../../apps/home/state-cache.js';
 import { STATE_CHANGED, type EntityState, type StateChangeRecord } from '../../apps/home/state.js';
 import { isObject } from '../../support/check.js';
@@ -27,11 +28,14 @@ const asEvent = (data: StateChangeRecord, time?: number): RecordedEvent => ({
 export class Frames {
   /** The answer to a `get_states` that came before any event. */
   startingStates: EntityState[] = [];
+  /** From an answer to `get_config`. */
+  location: HomeLocation | undefined;
   readonly #cache = new StateCache();
   #begun = false;
 
   read(frame: Frame): RecordedEvent[] {
     if (frame.type === 'event') return [this.#readEvent(frame.event)];
+    if (isObject(frame.result) && 'time_zone' in frame.result) this.location = parseLocation(frame.result);
     if (frame.type !== 'result' || !isSnapshot(frame.result)) return [];
     const states = frame.result.map(parseState);
     const changes = this.#cache.replace(states);

@@ -27,7 +27,7 @@ export class TableNumbers {
   /** Every cell must be noted before any is read. */
   note(entityId: string, cell: string): void {
     if (!NUMERIC_DOMAINS.test(entityId) || cell === '' || !isRealValue(cell)) return;
-    if (PLAIN.test(cell)) this.#withNumbers.add(entityId);
+    if (PLAIN.test(cell.trim())) this.#withNumbers.add(entityId);
     else if (!NUMERAL.test(cell)) this.#withWords.add(entityId);
     else this.#sawDecimalComma ||= this.#semicolons && DECIMAL_COMMA.test(ungrouped(cell));
   }

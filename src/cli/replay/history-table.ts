@@ -2,11 +2,10 @@ import { pipeline } from 'node:stream/promises';
 import { parse } from 'csv-parse';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
-import { decodeChunks } from '../text.js';
 import { quoted } from './recording.js';
 
 const COLUMNS = ['entity_id', 'state', 'last_changed'];
-const HEADER_WITHIN_BYTES = 2 ** 16;
+const HEADER_WITHIN_CHARACTERS = 2 ** 16;
 
 /** `Entity ID` and `entityId` are `entity_id`. */
 function columnName(heading: string): string {
@@ -32,18 +31,29 @@ export class HistoryTable {
   /** The headings of the other columns, once the header has been read. One may be there twice. */
   attributeNames: string[] = [];
   readonly #name: string;
-  readonly #chunks: Buffer[];
+  readonly #text: AsyncIterable<string>;
   readonly #header: { readonly line: number; readonly text: string };
 
-  /** Finds the header. Reading empties `chunks`, so that their memory is freed as it goes. */
-  constructor(name: string, chunks: Buffer[]) {
-    const size = chunks.reduce((sum, { length }) => sum + length, 0);
-    const head = Buffer.concat(chunks, Math.min(size, HEADER_WITHIN_BYTES));
-    const [text = ''] = decodeChunks(name, [head]);
-    const lines = text.split(/\r\n|\n|\r/);
+  /** Reads as far as the header must be, and finds it. */
+  static async open(name: string, text: AsyncGenerator<string>): Promise<HistoryTable> {
+    let head = '';
+    while (head.length < HEADER_WITHIN_CHARACTERS) {
+      const next = await text.next();
+      if (next.done) break;
+      head += next.value;
+    }
+    async function* whole(): AsyncGenerator<string> {
+      yield head;
+      yield* text;
+    }
+    return new HistoryTable(name, head, whole());
+  }
+
+  private constructor(name: string, head: string, text: AsyncIterable<string>) {
+    const lines = head.split(/\r\n|\n|\r/);
     const at = lines.findIndex((line) => /(^|[,;\t|])["\s]*entity.?id["\s]*([,;\t|]|$)/i.test(line));
     this.#name = name;
-    this.#chunks = chunks;
+    this.#text = text;
     if (at < 0) throw this.#badHeader(': no column is named entity_id');
     this.#header = { line: at + 1, text: lines[at]! };
     this.delimiter = /[,;\t|]/.exec(lines[at]!)?.[0] ?? ',';
@@ -73,15 +83,11 @@ export class HistoryTable {
       },
     });
     try {
-      await pipeline(decodeChunks(this.#name, this.#takeChunks()), parser.resume());
+      await pipeline(this.#text, parser.resume());
     } catch (error) {
       if (error instanceof CommandError) throw error;
       throw new CommandError(`${this.#name}: not valid CSV: ${messageOf(error)}`);
     }
-  }
-
-  *#takeChunks(): Generator<Buffer> {
-    while (this.#chunks.length > 0) yield this.#chunks.shift()!;
   }
 
   #readHeader(headings: string[]): (record: string[], line: number) => Row {

@@ -2,6 +2,7 @@ import { StateCache } from '../../apps/home/state-cache.js';
 import { nextState, STATE_CHANGED, type StateChangeRecord } from '../../apps/home/state.js';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
+import { decodeChunks } from '../text.js';
 import { TableNumbers } from './history-numbers.js';
 import { HistoryRows, type StoredRow } from './history-rows.js';
 import { HistoryTable, type Row } from './history-table.js';
@@ -11,16 +12,14 @@ import { DateOrder, TableTimes } from './times.js';
 
 const MAX_MEGABYTES = 100;
 
-/** Before any of it is parsed, so that a file that is too large is refused at once. */
-async function readAll({ name, chunks }: Input): Promise<Buffer[]> {
-  const parts: Buffer[] = [];
-  let size = 0;
+async function* withinLimit({ name, size, chunks }: Input): AsyncGenerator<Buffer> {
+  let read = 0;
   for await (const chunk of chunks) {
-    parts.push(chunk);
-    if ((size += chunk.length) <= MAX_MEGABYTES * 2 ** 20) continue;
-    throw new CommandError(`${name} is over ${MAX_MEGABYTES} MB. Download fewer entities or fewer days`);
+    if (Math.max(size, (read += chunk.length)) > MAX_MEGABYTES * 2 ** 20) {
+      throw new CommandError(`${name} is over ${MAX_MEGABYTES} MB. Download fewer entities or fewer days`);
+    }
+    yield chunk;
   }
-  return parts;
 }
 
 function readRow(row: Row, times: TableTimes): StoredRow {
@@ -33,7 +32,10 @@ function readRow(row: Row, times: TableTimes): StoredRow {
   return { line: row.line, entityId, cells: [row.state, ...row.attributes], dayFirst, monthFirst };
 }
 
-function readAttributes({ attributeNames, delimiter }: HistoryTable, cells: string[]): Record<string, unknown> {
+function readAttributes(
+  { attributeNames, delimiter }: HistoryTable,
+  cells: string[],
+): Record<string, unknown> {
   return Object.fromEntries(
     cells.flatMap((cell, i): [string, unknown][] => {
       const number = delimiter === ';' ? cell.replace(',', '.') : cell;
@@ -48,7 +50,7 @@ function readAttributes({ attributeNames, delimiter }: HistoryTable, cells: stri
  * by time. Each entity's earliest row is its starting state.
  */
 export async function readHistory(input: Input, complaints: Complaints): Promise<Recording> {
-  const table = new HistoryTable(input.name, await readAll(input));
+  const table = await HistoryTable.open(input.name, decodeChunks(input.name, withinLimit(input)));
   const times = new TableTimes();
   const dates = new DateOrder();
   // Spreadsheets separate with semicolons where the comma is the decimal sign.

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, statSync } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
@@ -6,6 +6,8 @@ import { CommandError } from '../errors.js';
 export interface Input {
   /** For messages. */
   readonly name: string;
+  /** In bytes. 0 for a pipe, whose size nobody knows. */
+  readonly size: number;
   /** The first chunk, which is still in `chunks` too. */
   readonly head: Buffer;
   readonly chunks: AsyncIterable<Buffer>;
@@ -32,5 +34,6 @@ export async function openInput(file: string, signal: AbortSignal): Promise<Inpu
     yield head;
     yield* rest;
   }
-  return { name, head, chunks: chunks(), signal };
+  const size = file === '-' ? 0 : statSync(file).size;
+  return { name, size, head, chunks: chunks(), signal };
 }

@@ -95,6 +95,7 @@ export async function readJsonLines(input: Input, complaints: Complaints): Promi
   return {
     start: first.done ? undefined : first.value.time,
     startingStates: frames.startingStates,
+    location: frames.location,
     events: events(),
   };
 }

@@ -98,9 +98,7 @@ describe('a history', () => {
 
   it('reports each bad row with its line, and plays the others', async () => {
     const time = '2025-02-14T00:00:00Z';
-    const { bad, told } = await read(
-      `${CLEAN}\nsensor.t,1,yesterday\nsensor.t,21,5,${time}\nTotal,4,\n`,
-    );
+    const { bad, told } = await read(`${CLEAN}\nsensor.t,1,yesterday\nsensor.t,21,5,${time}\nTotal,4,\n`);
     expect(bad).toEqual([
       expect.stringMatching(/csv:7: last_changed must be .*"yesterday"/),
       expect.stringMatching(/csv:8: the row has more cells/),

@@ -9,6 +9,8 @@ import type { RecordedEvent } from './recording.js';
 
 /** Handlers that publish to each other for ever never drain. They show as timers that shrink nothing. */
 const MAX_TIMERS_WITHOUT_PROGRESS = 10_000;
+/** After the last event, a loop that sleeps from day to day must not run on for years. */
+const MAX_MS_WITHOUT_PROGRESS = 86_400_000;
 
 /** Plays on a virtual clock that follows the recording, so that the result is the same each time. */
 export class RecordedClockPlayer implements Player {
@@ -58,7 +60,7 @@ export class RecordedClockPlayer implements Player {
         await this.#quiescence.reached();
       }
     } finally {
-      await this.#runTimersWhile(() => !internals.isIdle);
+      await this.#runTimersWhile(() => !internals.isIdle, MAX_MS_WITHOUT_PROGRESS);
       const closed = bus.shutdown({ timeoutMs: null });
       internals.abortDrain();
       const { drained, cancelled } = await closed;
@@ -69,13 +71,17 @@ export class RecordedClockPlayer implements Player {
     }
   }
 
-  async #runTimersWhile(wanted: () => boolean): Promise<void> {
+  async #runTimersWhile(wanted: () => boolean, patienceMs = Infinity): Promise<void> {
     const { backlog } = this.#internals;
     let lowest = Infinity;
-    let patience = 0;
+    let timersLeft = 0;
+    let deadline = Infinity;
     while (wanted()) {
-      if (backlog.size < lowest) [lowest, patience] = [backlog.size, MAX_TIMERS_WITHOUT_PROGRESS];
-      if (patience-- === 0 || !this.#clock.fireNext()) return;
+      const now = this.#clock.now();
+      if (backlog.size < lowest) {
+        [lowest, timersLeft, deadline] = [backlog.size, MAX_TIMERS_WITHOUT_PROGRESS, now + patienceMs];
+      }
+      if (timersLeft-- === 0 || now > deadline || !this.#clock.fireNext()) return;
       await this.#quiescence.reached();
     }
   }

@@ -1,3 +1,4 @@
+import type { HomeLocation } from '../../apps/home/location.js';
 import type { EntityState } from '../../apps/home/state.js';
 
 export interface RecordedEvent {
@@ -13,6 +14,8 @@ export interface Recording {
   readonly start: number | undefined;
   /** What the home was like at that moment. */
   readonly startingStates: readonly EntityState[];
+  /** Where the home is, if it says. */
+  readonly location?: HomeLocation;
   readonly events: AsyncIterable<RecordedEvent> | Iterable<RecordedEvent>;
 }
 

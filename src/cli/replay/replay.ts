@@ -7,18 +7,17 @@ import { onInterrupts, type UnlessCancelled } from '../interrupts.js';
 import { statsTable } from '../stats-table.js';
 import { onStrayErrors } from '../stray-errors.js';
 import { divertStandardOutput, writeOut } from '../terminal.js';
+import type { AppFlags } from './app-subject.js';
 import { Display } from './display.js';
+import { loadSubject } from './load-subject.js';
 import { openRecording } from './open-recording.js';
 import type { Player } from './player.js';
 import { RealTimePlayer } from './real-time-player.js';
 import { RecordedClockPlayer } from './recorded-clock-player.js';
 import type { RecordedEvent } from './recording.js';
-import { loadSubject } from './subject.js';
 
-export interface ReplayOptions {
+export interface ReplayOptions extends AppFlags {
   app: string;
-  /** The file that an App's config comes from. */
-  config?: string;
   json?: boolean;
   /** `Infinity` is as fast as the bus takes the events. Without it, the bus runs on the recording's clock. */
   speed?: number;
@@ -33,7 +32,7 @@ export async function replay(file: string, options: ReplayOptions): Promise<numb
   if (options.json) divertStandardOutput();
   const display = new Display();
   onStrayErrors((what, error) => display.strayError(what, error));
-  const subject = await loadSubject(options.app, options.config);
+  const subject = await loadSubject(options.app, options);
   const stop = new AbortController();
   // A reader such as `head` has seen enough.
   process.stdout.on('error', () => stop.abort());

@@ -47,6 +47,10 @@ export class TableTimes {
   readonly #days = new Map<string, (string | undefined)[]>();
 
   read(text: string): Readings {
+    // The spelling of the download itself is the language's own, which reads it many times faster.
+    const own = new Date(text.endsWith('Z') ? text : NaN);
+    if (own.toJSON() === text) return { dayFirst: own.getTime(), monthFirst: own.getTime() };
+
     const exact = /^\d{4}-\d\d-\d\dT/.test(text)
       ? DateTime.fromISO(text, UTC).toMillis()
       : /^\d{10}(\.\d+)?$|^\d{13}$/.test(text)

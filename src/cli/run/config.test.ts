@@ -49,6 +49,8 @@ it.each<[string | Uint8Array, RegExp]>([
   ['[transport]\ntype = "nats"', /transport.type: must be one of 'redis'/],
   ['[transport]\ntype = "kafka"\ngroup = "g"\nbroker = "b"', /unknown key 'broker'; allowed: type, brokers/],
   ['lifecycle = 5\napps.a = 1', /lifecycle: must be a table[^]*apps.a: must be a table/],
+  ['[home]\ntime_zone = "Paris"\nlatitude = 48', /time_zone: must be the name[^]*longitude: is missing/],
+  ['storage.database = "a"\nmonitor.database = "b"', /monitor.database: leave it out/],
   ['[monitor]\nport = 70000', /monitor.port: must be a whole number from 0 to 65535/],
   ['[apps.a]\nphone = "x"', /module: is missing[^]*unknown key 'phone'.*\[apps.a.config\]/],
   ['[apps.a]\nmodule = "apps\\house.ts"', /h.toml:2:\d+: .*single quotes/],

@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
+import type { HomeLocation } from '../../apps/home/location.js';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { decodeFile } from '../text.js';
@@ -22,6 +23,12 @@ export interface Config extends Omit<ConfigFile, 'apps'> {
 /** A limit as the bus takes it. */
 export const limitFrom = (limit: Limit | undefined): number | null | undefined =>
   limit === 'none' ? null : limit;
+
+export const locationFrom = ({ home = {} }: Config): HomeLocation => ({
+  timeZone: home.time_zone,
+  latitude: home.latitude,
+  longitude: home.longitude,
+});
 
 /** The parser tells what it expected, which is little help with a character that looks right. */
 function syntaxHint(cause: string, line: string): string {

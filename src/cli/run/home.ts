@@ -1,5 +1,5 @@
 import { connectHomeAssistant, HomeAssistantError } from '../../adapters/home-assistant/index.js';
-import { simulateHouse, type Home } from '../../apps/index.js';
+import { simulateHouse, type Home, type HomeFeatures } from '../../apps/index.js';
 import type { Bus } from '../../bus/index.js';
 import { formatCount } from '../counts.js';
 import { CommandError } from '../errors.js';
@@ -8,7 +8,9 @@ import type { Config } from './config.js';
 import type { Log } from './log.js';
 
 export interface OpenHome {
-  readonly home?: Home;
+  readonly home?: Home & Partial<Pick<HomeFeatures, 'getLocation'>>;
+  /** For the log, once that has the home's time zone. */
+  readonly greeting?: string;
   /** Resolves, with an error, if the home is gone for good. */
   readonly closed?: Promise<Error | undefined>;
   readonly close?: () => Promise<void>;
@@ -29,8 +31,8 @@ export async function openHome(bus: Bus, config: Config, log: Log): Promise<Open
   const server = config.home_assistant;
   if (!server) {
     if (config.transport) return {};
-    log.info('There is no [home_assistant], so the apps run against a simulated house');
     return {
+      greeting: 'There is no [home_assistant], so the apps run against a simulated house',
       home: simulateHouse(bus, { onCall: (call) => log.info(`Simulated call: ${formatServiceCall(call)}`) }),
     };
   }
@@ -44,9 +46,10 @@ export async function openHome(bus: Bus, config: Config, log: Log): Promise<Open
   }).catch((error: unknown) => {
     throw error instanceof HomeAssistantError ? new CommandError(error.message) : error;
   });
-  log.info(`Connected to Home Assistant at ${server.url}: ${formatCount(home.getStates().length)} entities`);
   return {
     home,
+    // A pasted address may have a sign-in code in its query.
+    greeting: `Connected to Home Assistant at ${server.url.replace(/[?#].*/, '')}: ${formatCount(home.getStates().length)} entities`,
     closed: home.closed,
     async close() {
       await home.close();

@@ -8,13 +8,13 @@ export interface Log extends Logger {
 }
 
 /** Warnings and errors go to standard error. `secret` is blanked out, whoever logs it. */
-export function createLog(lowest: LogLevel, secret: string | undefined): Log {
+export function createLog(lowest: LogLevel, secret: string | undefined, timeZone: () => string): Log {
   const hide = (line: string): string => (secret ? line.replaceAll(secret, '[token]') : line);
 
   function write(entry: LogEntry): void {
     if (LOG_LEVELS.indexOf(entry.level) < LOG_LEVELS.indexOf(lowest)) return;
     const stream = entry.level === 'warn' || entry.level === 'error' ? process.stderr : process.stdout;
-    stream.write(`${hide(formatLogEntry(entry))}\n`);
+    stream.write(`${hide(formatLogEntry(entry, timeZone()))}\n`);
   }
   return { write, ...createLogger('headgate', Date.now, write) };
 }

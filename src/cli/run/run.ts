@@ -1,8 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import { noop } from 'rxjs';
+import { placeOf } from '../../apps/home/location.js';
 import { Host } from '../../apps/host.js';
+import type { Home } from '../../apps/index.js';
+import type { EntityMention } from '../../apps/surroundings.js';
 import { createBus, type Bus } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
+import { createMonitor, type ServerOptions } from '../../monitor/index.js';
 import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { onInterrupts } from '../interrupts.js';
@@ -10,14 +14,17 @@ import { monitorFrom } from '../monitor-config.js';
 import { statsTable } from '../stats-table.js';
 import { onStrayErrors } from '../stray-errors.js';
 import { transportFrom } from '../transport-config.js';
-import { limitFrom, readConfig, type Config } from './config.js';
+import { EntityMentions } from '../unknown-entities.js';
+import { limitFrom, locationFrom, readConfig, type Config } from './config.js';
 import { openHome, tokenFrom, type OpenHome } from './home.js';
 import { createLog, type Log } from './log.js';
 import { Project } from './project.js';
+import { openStorage, type Storage } from './storage.js';
 import { watchProject } from './watch.js';
 
 /** What has been started so far, and so has to be stopped. */
 interface Parts {
+  storage?: Storage;
   monitor?: { close(): Promise<void> };
   home?: OpenHome;
   host?: Host;
@@ -29,23 +36,26 @@ export async function run(file: string, watch: boolean): Promise<number> {
   const config = readConfig(file);
   const { lifecycle = {} } = config;
   const { log_level: logLevel = 'info', hook_timeout_ms: hookTimeoutMs = 30_000 } = lifecycle;
-  const log = createLog(logLevel, tokenFrom(config));
-  const bus = await openBus(config, log);
+  const location = locationFrom(config);
   const parts: Parts = {};
+  const timeZone = (): string => placeOf(location, parts.home?.home?.getLocation?.()).timeZone;
+  const log = createLog(logLevel, tokenFrom(config), timeZone);
+  const bus = await openBus(config, log);
   surviveStrayErrors(log);
 
   async function start(): Promise<void> {
     const project = new Project(log, hookTimeoutMs);
     const startApps = await project.prepare(config.apps.values());
-    if (config.monitor) {
-      const monitor = await monitorFrom(bus, config.monitor, resolve(dirname(file)), ({ message }) =>
-        log.warn(message),
-      );
-      parts.monitor = monitor;
-      log.info(`The monitor is at ${monitor.url}`);
-    }
-    const { home } = (parts.home = await openHome(bus, config, log));
-    const host = new Host(bus, { home, log: log.write, hookTimeoutMs });
+    const { store, values } = (parts.storage = await openStorage(config, resolve(dirname(file)), log));
+    parts.monitor = await watchBus(bus, config, log, {
+      store,
+      configFile: file,
+      jobs: () => parts.host?.jobs() ?? [],
+    });
+    const { home, greeting } = (parts.home = await openHome(bus, config, log));
+    if (greeting) log.info(greeting);
+    const options = { home, store: values, ...location, log: log.write, hookTimeoutMs };
+    const host = new Host(bus, options, home && warnOfUnknownEntities(home, log));
     parts.host = host;
     await startApps(host);
     if (watch) parts.stopWatching = await watchProject({ file, config, project, host, log });
@@ -79,6 +89,7 @@ export async function run(file: string, watch: boolean): Promise<number> {
   if (!stopped) log.warn("Gave up waiting for an app's onInitialize or onShutdown");
   await parts.home?.close?.();
   await parts.monitor?.close();
+  await parts.storage?.store?.close();
   clearInterval(keepAlive);
   if (fault) throw fault;
   process.stdout.write(`${statsTable(bus.stats(), process.stdout.columns)}\n`);
@@ -100,6 +111,28 @@ async function openBus({ lifecycle = {}, transport }: Config, log: Log): Promise
     },
     onWarning: ({ message }) => log.warn(message),
   });
+}
+
+/** With no `[monitor]` nothing is served, and each listener's policy and failures still reach the store. */
+async function watchBus(
+  bus: Bus,
+  config: Config,
+  log: Log,
+  sources: Pick<ServerOptions, 'store' | 'jobs' | 'configFile'>,
+): Promise<Parts['monitor']> {
+  const options = { ...sources, onWarning: ({ message }: Error) => log.warn(message) };
+  if (!config.monitor) return sources.store && createMonitor(bus, options);
+  const monitor = await monitorFrom(bus, config.monitor, options);
+  log.info(`The monitor is at ${monitor.url}`);
+  return monitor;
+}
+
+function warnOfUnknownEntities(home: Home, log: Log): (mention: EntityMention) => void {
+  const mentions = new EntityMentions();
+  return (mention) => {
+    if (!mentions.note(mention)) return;
+    for (const warning of mentions.check(home.getStates().map(({ entityId }) => entityId))) log.warn(warning);
+  };
 }
 
 /** One app's forgotten `await` or faulty timer must not take the smoke alarm down. Nor must a closed log. */

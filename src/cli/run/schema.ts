@@ -1,8 +1,9 @@
 import { ADDRESS_RULE, socketUrl } from '../../adapters/home-assistant/options.js';
+import { locationRules } from '../../apps/home/location.js';
 import type { LogLevel } from '../../apps/logger.js';
 import { aBoolean, milliseconds, oneOf, wholeNumber, type Rule, type Rules } from '../../support/check.js';
 import { aTomlTable, isTable, someText, tableFaults } from '../config-table.js';
-import { monitorFaults, type MonitorConfig } from '../monitor-config.js';
+import { aDatabase, monitorFaults, type MonitorConfig } from '../monitor-config.js';
 import { transportFaults, type TransportConfig } from '../transport-config.js';
 
 /** TOML has no null. */
@@ -28,6 +29,16 @@ interface HomeAssistantTable {
   wait_for_server?: boolean;
 }
 
+interface HomeTable {
+  time_zone?: string;
+  latitude?: number;
+  longitude?: number;
+}
+
+interface StorageTable {
+  database?: string | false;
+}
+
 interface AppTable {
   module: string;
   config?: Record<string, unknown>;
@@ -37,6 +48,8 @@ interface AppTable {
 export interface ConfigFile {
   lifecycle?: LifecycleTable;
   home_assistant?: HomeAssistantTable;
+  home?: HomeTable;
+  storage?: StorageTable;
   transport?: TransportConfig;
   monitor?: MonitorConfig;
   apps?: Record<string, AppTable>;
@@ -81,6 +94,12 @@ const homeAssistantFaults = (table: unknown): string[] =>
         : '',
   });
 
+function homeFaults(table: Record<string, unknown>): string[] {
+  const { timeZone, latitude, longitude } = locationRules;
+  const required = 'latitude' in table || 'longitude' in table ? (['latitude', 'longitude'] as const) : [];
+  return tableFaults<HomeTable>('home', table, { time_zone: timeZone, latitude, longitude }, { required });
+}
+
 const appFaults = ([name, table]: [string, unknown]): string[] =>
   tableFaults<AppTable>(
     `apps.${name}`,
@@ -92,6 +111,8 @@ const appFaults = ([name, table]: [string, unknown]): string[] =>
 const TABLES: Record<keyof ConfigFile, (table: Record<string, unknown>) => string[]> = {
   lifecycle: (table) => tableFaults('lifecycle', table, lifecycleRules),
   home_assistant: homeAssistantFaults,
+  home: homeFaults,
+  storage: (table) => tableFaults<StorageTable>('storage', table, { database: aDatabase }),
   transport: transportFaults,
   monitor: monitorFaults,
   apps: (table) => Object.entries(table).flatMap(appFaults),
@@ -99,8 +120,10 @@ const TABLES: Record<keyof ConfigFile, (table: Record<string, unknown>) => strin
 
 export function configFaults(file: Record<string, unknown>): string[] {
   const tables = Object.entries(TABLES);
+  const namesTwoFiles = [file.storage, file.monitor].every((table) => isTable(table) && 'database' in table);
   return [
     ...tableFaults('', file, Object.fromEntries(tables.map(([name]) => [name, aTomlTable]))),
     ...tables.flatMap(([name, faultsOf]) => (isTable(file[name]) ? faultsOf(file[name]) : [])),
+    ...(namesTwoFiles ? ['monitor.database: leave it out, since storage.database names the file'] : []),
   ];
 }

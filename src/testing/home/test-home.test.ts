@@ -7,7 +7,8 @@ class Porch extends App<{ light: string }> {
     this.bus.onStateChange(
       'binary_sensor.door',
       async (_, ctx) => {
-        this.logger.info(await this.api.callService('light', 'turn_on', { entity_id: this.config.light }));
+        const data = { entity_id: this.config.light };
+        this.logger.info(await this.api.callService('light', 'turn_on', data, { returnResponse: true }));
         await ctx.sleep(5000);
         await this.api.callService('light', 'turn_off', {}, { target: { entity_id: this.config.light } });
       },

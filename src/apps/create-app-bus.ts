@@ -1,0 +1,141 @@
+import { filter, map, type Subscription } from 'rxjs';
+import type { Flow, Handler, ListenerOptions } from '../bus/index.js';
+import { createFlow } from '../bus/listening/flow.js';
+import { patternsFrom } from '../bus/options.js';
+import { aName, check, isObject, milliseconds } from '../support/check.js';
+import type { AppBus, AttributeChangeOptions, JobOptions } from './app-bus.js';
+import type { AppListeners } from './app-listeners.js';
+import { ChangeListener, type ChangeRegistration } from './change-listener.js';
+import { ChangeRule } from './change-rule.js';
+import {
+  anEntityPattern,
+  anOffset,
+  aServicePattern,
+  attributeChangeRules,
+  checkChangeRegistration,
+  checkRegistration,
+  stateChangeRules,
+} from './check-registration.js';
+import {
+  CALL_SERVICE,
+  isRealValue,
+  STATE_CHANGED,
+  type ServiceCallRecord,
+  type StateChangeRecord,
+} from './home/state.js';
+import type { AppJobs } from './jobs/app-jobs.js';
+import { cronCalendar, dailyCalendar, sunCalendar } from './jobs/calendars.js';
+import type { Schedule } from './jobs/job-timer.js';
+import type { Logger } from './logger.js';
+import type { Surroundings } from './surroundings.js';
+
+interface Parts {
+  readonly app: string;
+  readonly surroundings: Surroundings;
+  readonly listeners: AppListeners;
+  readonly jobs: AppJobs;
+  readonly logger: Logger;
+}
+
+/** A handler and its options, as the user gave them. */
+interface Given<Options = { name: string }> {
+  readonly handler: unknown;
+  readonly options: Options;
+}
+
+/** The default `key`. What concerns no entity shares one, as does whatever else a flow makes of an event. */
+function entityKey(value: unknown): unknown {
+  if (!isObject(value) || typeof value.topic !== 'string') return undefined;
+  if (value.topic.startsWith(STATE_CHANGED)) return value.topic;
+  if (!value.topic.startsWith(CALL_SERVICE)) return undefined;
+  return (value.data as Partial<ServiceCallRecord> | undefined)?.entityIds?.toSorted().join();
+}
+
+export function createAppBus({ app, surroundings, listeners, jobs, logger }: Parts): AppBus {
+  const { bus, place, onEntityNamed } = surroundings;
+
+  function listen(call: string, flow: Flow<unknown>, given: Given, start?: () => void): Subscription {
+    checkRegistration(call, given);
+    const { key = entityKey, ...rest } = given.options as ListenerOptions<unknown>;
+    return listeners.add(call, given.options.name, () => ({
+      subscription: flow.listen(given.handler as () => unknown, { ...rest, key, app }),
+      start,
+    }));
+  }
+
+  /** The same flow, whose listener belongs to the app. */
+  const ownFlow = (source: Flow<unknown>, start?: () => void): Flow<unknown> =>
+    createFlow((operators, handler, options, call) => {
+      const flow = operators.reduce((before, operator) => before.pipe(operator), source);
+      return listen(call, flow, { handler, options: options as { name: string } }, start);
+    });
+
+  function onChange(call: string, entityPattern: string, given: Given, attribute?: string): Subscription {
+    check(call, 'the entity pattern', entityPattern, anEntityPattern);
+    checkChangeRegistration(call, given, attribute ? attributeChangeRules : stateChangeRules);
+    const options = { ...(given.options as AttributeChangeOptions), app };
+    const { name, changedFrom, changedTo, everyTransition } = options;
+    if (!attribute && !everyTransition && ![changedFrom as unknown, changedTo].flat().every(isRealValue)) {
+      logger.warn(`'${name}' will never see 'unavailable' or 'unknown' unless it sets everyTransition`);
+    }
+    const registration = { entityPattern, attribute, handler: given.handler, options } as ChangeRegistration;
+    return listeners.add(call, name, () => new ChangeListener(surroundings, registration, logger));
+  }
+
+  function addJob(call: string, schedule: Schedule, given: Given<JobOptions>): Subscription {
+    checkRegistration(call, given);
+    return jobs.add(call, schedule, given.handler as Handler, given.options);
+  }
+
+  return {
+    onStateChange: (entityPattern, handler, options) =>
+      onChange('onStateChange', entityPattern, { handler, options }),
+    onAttributeChange(entityPattern, attribute, handler, options) {
+      check('onAttributeChange', 'attribute', attribute, aName);
+      return onChange('onAttributeChange', entityPattern, { handler, options }, attribute);
+    },
+    onCallService(pattern, handler, options) {
+      check('onCallService', 'the pattern', pattern, aServicePattern);
+      return listen('onCallService', bus.from(CALL_SERVICE + pattern), { handler, options });
+    },
+    on: (topic, handler, options) => listen('on', bus.from(patternsFrom('on', topic)), { handler, options }),
+
+    from: (pattern) => ownFlow(bus.from(pattern)) as never,
+    states(pattern) {
+      check('states', 'the entity pattern', pattern, anEntityPattern);
+      const rule = new ChangeRule(undefined, {});
+      const changes = bus.from(STATE_CHANGED + pattern).pipe(
+        filter(({ data }) => isObject(data) && rule.changed(data as unknown as StateChangeRecord)),
+        map((event) => rule.show(event)),
+      );
+      return ownFlow(changes, () => onEntityNamed?.({ app, pattern, use: 'listen' })) as never;
+    },
+
+    runIn(ms, handler, options) {
+      check('runIn', 'the delay', ms, milliseconds(0));
+      return addJob('runIn', { words: `once, after ${ms} ms`, ms, repeats: false }, { handler, options });
+    },
+    runEvery(ms, handler, options) {
+      check('runEvery', 'the interval', ms, milliseconds(1));
+      return addJob('runEvery', { words: `every ${ms} ms`, ms, repeats: true }, { handler, options });
+    },
+    runDaily(time, handler, options) {
+      const schedule = { calendar: dailyCalendar(time, place), words: `daily at ${time}` };
+      return addJob('runDaily', schedule, { handler, options });
+    },
+    runCron(expression, handler, options) {
+      const schedule = { calendar: cronCalendar(expression, place), words: `cron ${expression}` };
+      return addJob('runCron', schedule, { handler, options });
+    },
+    runAtSun(event, handler, given) {
+      checkRegistration('runAtSun', { handler, options: given }, { offsetMs: anOffset });
+      const { offsetMs = 0, ...options } = given;
+      const words = offsetMs ? `${Math.abs(offsetMs)} ms ${offsetMs < 0 ? 'before' : 'after'}` : 'at';
+      const schedule = { calendar: sunCalendar(event, offsetMs, place), words: `${words} ${event}` };
+      return jobs.add('runAtSun', schedule, handler as Handler, options);
+    },
+
+    publish: bus.publish,
+    scheduler: bus.scheduler,
+  };
+}

@@ -1,0 +1,15 @@
+import { App } from 'headgate/apps';
+
+export default class Thermostat extends App<{ target: number }> {
+  override onInitialize(): void {
+    const when = (service: string, test: (error: number) => boolean): unknown =>
+      this.bus.onStateChange(
+        'sensor.study_temperature',
+        () => this.api.callService('switch', service, { entity_id: 'switch.heater' }),
+        { name: service, while: (degrees) => test(Number(degrees) - this.config.target), immediate: true },
+      );
+
+    when('turn_on', (error) => error < -0.5);
+    when('turn_off', (error) => error > 0.5);
+  }
+}

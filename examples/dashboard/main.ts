@@ -6,7 +6,10 @@ import { startHouse } from '../house/house.js';
 const house = await startHouse();
 try {
   const { port } = parseArgs({ options: { port: { type: 'string' } } }).values;
-  const monitor = await startMonitor(house.bus, { port: port === undefined ? undefined : Number(port) });
+  const monitor = await startMonitor(house.bus, {
+    jobs: house.jobs,
+    port: port === undefined ? undefined : Number(port),
+  });
   const stopping = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
   console.log(
     `The monitor is at ${monitor.url}\n` +

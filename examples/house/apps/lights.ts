@@ -16,5 +16,7 @@ export default class Lights extends App<{ offAfterMs: number }> {
       changedTo: 'off',
       forMs: this.config.offAfterMs,
     });
+
+    this.bus.runAtSun('sunrise', hall('turn_off'), { name: 'daylight' });
   }
 }

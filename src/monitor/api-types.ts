@@ -23,6 +23,25 @@ export interface Percentiles {
   max: number;
 }
 
+/** How many of a listener's values wait for each thing now. A zero is absent. */
+export interface Waits {
+  slot?: number;
+  queued?: number;
+  key_concurrency?: number;
+  concurrency?: number;
+  rate_limit?: number;
+  retry?: number;
+  /** The loop that reads a stream. */
+  reader?: number;
+}
+
+/** One of Headgate's operators in a flow, or `rxjs` for an unbroken run of others, with counts of values. */
+export interface FlowStage {
+  name: string;
+  in: number;
+  out: number;
+}
+
 export interface ListenerSummary extends Counts {
   /** Unique on its bus. A reload gives a listener a new one. */
   id: number;
@@ -43,8 +62,17 @@ export interface ListenerSummary extends Counts {
     max_queued: number | null;
     overflow: string | null;
     timeout_ms: number | null;
-    retry: { attempts: number; delay_ms: number } | null;
+    /** `delay_ms` is null where a function gives the pause. */
+    retry: { attempts: number; delay_ms: number | null } | null;
+    concurrency: number | null;
+    key_concurrency: number | null;
+    rate_limit: { limit: number; per_ms: number } | null;
+    reserved_slots: number;
+    detached: boolean;
   };
+  /** Empty, unless it is a flow with a pipe. */
+  stages: FlowStage[];
+  waiting_for: Waits;
   /** `pending` plus the nine counts. */
   received: number;
   pending: number;
@@ -69,7 +97,7 @@ export interface SlotHolder {
 export interface ListenerReport extends ListenerSummary {
   /** Of `pending`: the handler is running. */
   running_count: number;
-  /** Of `failed_count`: `where` or `key` threw. */
+  /** Of `failed_count`: `where`, `key` or an operator threw. */
   failed_before_run_count: number;
   /** Of `cancelled_count`: the handler had been called. */
   cancelled_in_run_count: number;
@@ -82,7 +110,9 @@ export interface ListenerReport extends ListenerSummary {
 export interface BusGauges extends Counts {
   time: number;
   slots: number;
+  /** Of the shared slots. */
   slots_in_use: number;
+  saturations: number;
   in_flight: number;
   waiting: number;
   backlog: number;
@@ -96,11 +126,11 @@ export interface BusGauges extends Counts {
 export interface Sample {
   time: number;
   slots: number;
-  /** At its end; or all of them, if a drop showed that the bus was saturated during it. */
+  /** At its end; or all of them, if the bus was saturated during it. */
   slots_in_use: number;
   waiting: number;
   background_tasks: number;
-  /** The longest wait that ended in it or still goes on, beyond any debounce window. */
+  /** The longest wait that ended in it or still goes on, beyond any window that its listener asked for. */
   max_wait_ms: number;
   handled_per_second: number;
   failed_per_second: number;
@@ -121,6 +151,7 @@ export interface RunningSummary {
   since: number;
   held_ms: number;
   borrowed: boolean;
+  reserved: boolean;
   waiting_on: 'publish' | 'sleep' | null;
 }
 

@@ -12,6 +12,9 @@ const MAX_NAMES = 20;
 /** While drops go on, the earlier ones count half as much after each such time. */
 const HALF_LIFE_MS = 1000;
 
+/** Whether a handler keeps one of the bus's shared slots from others. */
+export const holdsSharedSlot = ({ borrowed, reserved }: RunningHandler): boolean => !borrowed && !reserved;
+
 const largest = (holders: Holders): SlotHolder[] =>
   [...holders.values()].sort((a, b) => b.share - a.share).slice(0, MAX_NAMES);
 
@@ -47,7 +50,7 @@ export class HolderProbe {
     if (!this.#stale || this.#spent >= BUDGET) return this.#holders;
 
     const running = this.#running();
-    const owners = running.filter(({ borrowed }) => !borrowed);
+    const owners = running.filter(holdsSharedSlot);
     const holders = new Map<string, SlotHolder>();
     for (const run of owners) {
       const listener = { name: run.listener, app: run.app ?? null, occurrence: this.#occurrenceOf(run) };
@@ -82,10 +85,12 @@ export class Blame {
 
   holders(): SlotHolder[] {
     this.#fold();
-    return largest(this.#sums).map((holder) => ({
-      ...holder,
-      share: Number((holder.share / this.#drops).toFixed(4)),
-    }));
+    return largest(this.#sums)
+      .map((holder) => ({
+        ...holder,
+        share: Number((holder.share / this.#drops).toFixed(4)),
+      }))
+      .filter(({ share }) => share > 0);
   }
 
   /** A pause in the drops, after which another listener holds the most, begins a new overload. */

@@ -1,21 +1,23 @@
-import { Hono } from 'hono';
-import type { BrokerTransport, DeadLetter } from '../bus/transport/index.js';
+import { Hono, type Handler } from 'hono';
+import type { BrokerTransport, DeadLetter, DeadLetters } from '../bus/transport/index.js';
 import { messageOf } from '../support/message-of.js';
 import type { DeadLetterPage, DeadLetterSummary } from './broker-types.js';
 import { clip } from './clip.js';
 import { payloadOf } from './describe.js';
 import type { MonitorOptions } from './options.js';
 import { wholeNumberIn } from './query.js';
-import { replayCommand } from './replay-command.js';
+import { replayCall, replayCommand } from './replay-command.js';
 
 const MAX_LETTERS = 100;
 const MAX_READERS = 4;
 
-function summarise(
-  letter: DeadLetter,
-  transport: BrokerTransport,
-  options: MonitorOptions,
-): DeadLetterSummary {
+interface LetterSource {
+  readonly letters: Pick<DeadLetters, 'list'>;
+  /** What replays one letter, or all. */
+  readonly command: (letterId?: string) => string;
+}
+
+function summarise(letter: DeadLetter, { command }: LetterSource, payloads: boolean): DeadLetterSummary {
   const { letterId, event, listener, stack, causes = [] } = letter;
   return {
     id: letterId,
@@ -28,37 +30,53 @@ function summarise(
     error_stack: stack === undefined ? null : [stack, ...causes].join('\nCaused by '),
     attempts: letter.attempts,
     time: letter.time,
-    replay_command: event ? replayCommand(transport, options.configFile, letterId) : null,
-    ...(options.payloads && payloadOf(letter)),
+    replay_command: event ? command(letterId) : null,
+    ...(payloads && payloadOf(letter)),
   };
 }
 
-export function deadLetterRoutes(transport: BrokerTransport | undefined, options: MonitorOptions): Hono {
+function lettersOf(source: LetterSource, payloads: boolean): Handler {
   let last: Promise<unknown> = Promise.resolve();
   let readers = 0;
 
-  return new Hono({ strict: false }).get('/dead-letters', async (c) => {
+  return async (c) => {
     const limit = wholeNumberIn(c, 'limit', 1, MAX_LETTERS) ?? 20;
     const offset = wholeNumberIn(c, 'offset', 0) ?? 0;
-    if (transport?.group === undefined)
-      return c.json({ error: 'The bus has no transport with a group' }, 404);
     if (readers >= MAX_READERS) return c.json({ error: 'The dead letters are being read. Try again' }, 503);
 
     // Readings take turns: each opens a connection, and on RabbitMQ one hides its letters from another.
-    const reading = last.then(() => transport.deadLetters.list({ offset, limit: limit + 1 }));
+    const reading = last.then(() => source.letters.list({ offset, limit: limit + 1 }));
     last = reading.catch(() => {});
     readers++;
     try {
       const letters = await reading;
       return c.json({
-        letters: letters.slice(0, limit).map((letter) => summarise(letter, transport, options)),
+        letters: letters.slice(0, limit).map((letter) => summarise(letter, source, payloads)),
         more: letters.length > limit,
-        replay_command: replayCommand(transport, options.configFile),
+        replay_command: source.command(),
       } satisfies DeadLetterPage);
     } catch (error) {
       return c.json({ error: messageOf(error) }, 502);
     } finally {
       readers--;
     }
-  });
+  };
+}
+
+export function deadLetterRoutes(transport: BrokerTransport | undefined, options: MonitorOptions): Hono {
+  const { outbox, configFile, payloads = false } = options;
+  const ofBroker = transport?.group !== undefined && {
+    letters: transport.deadLetters,
+    command: (id?: string) => replayCommand(transport, configFile, id),
+  };
+  const ofOutbox = outbox?.deadLetters && {
+    letters: outbox.deadLetters,
+    command: (id?: string) => replayCall('outbox', id),
+  };
+  const serve = (source: LetterSource | false | undefined, lack: string): Handler =>
+    source ? lettersOf(source, payloads) : (c) => c.json({ error: lack }, 404);
+
+  return new Hono({ strict: false })
+    .get('/dead-letters', serve(ofBroker, 'The bus has no transport with a group'))
+    .get('/outbox/dead-letters', serve(ofOutbox, 'The monitor has no outbox that lists its dead letters'));
 }

@@ -36,10 +36,12 @@ export class History {
 
     const rate = (field: keyof BusGauges): number => (now[field] - before[field]) / seconds;
     const dropped = rate('backpressure_dropped_count');
+    const wasSaturated =
+      now.saturations > before.saturations || (dropped > 0 && before.slots_in_use >= before.slots);
     this.samples.push({
       time: now.time,
       slots: now.slots,
-      slots_in_use: dropped > 0 ? now.slots : now.slots_in_use,
+      slots_in_use: wasSaturated ? now.slots : now.slots_in_use,
       waiting: now.waiting,
       background_tasks: now.background_tasks,
       max_wait_ms: maxWaitMs,

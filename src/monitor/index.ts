@@ -5,6 +5,7 @@ export type {
   FailureGroup,
   FailureGroupPage,
   FeedFrame,
+  FlowStage,
   Health,
   JobSummary,
   ListenerReport,
@@ -14,6 +15,7 @@ export type {
   RunningSummary,
   Sample,
   SlotHolder,
+  Waits,
 } from './api-types.js';
 export type {
   BrokerReport,

@@ -25,6 +25,7 @@ function addBus(scrape: Scrape, watcher: Watcher): void {
   const bus = watcher.gauges();
   for (const [name, field, help] of busGauges) scrape.gauge(name, help).set(bus[field]);
   scrape.counter('inline_fallbacks', 'Background publishes that ran inline.').inc(bus.inline_fallbacks);
+  scrape.counter('saturations', 'Times that the last free slot was taken.').inc(bus.saturations);
   scrape.counter('refused', 'Publishes refused because the backlog was full.').inc(bus.refused);
   const deliveries = scrape.counter('deliveries', 'Settled deliveries, of removed listeners too.', [
     'outcome',
@@ -35,9 +36,10 @@ function addBus(scrape: Scrape, watcher: Watcher): void {
 }
 
 /** A counter that appears with its first count hides that count from `rate()`, so these start at zero. */
-const isExpected = (outcome: string, { backpressure }: ListenerSummary): boolean =>
+const isExpected = (outcome: string, { backpressure, options }: ListenerSummary): boolean =>
   outcome === 'handled' ||
   outcome === 'failed' ||
+  (outcome === 'queue_dropped' && options.max_queued !== null) ||
   (outcome === 'backpressure_dropped' && backpressure === 'drop_newest');
 
 async function addListeners(scrape: Scrape, watcher: Watcher): Promise<void> {
@@ -53,6 +55,10 @@ async function addListeners(scrape: Scrape, watcher: Watcher): Promise<void> {
     'How long they have waited with none starting.',
     LISTENER,
   );
+  const waits = scrape.gauge('listener_waiting', "A listener's values that wait, by what for.", [
+    ...LISTENER,
+    'reason',
+  ]);
   const deliveries = scrape.counter('listener_deliveries', "A listener's settled deliveries.", [
     ...LISTENER,
     'outcome',
@@ -68,6 +74,8 @@ async function addListeners(scrape: Scrape, watcher: Watcher): Promise<void> {
     info.set({ ...labels, pattern, backpressure, mode }, 1);
     pending.set(labels, summary.pending);
     waiting.set(labels, summary.waiting_for_ms / 1000);
+    for (const [reason, count] of Object.entries(summary.waiting_for))
+      waits.set({ ...labels, reason }, count as number);
     waited.inc(labels, (tally?.wait.totalMs ?? 0) / 1000);
     ran.inc(labels, (tally?.run.totalMs ?? 0) / 1000);
     for (const outcome of Object.values(outcomeNames)) {

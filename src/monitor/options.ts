@@ -1,5 +1,6 @@
 import type { Store } from '../adapters/sqlite/records.js';
 import type { Bus, BusWarning } from '../bus/index.js';
+import type { DeadLetters } from '../bus/transport/index.js';
 import {
   aBoolean,
   aFunction,
@@ -30,8 +31,8 @@ export interface ScheduledJob {
 export interface SharedOptions {
   /** Keeps listeners and failures across restarts: see `headgate/sqlite`. The monitor does not close it. */
   store?: Store;
-  /** An outbox whose depth to show, such as that of `headgate/postgres`. */
-  outbox?: DepthSource;
+  /** An outbox whose depth and dead letters to show, such as that of `headgate/postgres`. */
+  outbox?: DepthSource & { readonly deadLetters?: Pick<DeadLetters, 'list'> };
   /** The headgate.toml that set up the bus. Remedies then name its keys, and commands pass it on. */
   configFile?: string;
   /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */

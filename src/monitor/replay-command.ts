@@ -9,6 +9,10 @@ function flag(name: string, value: string): string {
   return `--${name}='${value.replaceAll("'", String.raw`'\''`)}'`;
 }
 
+/** A replay in code, for what the command line cannot reach. */
+export const replayCall = (owner: 'transport' | 'outbox', letterId?: string): string =>
+  `await ${owner}.deadLetters.replay(${letterId ? `{ ids: [${JSON.stringify(letterId)}] }` : ''})`;
+
 /** What replays one dead letter, or all. It leaves out the broker's URL, which may hold a password. */
 export function replayCommand(
   { destination, group = '' }: BrokerTransport,
@@ -21,5 +25,5 @@ export function replayCommand(
   if (destination && SYSTEMS.includes(destination.system)) {
     return command('--url "$HEADGATE_URL"', flag('group', group), flag('name', destination.name));
   }
-  return `await transport.deadLetters.replay(${letterId ? `{ ids: [${JSON.stringify(letterId)}] }` : ''})`;
+  return replayCall('transport', letterId);
 }

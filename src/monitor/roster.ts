@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ListenerRecord } from '../adapters/sqlite/records.js';
 import type { ListenerDetails, RunningHandler } from '../bus/index.js';
 import type { DeliveryIdentity } from '../bus/stats.js';
 import type { ListenerSummary } from './api-types.js';
+import { chosenWaitMs } from './chosen-wait.js';
 import { Occurrences } from './occurrences.js';
 import { Standstill } from './standstill.js';
 import { summarise } from './summaries.js';
@@ -18,6 +20,13 @@ interface Entry {
 const MAX_STRAYS = 2000;
 /** Listeners that may be read in one interval to identify newcomers, which happens on the dispatch path. */
 const READ_BUDGET = 10_000;
+
+/** Values can pass a stage, or go from one wait to another, while the counts of deliveries stand still. */
+function hasMoved(before: ListenerDetails, now: ListenerDetails): boolean {
+  if (before.received !== now.received || before.pending !== now.pending) return true;
+  if (now.pending === 0 && !now.stages) return false;
+  return !isDeepStrictEqual([before.waitingFor, before.stages], [now.waitingFor, now.stages]);
+}
 
 /** The bus's listeners, each with its tally. What is known of a listener goes when it does. */
 export class Roster {
@@ -61,7 +70,7 @@ export class Roster {
         newcomers.push(details);
         continue;
       }
-      if (entry.details.received !== details.received || entry.details.pending !== details.pending) {
+      if (hasMoved(entry.details, details)) {
         entry.details = details;
         entry.summary = undefined;
       }
@@ -89,7 +98,7 @@ export class Roster {
   }
 
   /**
-   * Returns the interval's longest wait, over or not. A debounce window is left out, since its listener
+   * Returns the interval's longest wait, over or not. A window is left out, since its listener
    * asked for it.
    */
   endInterval(running: RunningHandler[], time: number): number {
@@ -104,7 +113,11 @@ export class Roster {
       const before = standstill.ms;
       standstill.update(details, runs.get(id) ?? 0, tally?.cancelledInRun ?? 0, time);
       if (standstill.ms !== before) entry.summary = undefined;
-      longest = Math.max(longest, standstill.ms, (tally?.maxWaitMs ?? 0) - (details.options.debounceMs ?? 0));
+      longest = Math.max(
+        longest,
+        standstill.ms,
+        (tally?.maxWaitMs ?? 0) - chosenWaitMs(details.options.debounceMs, details.stages),
+      );
       if (tally) tally.maxWaitMs = 0;
     }
     return longest;

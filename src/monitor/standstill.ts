@@ -6,23 +6,19 @@ import type { ListenerDetails } from '../bus/index.js';
  * it counts from the first interval that ended so.
  */
 export class Standstill {
-  /** Beyond the pauses that the listener asked for. */
+  /** A window, a batch and a retry pause are waits that the listener asked for, and do not count. */
   ms = 0;
   #since = Infinity;
   #moves = 0;
 
   /** Call it at the end of each interval. */
   update(listener: ListenerDetails, running: number, cancelledInRun: number, time: number): void {
-    const { handled = 0, failed = 0, timedOut = 0, debounced = 0 } = listener.outcomes;
-    const { debounceMs = 0, retry } = listener.options;
+    const { handled = 0, failed = 0, timedOut = 0 } = listener.outcomes;
     // A run that only ends leaves this sum as it was.
-    const moves = running + handled + failed + timedOut + cancelledInRun + debounced;
-    if (listener.pending <= running) this.#since = Infinity;
+    const moves = running + handled + failed + timedOut + cancelledInRun;
+    if (Object.keys(listener.waitingFor).every((reason) => reason === 'retry')) this.#since = Infinity;
     else if (moves !== this.#moves || time < this.#since) this.#since = time;
     this.#moves = moves;
-    const pausesMs =
-      debounceMs +
-      (retry ? (retry.attempts - 1) * (typeof retry.delayMs === 'number' ? retry.delayMs : 0) : 0);
-    this.ms = Math.max(0, time - this.#since - pausesMs);
+    this.ms = Math.max(0, time - this.#since);
   }
 }

@@ -1,5 +1,6 @@
 import type { BusStats, ListenerDetails, Outcome, RunningHandler } from '../bus/index.js';
-import type { BusGauges, Counts, ListenerSummary, RunningSummary } from './api-types.js';
+import type { BusGauges, Counts, ListenerSummary, RunningSummary, Waits } from './api-types.js';
+import { holdsSharedSlot } from './blame.js';
 import type { Tally } from './tally.js';
 
 export const outcomeNames = {
@@ -22,6 +23,20 @@ function countsOf(outcomes: BusStats['outcomes']): Counts {
   const counts = {} as Counts;
   for (const [outcome, field] of countFields) counts[field] = outcomes[outcome] ?? 0;
   return counts;
+}
+
+function retryOf({ options: { retry } }: ListenerDetails): ListenerSummary['options']['retry'] {
+  if (!retry) return null;
+  const { attempts, delayMs = 0 } = retry;
+  return { attempts, delay_ms: typeof delayMs === 'number' ? delayMs : null };
+}
+
+function waitsOf({ waitingFor: { keyConcurrency, rateLimit, ...others } }: ListenerDetails): Waits {
+  return {
+    ...others,
+    ...(keyConcurrency && { key_concurrency: keyConcurrency }),
+    ...(rateLimit && { rate_limit: rateLimit }),
+  };
 }
 
 export function summarise(
@@ -51,13 +66,17 @@ export function summarise(
       max_queued: options.maxQueued ?? null,
       overflow: options.overflow ?? null,
       timeout_ms: options.timeoutMs ?? null,
-      retry: options.retry
-        ? {
-            attempts: options.retry.attempts,
-            delay_ms: typeof options.retry.delayMs === 'number' ? options.retry.delayMs : 0,
-          }
+      retry: retryOf(listener),
+      concurrency: options.concurrency ?? null,
+      key_concurrency: options.keyConcurrency ?? null,
+      rate_limit: options.rateLimit
+        ? { limit: options.rateLimit.limit, per_ms: options.rateLimit.perMs }
         : null,
+      reserved_slots: options.reservedSlots ?? 0,
+      detached: options.detached ?? false,
     },
+    stages: listener.stages ?? [],
+    waiting_for: waitsOf(listener),
     received: listener.received,
     pending: listener.pending,
     waiting_for_ms: waitingForMs,
@@ -73,7 +92,8 @@ export function gaugesOf(stats: BusStats, running: RunningHandler[], time: numbe
   return {
     time,
     slots: stats.slots,
-    slots_in_use: running.filter(({ borrowed }) => !borrowed).length,
+    slots_in_use: running.filter(holdsSharedSlot).length,
+    saturations: stats.saturations,
     in_flight: stats.inFlight,
     waiting: stats.waiting,
     backlog: stats.backlog,
@@ -96,6 +116,7 @@ export function summariseRun(run: RunningHandler, occurrence: number, time: numb
     since: run.since,
     held_ms: time - run.since,
     borrowed: run.borrowed,
+    reserved: run.reserved ?? false,
     waiting_on: run.waitingOn ?? null,
   };
 }

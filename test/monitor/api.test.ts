@@ -1,5 +1,7 @@
+import { batch, createSemaphore, debounce, gate } from 'headgate/operators';
 import { describe, expect, test } from 'vitest';
 import { stagesOf } from '../../src/monitor/ui/stages.js';
+import { isLate } from '../../src/monitor/ui/verdicts.js';
 import { never } from '../support/core.js';
 import { fail, monitored } from './rig.js';
 
@@ -21,6 +23,8 @@ describe('listeners', () => {
       backpressure: 'block',
       mode: 'parallel',
       options: expect.objectContaining({ priority: 0, timeout_ms: 600_000, debounce_ms: null }),
+      stages: [],
+      waiting_for: {},
       received: 101,
       pending: 1,
       waiting_for_ms: 0,
@@ -115,6 +119,66 @@ describe('listeners', () => {
       await tick();
       expect((await get('/api/listeners/1')).waiting_for_ms).toBe(0);
     }
+  });
+
+  test("a flow's windows are no lateness, and its funnel ends at what was handled", async () => {
+    const { bus, get, tick } = monitored();
+    bus
+      .from('a')
+      .pipe(debounce(2500))
+      .listen(() => {});
+    bus
+      .from('a')
+      .pipe(batch({ size: 4, maxWaitMs: 2500 }))
+      .listen(() => {});
+    bus
+      .from('a')
+      .pipe(
+        gate(
+          createSemaphore(1),
+          (event) => new Promise((resolve) => bus.scheduler.schedule(() => resolve(event), 5)),
+          {
+            backpressure: 'drop_newest',
+          },
+        ),
+      )
+      .listen(() => {});
+    for (let index = 0; index < 6; index++) void bus.publish('a', index);
+    for (let second = 0; second < 4; second++) {
+      await tick();
+      for (const id of [1, 2, 3]) {
+        const report = await get(`/api/listeners/${id}`);
+        expect([isLate(report), report.waiting_for_ms]).toEqual([false, 0]);
+        expect(stagesOf(report).at(-1)!.passed).toBe(report.handled_count);
+      }
+    }
+    expect(stagesOf(await get('/api/listeners/3'))[1]!.losses).toMatchObject([
+      { label: 'dropped', count: 5 },
+    ]);
+    const history = await get('/api/history');
+    expect(history.filter((sample: any) => sample.max_wait_ms > 5 || sample.slots_in_use > 0)).toEqual([]);
+  });
+
+  test('limits, waits and saturations are in the API and the metrics', async () => {
+    const { bus, get, request, advance } = monitored({ maxConcurrentDispatches: 1 });
+    bus.on('a', never, {
+      name: 'a',
+      key: () => 0,
+      keyConcurrency: 2,
+      retry: { attempts: 2, delayMs: () => 5 },
+    });
+    for (let index = 0; index < 5; index++) void bus.publish('a', index);
+    await advance(0);
+    expect(await get('/api/listeners/1')).toMatchObject({
+      options: { key_concurrency: 2, retry: { attempts: 2, delay_ms: null } },
+      waiting_for: { slot: 1, key_concurrency: 3 },
+    });
+    expect((await (await request('/metrics')).text()).split('\n')).toEqual(
+      expect.arrayContaining([
+        'headgate_saturations_total 1',
+        'headgate_listener_waiting{app="",listener="a",occurrence="1",reason="key_concurrency"} 3',
+      ]),
+    );
   });
 
   test('a removed listener is gone, and an unknown route says so', async () => {

@@ -28,7 +28,9 @@ export async function visit(url: string, options: BrowserContextOptions = {}) {
     page.getByRole('row').filter({ has: page.getByRole('link', { name, exact: true }) });
   const card = (name: string) => page.getByRole('region', { name, exact: true });
   const cell = (name: string, column: string) => row(name).locator(`[data-label="${column}"]`);
-  return { page, row, card, cell, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
+  const tile = (label: string) =>
+    page.locator('.tile', { has: page.getByText(label, { exact: true }) }).locator('.value');
+  return { page, row, card, cell, tile, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
 }
 
 /** A real bus with one slot, and its monitor. */

@@ -105,9 +105,8 @@ test('the overview says who holds the slots, and the detail who caused the drops
 
   await card('Dropping or late').getByRole('link', { name: 'meter' }).click();
   await textOf(card('Pipeline').locator('.result')).toBe('10|6 −4 dropped|6|6|4 handled −2 failed');
-  await textOf(card('Why it dropped')).toMatch(
-    /hog 100% Remedies More slots.*A faster handler.*Fewer events/,
-  );
+  await textOf(card('Why it dropped')).toMatch(/hog 100%$/);
+  await textOf(card('Remedies')).toMatch(/More slots.*A faster handler.*Fewer events/);
   await textOf(card('Recent errors').locator('summary')).toBe('Error the display is off 2 times');
 });
 

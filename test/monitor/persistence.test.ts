@@ -24,7 +24,7 @@ test('namesakes get a row each, and a replacement takes over its row', async () 
   const { bus, get, tick, monitor } = monitored({}, { store });
   await get('/api/health');
   const first = bus.on('a', () => {}, { name: 'twin' });
-  bus.on('b', () => {}, { name: 'twin', debounceMs: 5 });
+  bus.on('b', () => {}, { name: 'twin', debounceMs: 5, retry: { attempts: 2, delayMs: () => 9 } });
   const leaving = bus.on('c', () => {});
   await tick();
   first.unsubscribe();
@@ -33,7 +33,13 @@ test('namesakes get a row each, and a replacement takes over its row', async () 
   await monitor.close();
   expect(await store.listeners()).toMatchObject([
     { name: 'twin', occurrence: 1, pattern: 'a', backpressure: 'drop_newest', removedAt: null },
-    { name: 'twin', occurrence: 2, pattern: 'b', options: { debounceMs: 5 }, removedAt: null },
+    {
+      name: 'twin',
+      occurrence: 2,
+      pattern: 'b',
+      options: { debounceMs: 5, retry: { delayMs: null } },
+      removedAt: null,
+    },
     { name: 'c', removedAt: 1000 },
   ]);
 });

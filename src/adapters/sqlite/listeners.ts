@@ -4,6 +4,10 @@ import type { ListenerRecord, Store, StoreBatch } from './records.js';
 /** Names that are made at run time would otherwise add rows for ever. */
 const MAX_REMOVED_LISTENERS = 10_000;
 
+/** A function that was left out would read as its option's default, such as a retry with no pause. */
+const asJson = (options: ListenerRecord['options']): string =>
+  JSON.stringify(options, (_, value: unknown) => (typeof value === 'function' ? null : value));
+
 export async function writeListeners(db: Connection, batch: StoreBatch): Promise<void> {
   const { time, complete, registered, removed } = batch;
   if (complete) await db.each('UPDATE listeners SET removed_at = ? WHERE removed_at IS NULL', [[time]]);
@@ -18,7 +22,7 @@ export async function writeListeners(db: Connection, batch: StoreBatch): Promise
        pattern = excluded.pattern, mode = excluded.mode, backpressure = excluded.backpressure,
        options = excluded.options, registered_at = excluded.registered_at, removed_at = NULL`,
     registered.map(({ app, name, occurrence, pattern, mode, backpressure, options }) => {
-      return [app ?? '', name, occurrence, pattern, mode, backpressure, JSON.stringify(options), time];
+      return [app ?? '', name, occurrence, pattern, mode, backpressure, asJson(options), time];
     }),
   );
   await db.exec(

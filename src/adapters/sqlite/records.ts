@@ -13,6 +13,7 @@ export interface ListenerRecord extends ListenerKey {
   pattern: string;
   backpressure: Backpressure;
   mode: Mode;
+  /** As it is read back, a function such as `retry.delayMs` is null. */
   options: ListenerDetails['options'];
 }
 

@@ -182,15 +182,16 @@ export function Broker({ theme, ...props }: Addressed & { snapshot: Snapshot; th
           )}
           <Charts specs={brokerCharts} samples={samples} theme={theme} />
           <MessageCounts broker={broker} />
+          {broker.group !== null && <DeadLetters source="broker" {...props} />}
         </>
       )}
       {outbox && (
         <>
           <OutboxTiles outbox={outbox} />
           <Charts specs={outboxCharts} samples={samples} theme={theme} />
+          <DeadLetters source="outbox" {...props} />
         </>
       )}
-      {broker && broker.group !== null && <DeadLetters total={broker.depth?.dead_letters} {...props} />}
     </>
   );
 }

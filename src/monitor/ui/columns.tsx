@@ -2,6 +2,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { ListenerSummary } from '../api-types.js';
 import { count, duration } from './format.js';
+import { reasons, waitsOf } from './limits.js';
 import { Drops, Name, Topic, Wait } from './parts.js';
 import { failuresOf, skippedOf, waitOf } from './verdicts.js';
 
@@ -70,7 +71,16 @@ export const columns = {
     hint: 'From the publish to the start of the handler, over the latest 200 runs; or a longer wait that still goes on',
     kind: 'number',
     value: waitOf,
-    cell: (listener) => <Wait listener={listener} />,
+    cell: (listener) => {
+      // A wait for a slot comes and goes with each burst, and would make the rows jump.
+      const [reason] = waitsOf(listener).find(([each]) => each !== 'slot') ?? [];
+      return (
+        <>
+          <Wait listener={listener} />
+          {reason && <div class="note reason">for {reasons[reason]}</div>}
+        </>
+      );
+    },
   },
   run: {
     title: 'Run p95',

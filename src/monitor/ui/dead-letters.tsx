@@ -12,6 +12,11 @@ import type { Addressed } from './route.js';
 const PAGE_SIZE = 20;
 const TIMEOUT_MS = 60_000;
 
+const sources = {
+  broker: { title: 'Dead letters', route: 'dead-letters', parameter: 'page' },
+  outbox: { title: 'Outbox dead letters', route: 'outbox/dead-letters', parameter: 'outbox_page' },
+};
+
 const Command = ({ label, text }: { label: string; text: string }): VNode => (
   <div class="command">
     <span class="note">{label}</span>
@@ -57,14 +62,16 @@ function Letter({ letter, snapshot }: { letter: DeadLetterSummary; snapshot: Sna
 
 /** Reading the letters can cost a broker much, so it happens only when the user opens, pages or asks. */
 export function DeadLetters({
-  total,
+  source,
   snapshot,
   query,
   setQuery,
-}: Addressed & { total: number | undefined; snapshot: Snapshot }): VNode {
-  const page = pageIn(query);
+}: Addressed & { source: keyof typeof sources; snapshot: Snapshot }): VNode {
+  const { title, route, parameter } = sources[source];
+  const total = snapshot[source]?.depth?.dead_letters;
+  const page = pageIn(query, parameter);
   const [asked, setAsked] = useState(0);
-  const path = `dead-letters?offset=${page * PAGE_SIZE}&limit=${PAGE_SIZE}`;
+  const path = `${route}?offset=${page * PAGE_SIZE}&limit=${PAGE_SIZE}`;
   const { answer, problem } = usePolled<DeadLetterPage>(path, asked, TIMEOUT_MS);
   const read = useMemo(() => ({ time: snapshot.bus.time, total }), [answer]);
   read.total ??= total;
@@ -83,12 +90,19 @@ export function DeadLetters({
     </>
   );
   return (
-    <Card title="Dead letters" note={note}>
+    <Card title={title} note={note}>
       {!answer || problem ? (
         <Unloaded problem={problem} snapshot={snapshot} />
       ) : (
-        <>
-          <Pager page={page} size={PAGE_SIZE} total={total} more={answer.more} setQuery={setQuery} />
+        <div class="paged">
+          <Pager
+            page={page}
+            size={PAGE_SIZE}
+            total={total}
+            more={answer.more}
+            parameter={parameter}
+            setQuery={setQuery}
+          />
           {answer.letters.length === 0 ? (
             <Empty
               title={
@@ -105,7 +119,7 @@ export function DeadLetters({
               </ul>
             </>
           )}
-        </>
+        </div>
       )}
     </Card>
   );

@@ -11,16 +11,23 @@ import { count, duration, phrases, plural } from './format.js';
 import { Funnel } from './funnel.js';
 import { Holders } from './holders.js';
 import { Jobs } from './jobs.js';
+import { limitsOf, reasons, retryText, waitsOf } from './limits.js';
 import type { Snapshot } from './live.js';
 import { Card, Empty, Flag, Icon, labelOf, Tile, Unloaded } from './parts.js';
+import { Remedies } from './remedies.js';
 import { listenerLink, tabLink, type Addressed } from './route.js';
-import { dropText, isChronic, isHeldUp, isLate, isWaiting } from './verdicts.js';
+import { dropsForSlots, dropText, isChronic, isHeldUp, isLate, isWaiting } from './verdicts.js';
 
-const spread = (times: Percentiles | null): string =>
-  times ? phrases(`p50 ${duration(times.p50)}`, `p99 ${duration(times.p99)}`) : 'No runs yet';
+/** Percentiles know only of deliveries that have settled. */
+function whyNoTimes({ waiting_for: { retry }, running_count: running }: ListenerReport): string {
+  if (retry) return 'A run failed, and will be tried again';
+  return running > 0 ? 'No run has ended yet' : 'No runs yet';
+}
+
+const spread = ({ p50, p99 }: Percentiles): string => phrases(`p50 ${duration(p50)}`, `p99 ${duration(p99)}`);
 
 function Heading({ listener }: { listener: ListenerSummary }): VNode {
-  const { priority, once, retry } = listener.options;
+  const { priority, once, retry, detached } = listener.options;
   return (
     <div class="heading">
       <h1>
@@ -31,9 +38,15 @@ function Heading({ listener }: { listener: ListenerSummary }): VNode {
         <bdi class="tag">{listener.pattern}</bdi>
         <span class={`tag ${listener.backpressure}`}>{listener.backpressure}</span>
         <span class="tag">{listener.mode}</span>
+        {limitsOf(listener).map((limit) => (
+          <span key={limit} class="tag">
+            {limit}
+          </span>
+        ))}
+        {detached && <span class="tag">detached</span>}
         {priority !== 0 && <span class="tag">priority {priority}</span>}
         {once && <span class="tag">once</span>}
-        {retry && <span class="tag">{plural(retry.attempts, 'attempt')}</span>}
+        {retry && <span class="tag">{retryText(retry)}</span>}
       </p>
     </div>
   );
@@ -44,11 +57,21 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
   // After a restart, and until the feed tells of it, the id may be another listener's.
   if (!report || keyOf(report) !== keyOf(listener)) return <Unloaded problem={problem} snapshot={snapshot} />;
   const { wait_ms: wait, run_ms: run } = report;
+  const waits = waitsOf(report);
+  const waitsOnItself = waits.length > 0 && !report.waiting_for.slot;
   const dropped = report.backpressure_dropped_count > 0;
   return (
     <>
       <dl class="tiles of-listener">
         <Tile label="Received" value={count(report.received)} note={`${count(report.pending)} pending`} />
+        <Tile
+          label="Waiting now"
+          value={count(waits.reduce((sum, [, value]) => sum + value, 0))}
+          note={
+            phrases(...waits.map(([reason, value]) => `${count(value)} for ${reasons[reason]}`)) ||
+            'For a slot or a limit'
+          }
+        />
         {dropped && (
           <Tile
             label="Backpressure Dropped"
@@ -79,17 +102,24 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
               </Flag>
             )
           }
-          note={spread(wait)}
+          note={wait ? spread(wait) : whyNoTimes(report)}
         />
-        <Tile label="Run p95" value={run ? duration(run.p95) : '–'} note={spread(run)} />
+        <Tile
+          label="Run p95"
+          value={run ? duration(run.p95) : '–'}
+          note={run ? spread(run) : whyNoTimes(report)}
+        />
       </dl>
       <div class="pair">
         <Funnel report={report} />
-        {dropped ? (
-          <DropCauses report={report} snapshot={snapshot} />
-        ) : (
-          isHeldUp(report) && <Holders snapshot={snapshot} />
-        )}
+        <div class="stack">
+          {dropsForSlots(report) ? (
+            <DropCauses report={report} snapshot={snapshot} />
+          ) : (
+            isHeldUp(report) && !waitsOnItself && <Holders snapshot={snapshot} />
+          )}
+          <Remedies report={report} snapshot={snapshot} />
+        </div>
       </div>
     </>
   );

@@ -133,14 +133,14 @@ export function FailureGroups({
       {!answer || (problem && answeredPath !== path) ? (
         <Unloaded problem={problem} snapshot={snapshot} />
       ) : (
-        <>
+        <div class="paged">
           <Pager page={page} size={PAGE_SIZE} total={answer.total} setQuery={setQuery} />
           {answer.groups.length === 0 ? (
             <Nothing page={answer} search={search} snapshot={snapshot} />
           ) : (
             <GroupList groups={answer.groups} view={answeredPath} snapshot={snapshot} />
           )}
-        </>
+        </div>
       )}
     </>
   );

@@ -118,7 +118,7 @@ export function Handlers({ snapshot: { listeners }, ...address }: Addressed & { 
 
   const total = plural(listeners.size, 'listener');
   return (
-    <section class="card">
+    <section class="card paged">
       <h1 class="unseen">Handlers</h1>
       <Toolbar {...address} summary={search ? `${count(found.length)} of ${total}` : total} />
       <Pager page={page} size={PAGE_SIZE} total={found.length} setQuery={setQuery} />

@@ -1,5 +1,6 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
+import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { RunningSummary } from '../api-types.js';
 import { listenerKeyOf, listenerOf } from '../listener-key.js';
 import { count, duration, plural } from './format.js';
@@ -9,18 +10,27 @@ import { Bar, Card, Empty, Name, Topic } from './parts.js';
 const SHOWN = 12;
 const activities = { publish: 'awaits a publish', sleep: 'asleep' };
 
-/** Each listener's oldest run, with how many slots it owns and borrows. Most slots first. */
-function byListener(
-  running: RunningSummary[],
-): { oldest: RunningSummary; owned: number; borrowed: number }[] {
-  const groups = new Map<string, ReturnType<typeof byListener>[number]>();
+interface Holding {
+  oldest: RunningSummary;
+  owned: number;
+  borrowed: number;
+  reserved: number;
+}
+
+/** Each listener's oldest run, with how many slots of each kind it has. Most shared slots first. */
+function byListener(running: RunningSummary[]): Holding[] {
+  const groups = new Map<string, Holding>();
   for (const run of running) {
-    const group = groups.get(listenerKeyOf(run)) ?? { oldest: run, owned: 0, borrowed: 0 };
-    group[run.borrowed ? 'borrowed' : 'owned']++;
+    const group = groups.get(listenerKeyOf(run)) ?? { oldest: run, owned: 0, borrowed: 0, reserved: 0 };
+    group[run.borrowed ? 'borrowed' : run.reserved ? 'reserved' : 'owned']++;
     groups.set(listenerKeyOf(run), group);
   }
   return [...groups.values()].sort((a, b) => b.owned - a.owned);
 }
+
+/** Those that hold shared slots, the largest holder first. */
+export const slotHoldersNow = ({ running }: Snapshot): ListenerKey[] =>
+  byListener(running).flatMap(({ oldest, owned }) => (owned > 0 ? listenerOf(oldest) : []));
 
 export function Holders({ snapshot }: { snapshot: Snapshot }): VNode {
   const { bus, running } = snapshot;
@@ -43,7 +53,7 @@ export function Holders({ snapshot }: { snapshot: Snapshot }): VNode {
             </tr>
           </thead>
           <tbody>
-            {groups.slice(0, SHOWN).map(({ oldest: run, owned, borrowed }) => (
+            {groups.slice(0, SHOWN).map(({ oldest: run, owned, borrowed, reserved }) => (
               <tr key={listenerKeyOf(run)}>
                 <th scope="row">
                   <Name listener={listenerOf(run)} among={snapshot} />
@@ -55,6 +65,7 @@ export function Holders({ snapshot }: { snapshot: Snapshot }): VNode {
                     <Bar share={owned / bus.slots} />
                   </div>
                   {borrowed > 0 && <div class="note">{count(borrowed)} borrowed</div>}
+                  {reserved > 0 && <div class="note">{count(reserved)} reserved</div>}
                 </td>
                 <td class="number">
                   {duration(run.held_ms)}

@@ -55,7 +55,8 @@ const charts: ChartSpec[] = [
 ];
 
 export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme }): VNode {
-  const { bus, broker, samples } = snapshot;
+  const { bus, broker, outbox, samples } = snapshot;
+  const consumes = broker !== null && broker.group !== null;
   const saturated = bus.slots_in_use >= bus.slots || bus.waiting > 0;
   return (
     <>
@@ -65,7 +66,10 @@ export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme
           label="Slots in use"
           value={`${count(bus.slots_in_use)} / ${count(bus.slots)}`}
           flag={saturated && <Flag tone="warn">Saturated</Flag>}
-          note={`${plural(bus.in_flight, 'handler')} running`}
+          note={phrases(
+            `${count(bus.in_flight)} running`,
+            bus.saturations === 0 ? 'never saturated' : `saturated ${plural(bus.saturations, 'time')}`,
+          )}
         />
         <Tile
           label="Waiting for a slot"
@@ -90,13 +94,15 @@ export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme
           value={count(bus.background_tasks)}
           note={plural(bus.inline_fallbacks, 'inline fallback')}
         />
-        {broker && broker.group !== null && (
-          <>
-            <LagTile label="Lag" report={broker} />
-            <DeadLetterTile label="Dead letters" report={broker} />
-          </>
-        )}
       </dl>
+      {(consumes || outbox) && (
+        <dl class="tiles">
+          {consumes && <LagTile label="Lag" report={broker} />}
+          {consumes && <DeadLetterTile label="Dead letters" report={broker} />}
+          {outbox && <LagTile label="In the outbox" report={outbox} />}
+          {outbox && <DeadLetterTile label="Outbox dead letters" report={outbox} />}
+        </dl>
+      )}
       <Outcomes bus={bus} />
       <Charts specs={charts} samples={samples} theme={theme} />
       <div class="pair">

@@ -4,8 +4,8 @@ import { count } from './format.js';
 import type { Addressed } from './route.js';
 
 /** From 0. The address counts from 1. */
-export function pageIn(query: URLSearchParams): number {
-  const page = Number(query.get('page'));
+export function pageIn(query: URLSearchParams, parameter = 'page'): number {
+  const page = Number(query.get(parameter));
   return Number.isInteger(page) && page > 1 && page <= 10_000 ? page - 1 : 0;
 }
 
@@ -15,6 +15,8 @@ interface Props extends Pick<Addressed, 'setQuery'> {
   /** Where it is not known, `more` says whether a page follows. */
   total?: number;
   more?: boolean;
+  /** Its name in the address, where a view has two lists. */
+  parameter?: string;
 }
 
 /** It stands before its list for the keyboard, and stays at the foot of the window for the eye. */
@@ -23,6 +25,7 @@ export function Pager({
   size,
   total,
   more = (page + 1) * size < (total ?? 0),
+  parameter = 'page',
   setQuery,
 }: Props): VNode | null {
   if (page === 0 && !more) return null;
@@ -34,7 +37,7 @@ export function Pager({
       aria-disabled={!enabled}
       onClick={({ currentTarget }) => {
         if (!enabled) return;
-        setQuery({ page: to === 0 ? '' : `${to + 1}` });
+        setQuery({ [parameter]: to === 0 ? '' : `${to + 1}` });
         const { top } = currentTarget.closest('.card')!.getBoundingClientRect();
         if (top < 0) scrollBy(0, top - 100);
       }}

@@ -1,4 +1,5 @@
 import type { Counts, ListenerSummary } from '../api-types.js';
+import { chosenWaitMs } from '../chosen-wait.js';
 import { count, percent } from './format.js';
 
 const LATE_MS = 1000;
@@ -7,13 +8,16 @@ const LATE_MS = 1000;
 export const dropText = ({ backpressure_dropped_count: drops, run_count: runs }: ListenerSummary): string =>
   `${count(drops)} (${percent(drops, drops + runs)})`;
 
+/** Under `block`, a drop is the work of a `gate` in the listener's pipe, and not of the bus's slots. */
+export const dropsForSlots = (listener: ListenerSummary): boolean =>
+  listener.backpressure_dropped_count > 0 && listener.backpressure === 'drop_newest';
+
 /** Both tests are needed: one drop before the first run is a rate of 100%. */
 export const isChronic = (listener: ListenerSummary): boolean =>
   listener.backpressure_dropped_count >= 10 && listener.backpressure_drop_rate >= 0.05;
 
-/** A debounce window is a wait that the listener asked for. */
-const lateBy = ({ wait_ms, options }: ListenerSummary): number =>
-  (wait_ms?.p95 ?? 0) - (options.debounce_ms ?? 0);
+const lateBy = ({ wait_ms, options, stages }: ListenerSummary): number =>
+  (wait_ms?.p95 ?? 0) - chosenWaitMs(options.debounce_ms, stages);
 
 export const isLate = (listener: ListenerSummary): boolean => lateBy(listener) >= LATE_MS;
 

@@ -61,7 +61,12 @@ export class AppInstance {
 
   /** Ends its listeners, and calls `onShutdown` once their handlers have returned. It never rejects. */
   async shutDown(): Promise<void> {
+    const cancelled = (): number => this.#surroundings.bus.stats().outcomes.cancelled ?? 0;
+    this.listeners.endBatches();
+    const before = cancelled();
     this.end();
+    const count = cancelled() - before;
+    if (count > 0) this.#logger.warn(`Stopping this version cancelled ${count} of its waiting deliveries`);
     const app = this.#app;
     this.#app = undefined;
     if (!app) return;

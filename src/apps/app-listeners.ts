@@ -63,6 +63,12 @@ export class AppListeners {
     return handle;
   }
 
+  /** Hands the batches that are filling to their handlers, or the end of the listeners would cancel them. */
+  endBatches(): void {
+    for (const listener of [...this.#byName.values()])
+      if (listener) internalsOf(this.#bus).endBatches(listener.subscription);
+  }
+
   /** By listener's name. */
   openHolds(): Map<string, OpenHolds | undefined> {
     return new Map(Array.from(this.#byName, ([name, listener]) => [name, listener?.openHolds?.()]));

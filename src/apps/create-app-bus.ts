@@ -70,6 +70,12 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
       return listen(call, flow, { handler, options: options as { name: string } }, start);
     });
 
+  /** Tells of the entities that topic patterns name, so that a misspelt one can be warned of. */
+  const noteEntities = (patterns: readonly string[]) => (): void => {
+    for (const pattern of patterns.filter((each) => each.startsWith(STATE_CHANGED)))
+      onEntityNamed?.({ app, pattern: pattern.slice(STATE_CHANGED.length), use: 'listen' });
+  };
+
   function onChange(call: string, entityPattern: string, given: Given, attribute?: string): Subscription {
     check(call, 'the entity pattern', entityPattern, anEntityPattern);
     checkChangeRegistration(call, given, attribute ? attributeChangeRules : stateChangeRules);
@@ -98,9 +104,12 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
       check('onCallService', 'the pattern', pattern, aServicePattern);
       return listen('onCallService', bus.from(CALL_SERVICE + pattern), { handler, options });
     },
-    on: (topic, handler, options) => listen('on', bus.from(patternsFrom('on', topic)), { handler, options }),
+    on(topic, handler, options) {
+      const patterns = patternsFrom('on', topic);
+      return listen('on', bus.from(patterns), { handler, options }, noteEntities(patterns));
+    },
 
-    from: (pattern) => ownFlow(bus.from(pattern)) as never,
+    from: (pattern) => ownFlow(bus.from(pattern), noteEntities([pattern].flat())) as never,
     states(pattern) {
       check('states', 'the entity pattern', pattern, anEntityPattern);
       const rule = new ChangeRule(undefined, {});
@@ -108,7 +117,7 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
         filter(({ data }) => isObject(data) && rule.changed(data as unknown as StateChangeRecord)),
         map((event) => rule.show(event)),
       );
-      return ownFlow(changes, () => onEntityNamed?.({ app, pattern, use: 'listen' })) as never;
+      return ownFlow(changes, noteEntities([STATE_CHANGED + pattern])) as never;
     },
 
     runIn(ms, handler, options) {

@@ -1,8 +1,9 @@
-import { map } from 'rxjs';
+import { groupBy, map, mergeMap } from 'rxjs';
 import { describe, expect, it } from 'vitest';
-import { PermanentError } from '../bus/index.js';
-import { batch } from '../operators/index.js';
+import { createBus, PermanentError } from '../bus/index.js';
+import { batch, debounce } from '../operators/index.js';
 import { createTestHome, type TestHomeOptions } from '../testing/home/index.js';
+import { Host } from './host.js';
 import { App, type AppBus, type AppHandler, type AppListenerOptions } from './index.js';
 
 const A = 'light.a';
@@ -62,6 +63,44 @@ describe("an app's flows", () => {
     await home.reload();
     await home.bus.publish('b', 0);
     expect(home.seen).toEqual(['a', 'b']);
+  });
+
+  it('hand over their batches at a reload, and tell of what a window held', async () => {
+    const home = await homeWith((bus, seen) => {
+      const options = { size: 10, maxWaitMs: 100 };
+      bus
+        .states('light.*')
+        .pipe(
+          groupBy(({ topic }) => topic),
+          mergeMap((entity) => entity.pipe(batch(options))),
+          batch(options),
+        )
+        .listen((batches) => seen.push(batches.flat().length), { name: 'archive', mode: 'queued' });
+      bus
+        .states(A)
+        .pipe(debounce(100))
+        .listen(() => seen.push('quiet'), { name: 'quiet' });
+    });
+    await home.setState(A, 'on');
+    await home.setState(B, 'on');
+    await home.reload();
+    await home.advance(1000);
+    expect(home.seen).toEqual([2]);
+    expect(home.bus.stats().outcomes).toEqual({ handled: 2, cancelled: 1 });
+    expect(home.logs).toMatchObject([{ level: 'warn', values: [expect.stringContaining('cancelled 1 of')] }]);
+  });
+
+  it('name their entities to the host, as `on` does', async () => {
+    const patterns: string[] = [];
+    class Test extends App {
+      override onInitialize() {
+        this.bus.on(['other', `hass.state_changed.${A}`], () => {}, { name: 'on' });
+        this.bus.from(`hass.state_changed.${B}`).listen(() => {}, { name: 'from' });
+        this.bus.states('fan.*').listen(() => {}, { name: 'states' });
+      }
+    }
+    await new Host(createBus(), {}, ({ pattern }) => patterns.push(pattern)).load('test', Test);
+    expect(patterns).toEqual([A, B, 'fan.*']);
   });
 
   it('need a name', async () => {

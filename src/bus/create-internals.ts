@@ -48,6 +48,10 @@ export function createInternals(
       if (listener && core.state === 'open')
         publisher.inject(publisher.createEvent(topic, data), undefined, [listener], onEnded);
     },
+    endBatches(subscription) {
+      for (const { batchEnds } of listeners.bySubscription.get(subscription)?.pipe?.stages ?? [])
+        for (const end of batchEnds) end();
+    },
     cancelWaiting(subscription) {
       // Newest first, so that no line moves up on the way.
       for (const job of listeners.bySubscription.get(subscription)?.executor.jobs.toArray().reverse() ?? [])

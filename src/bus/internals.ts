@@ -43,6 +43,8 @@ export interface BusInternals {
    * Otherwise it calls `onEnded` when the delivery has settled, or has come to nothing.
    */
   deliverTo(subscription: Subscription, topic: string, data: unknown, onEnded?: () => void): void;
+  /** Makes the batches of a flow emit what they hold. Its windows run on. */
+  endBatches(subscription: Subscription): void;
   /** Cancels a listener's deliveries that wait, also for a retry. The listener stays. */
   cancelWaiting(subscription: Subscription): void;
   /** Puts the running handlers of ended listeners with the same app and name under this one's mode and limits. */

@@ -13,6 +13,8 @@ export interface FlowStage {
   readonly scheduler: SchedulerLike;
   /** Emits when nothing is to be held any longer, because the bus is shutting down. */
   readonly flush$: Observable<unknown>;
+  /** Each `batch` in it keeps a function here that emits what it holds. */
+  readonly batchEnds: Set<() => void>;
   /** Takes the ticket of the value that is passing through, for an operator that keeps that value. */
   takeTicket(): Ticket | undefined;
   /** Gives `ticket` to whatever comes out of the stage while `emit` runs. */

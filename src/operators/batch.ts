@@ -50,6 +50,9 @@ function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timi
   }
   const jobsOf = (list: List<Job<T>>): Job<T>[] => list.toArray().map(({ value }) => value);
   const windows = new Windows<List<Job<T>>>(maxWaitMs, clock, (list) => emit(jobsOf(list)));
+  const flush = (): void => windows.closeAll();
+  scope.stage?.batchEnds.add(flush);
+  scope.output.add(() => scope.stage?.batchEnds.delete(flush));
 
   return {
     push(job) {
@@ -72,6 +75,6 @@ function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timi
       };
       hold(job, 'batch', { unsubscribe }, end);
     },
-    flush: () => windows.closeAll(),
+    flush,
   };
 }

@@ -49,6 +49,7 @@ export class Stage implements FlowStage, Inlet {
   readonly stats: StageStats;
   readonly scheduler: SchedulerLike;
   readonly flush$: Observable<unknown>;
+  readonly batchEnds = new Set<() => void>();
   readonly #operators: readonly Operator[];
   readonly #host: StageHost;
   readonly #next: Inlet;

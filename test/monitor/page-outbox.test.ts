@@ -10,7 +10,7 @@ describe.runIf(withPostgres)('over PostgreSQL', () => {
     const { pool, outbox, addNumbers } = await tablesOn(server.url);
     const transport = memoryTransport({ maxEventBytes: 1000 });
     const { bus, url, close } = await served({ outbox }, undefined, { transport, onWarning() {} });
-    onTestFinished(async () => void (await bus.shutdown(), await close()));
+    onTestFinished(() => bus.shutdown().then(close));
     await addNumbers(9);
     for (let index = 0; index < 21; index++) await outbox.add(pool, `large.${index}`, 'SECRET'.repeat(500));
 

@@ -11,7 +11,7 @@ async function hosted(register: (bus: AppBus, version: number) => unknown) {
   const bus = createBus({ transport: memoryTransport({ broker }), onError() {} });
   const house = simulateHouse(bus);
   const host = createAppHost(bus, { home: house, log() {} });
-  onTestFinished(async () => void (await bus.shutdown({ timeoutMs: 0 })));
+  onTestFinished(() => bus.shutdown({ timeoutMs: 0 }).then(host.stop));
   let versions = 0;
   class Test extends App {
     override onInitialize() {
@@ -55,9 +55,12 @@ it('a batch that was filling at a reload is handled once', async () => {
     bus
       .states(LIGHT)
       .pipe(batch({ size: 3, maxWaitMs: 60_000 }))
-      .listen((changes) => seen.push(`v${version} ${changes.map(({ data }) => data.newState.state)}`), {
-        name: 'archive',
-      }),
+      .listen(
+        (changes) => seen.push(`v${version} ${changes.map(({ data }) => data.newState.state).join()}`),
+        {
+          name: 'archive',
+        },
+      ),
   );
   for (const state of [1, 2]) house.setState(LIGHT, state);
   await pending(2);

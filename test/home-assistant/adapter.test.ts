@@ -94,6 +94,7 @@ describe('connecting', () => {
   it.each([
     '/lovelace/0',
     '/dashboard-wall/0?edit=1',
+    '/wall-panel/2',
     '/config/integrations/dashboard#x',
     '/?auth_callback=1',
   ])('takes the pasted address %s', async (page) => {

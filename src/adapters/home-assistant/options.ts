@@ -19,9 +19,12 @@ export type Settings = Required<Omit<HomeAssistantOptions, 'signal'>>;
 
 export const ADDRESS_RULE = 'an http, https, ws or wss address without a user name';
 
-/** Where the path of a page of Home Assistant begins. What comes before it may be a proxy's prefix. */
+/**
+ * Where the path of a page of Home Assistant begins. What comes before it may be a proxy's prefix. A
+ * dashboard with a name of the user's own can be told from such a prefix only by the number of its view.
+ */
 const PAGE =
-  /\/((lovelace|dashboard)(-[^/]+)?|home\/overview|config|developer-tools|history|logbook|map|energy|calendar|todo|media-browser|profile|hassio|hacs|auth)(\/.*)?$/;
+  /\/((lovelace|dashboard)(-[^/]+)?|home\/overview|config|developer-tools|history|logbook|map|energy|calendar|todo|media-browser|profile|hassio|hacs|auth|[^/]+-[^/]+(?=\/\d+$))(\/.*)?$/;
 
 /** The websocket's address, or nothing if `address` breaks `ADDRESS_RULE`. */
 export function socketUrl(address: unknown): string | undefined {

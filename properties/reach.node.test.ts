@@ -18,6 +18,10 @@ const HARD_STATES = [
   'refusal',
   'shutdown cut short',
   'retry',
+  'limit reached',
+  'rate limit reached',
+  'reserved slot',
+  'batch',
 ];
 const OUTCOMES = [
   'handled',
@@ -31,15 +35,22 @@ const OUTCOMES = [
   'throttled',
 ];
 
-/** A debounce, or a stream that times out, defers with no circle. */
-const defersAnyway = ({ debounceMs, kind, timeoutMs }) =>
-  debounceMs !== undefined || (kind === 'stream' && timeoutMs);
+/** A debounce, a pipe, or a stream that times out, defers with no circle. */
+const defersAnyway = ({ debounceMs, pipe, kind, timeoutMs }) =>
+  debounceMs !== undefined || pipe || (kind === 'stream' && timeoutMs);
 
 async function statesOf(system, schedule) {
   const states = new Set();
   const { bus, events, deliveries, closing } = await runSystem(system, schedule, {
     watch({ is }, world) {
       if (is === 'at rest' && world.bus.stats().waiting > 0) states.add('saturation');
+      if (is === 'at rest') {
+        for (const { waitingFor } of world.bus.listeners()) {
+          if (waitingFor.concurrency || waitingFor.keyConcurrency) states.add('limit reached');
+          if (waitingFor.rateLimit) states.add('rate limit reached');
+        }
+      }
+      if (is === 'started' && world.slotsTaken('reserved') > 0) states.add('reserved slot');
       if (is === 'started' && world.bus.running().some(({ borrowed }) => borrowed)) states.add('lending');
     },
   });
@@ -53,7 +64,8 @@ async function statesOf(system, schedule) {
   if (inlineFallbacks > 0) states.add('inline fallback');
   if (refused > 0) states.add('refusal');
   if (closing?.result.drained === false) states.add('shutdown cut short');
-  if (deliveries.some(({ attempts }) => attempts.length > 1)) states.add('retry');
+  if (deliveries.some(({ outcomes }) => outcomes[0]?.attempts > 1)) states.add('retry');
+  if (deliveries.some((one) => one.attempts.some(({ delivery }) => delivery !== one))) states.add('batch');
   return [...states, ...Object.keys(outcomes)];
 }
 

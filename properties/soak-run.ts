@@ -1,25 +1,32 @@
-/* Runs every claim for much longer than `npm test` does, from a new seed. */
+/* Runs the claims that are named, or all, for much longer than `npm test` does, from a new seed. */
 import { parseArgs } from 'node:util';
 import { prove, trialFromEnvironment } from './claim.js';
 import { claims } from './claims/index.js';
 
-const { values } = parseArgs({ options: { systems: { type: 'string', default: '1000000' } } });
+const { values, positionals } = parseArgs({
+  options: { systems: { type: 'string', default: '1000000' } },
+  allowPositionals: true,
+});
 const systems = Number(values.systems);
 if (!Number.isSafeInteger(systems) || systems < 1) {
   throw new TypeError(`--systems must be a whole number, 1 or more; got '${values.systems}'`);
 }
 
+const unknown = positionals.find((name) => !claims.some((claim) => claim.name === name));
+if (unknown) throw new TypeError(`No claim is named '${unknown}'`);
+const chosen = claims.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
+
 // Refusals and timeouts are common here, and their stack traces say nothing.
 Error.stackTraceLimit = 0;
 
 const seed = trialFromEnvironment().seed ?? Math.floor(Math.random() * 2 ** 30);
-const counted = claims.filter(({ otherCases }) => !otherCases);
+const counted = positionals.length > 0 ? chosen : chosen.filter(({ otherCases }) => !otherCases);
 const scale = systems / counted.reduce((sum, { runs }) => sum + runs, 0);
 const began = performance.now();
 let passed = 0;
 
 console.log(`HEADGATE_SEED=${seed}, Node ${process.version}`);
-for (const [index, claim] of claims.entries()) {
+for (const [index, claim] of chosen.entries()) {
   const runs = Math.ceil(claim.runs * scale);
   try {
     // A seed each, or the claims that share a generator would all see the same systems.

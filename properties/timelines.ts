@@ -54,17 +54,25 @@ export const anyScenario: fc.Arbitrary<Scenario> = fc.record({
   ms: fc.nat(5),
 });
 
-/** Plays a scenario through an operator. Returns its output, and when each Observable was subscribed to and left. */
+/**
+ * Plays a scenario through an operator. Returns its output, when each Observable was subscribed to and which
+ * were yet to be torn down then, and when each was left.
+ */
 export function observe({ source, inners, unsubscribeAt, n, ms }: Scenario, stage: Stage) {
   const scheduler = new VirtualClock();
   const output: string[] = [];
   const subscriptions: string[] = [];
   const endings: string[] = [];
+  const open = new Set<string>();
 
   const cold = <T>(name: string, { gaps, end, endGap }: Timeline, valueAt: (index: number) => T) =>
     new Observable<T>((subscriber) => {
-      subscriptions.push(`${scheduler.now()} ${name}`);
-      subscriber.add(() => endings.push(`${scheduler.now()} ${name}`));
+      subscriptions.push(`${scheduler.now()} ${name}, beside [${[...open].join(', ')}]`);
+      if (name !== 'source') open.add(name);
+      subscriber.add(() => {
+        open.delete(name);
+        endings.push(`${scheduler.now()} ${name}`);
+      });
       let delay = 0;
       const after = (wait: number, work: () => void) => {
         delay += wait;

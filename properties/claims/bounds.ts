@@ -3,47 +3,43 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import { keyOf, matches, verdict } from '../system/system.js';
+import { hasLimit, hasStage, keyOf, matches, verdict } from '../system/system.js';
 import { nameOf, outcomeOf, receiptOf, type Attempt, type Entry, type Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
-/** Counted from the handlers' side, without asking the bus: those that neither lend nor were given up on. */
-function workingHandlers({ live, driver, closing }: World) {
-  return [...live].filter(({ delivery, waitsFor, time }) => {
-    const { timeoutMs = Infinity, kind } = delivery.member.spec;
-    const timedOut = outcomeOf(delivery) === 'timedOut' || driver.clock.now() >= time + timeoutMs;
-    const stopped = outcomeOf(delivery) === 'cancelled' && (kind === 'observable' || closing);
-    return waitsFor.size === 0 && !timedOut && !stopped;
-  });
-}
-
-/** Whether a handler waits for this delivery, or for one that stands in its line. */
+/** Whether a handler waits for this delivery, or for one in its line or its batch. */
 function isAwaited({ delivery: { member, event } }: Attempt, { events }: World) {
   const { spec } = member;
   const sharesLine = (other: Sent) =>
-    spec.mode === 'queued' &&
     matches(spec.pattern, other.topic) &&
-    keyOf(spec, other.value) === keyOf(spec, event.value);
+    (hasLimit(spec) ||
+      spec.pipe ||
+      (spec.mode === 'queued' && keyOf(spec, other.value) === keyOf(spec, event.value)));
   return events.some((other) => other.by && !other.result && (other === event || sharesLine(other)));
 }
 
 function slotsAreBounded(entry: Entry, world: World) {
   const { bus, system } = world;
-  const taken = bus.running().filter(({ borrowed }) => !borrowed).length;
-  ensure(taken <= system.slots, `${taken} slots are taken`);
-  if (entry.is === 'started' && world.holding(entry.attempt)?.borrowed) {
+  const taken = world.slotsTaken('shared');
+  ensure(taken <= world.mostSlots, `${taken} slots are taken`);
+  // A stream's body starts a moment after it has its slot.
+  if (entry.is === 'started' && entry.attempt.delivery.member.spec.kind !== 'stream') {
+    const { borrowed, reserved } = world.holding(entry.attempt) ?? {};
+    const name = nameOf(entry.attempt.delivery);
     ensure(
-      entry.attempt.delivery.member.spec.kind === 'stream' || isAwaited(entry.attempt, world),
-      () => `${nameOf(entry.attempt.delivery)} borrowed a slot, and no handler waits for it`,
+      !borrowed || isAwaited(entry.attempt, world),
+      `${name} borrowed a slot, and no handler waits for it`,
     );
+    ensure(borrowed || reserved || taken <= world.slots, `${name} took a slot past the limit`);
   }
   if (entry.is !== 'at rest') return;
-  const working = workingHandlers(world);
+  const working = world.unfinished().filter(({ waitsFor }) => waitsFor.size === 0);
+  const reserved = system.listeners.reduce((sum, { reservedSlots = 0 }) => sum + reservedSlots, 0);
   ensure(
-    working.length <= system.slots,
+    working.length <= world.mostSlots + reserved,
     () => `At work at once: ${working.map((one) => nameOf(one.delivery)).join(', ')}`,
   );
-  ensure(taken === system.slots || bus.stats().waiting === 0, 'A slot is free, and a delivery waits for one');
+  ensure(taken >= world.slots || bus.stats().waiting === 0, 'A slot is free, and a delivery waits for one');
 }
 
 /** What a publish must come to, given the load at the instant of the call. */
@@ -68,8 +64,10 @@ function loadIsBounded(entry: Entry, { bus, system, members, deliveries }: World
   const unsettled = deliveries.filter(
     (one) => !outcomeOf(one) && verdict(one.member.spec, one.event.value) !== 'rejected',
   );
+  // An event that a pipe filters out is no delivery.
+  const least = unsettled.filter(({ member }) => !hasStage(member.spec, 'even value')).length;
   ensure(
-    backlog === unsettled.length,
+    least <= backlog && backlog <= unsettled.length,
     `The backlog is ${backlog}, with ${unsettled.length} deliveries unsettled`,
   );
 }

@@ -1,17 +1,22 @@
 import fc from 'fast-check';
 import { ensure, type Claim } from '../claim.js';
-import { anySystem } from '../system/arbitraries.js';
+import { anySystem, withOneReserver } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
 import { verdict, type System } from '../system/system.js';
 import { nameOf, outcomeOf, type Delivery } from '../system/trace.js';
 
-const withShedder = anySystem.map(({ listeners: [first, ...rest], ...system }): System => ({
-  ...system,
-  listeners: [{ ...first!, backpressure: 'drop_newest' }, ...rest],
-}));
+/** A listener is admitted after its pipe, so those that shed have none. */
+const withShedder = anySystem
+  .map(withOneReserver)
+  .map(({ listeners: [first, ...rest], ...system }): System => ({
+    ...system,
+    listeners: [{ ...first!, backpressure: 'drop_newest' as const }, ...rest].map(({ pipe, ...spec }) =>
+      pipe && spec.backpressure !== 'drop_newest' ? { ...spec, pipe } : spec,
+    ),
+  }));
 
-/** A delivery is dropped if and only if its listener is `drop_newest`, and is reached while the bus is saturated. */
+/** A delivery is dropped if and only if its listener is `drop_newest`, and is reached while the bus is saturated and it has no reserved slot free. */
 export const dropNewest: Claim = {
   name: 'drop-newest',
   runs: 2500,
@@ -19,13 +24,16 @@ export const dropNewest: Claim = {
     const mustDrop = new Set<Delivery>();
     await runSystem(system, schedule, {
       watchReach: true,
-      watch(entry, { bus }) {
+      watch(entry, world) {
         if (entry.is !== 'reached') return;
         const { member, event } = entry.delivery;
         if (member.spec.backpressure !== 'drop_newest' || verdict(member.spec, event.value) !== 'accepted')
           return;
-        const taken = bus.running().filter(({ borrowed }) => !borrowed).length;
-        if (taken === system.slots || bus.stats().waiting > 0) mustDrop.add(entry.delivery);
+        const saturated = world.slotsTaken('shared') >= world.slots || world.bus.stats().waiting > 0;
+        const own = world.bus.listeners().find(({ name }) => name === member.name);
+        const hasReserve =
+          world.slotsTaken('reserved') < (member.spec.reservedSlots ?? 0) && !own?.waitingFor.slot;
+        if (saturated && !hasReserve) mustDrop.add(entry.delivery);
       },
       finally({ deliveries }) {
         for (const delivery of deliveries) {

@@ -3,7 +3,9 @@ import { atLeastOnce } from './at-least-once.js';
 import { background } from './background.js';
 import { bounds } from './bounds.js';
 import { dropNewest } from './drop-newest.js';
+import { flowTwins } from './flow-twins.js';
 import { isolation } from './isolation.js';
+import { limits, twiceTheSlots } from './limits.js';
 import { noDeadlock, noDeadlockAmbient } from './no-deadlock.js';
 import { noNeedlessDeferral } from './no-needless-deferral.js';
 import { nothingHeld } from './nothing-held.js';
@@ -19,6 +21,8 @@ export const claims: Claim[] = [
   atLeastOnce,
   oneOutcome,
   bounds,
+  limits,
+  twiceTheSlots,
   nothingHeld,
   nothingRetained,
   order,
@@ -27,6 +31,7 @@ export const claims: Claim[] = [
   background,
   noNeedlessDeferral,
   operatorTwins,
+  flowTwins,
   referenceModel,
   noDeadlockAmbient,
 ];

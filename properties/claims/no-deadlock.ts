@@ -7,13 +7,14 @@ import { nameOf } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
 /** No step and no timer is left, so whatever is unfinished now stays so for ever. */
-async function everythingFinished({ bus, live, events, unfinishedClients, closing }: World) {
+async function everythingFinished({ bus, live, events, unfinishedClients, projects, closing }: World) {
   const stuck = [...live].map(
     ({ delivery, waitsFor }) =>
       `${nameOf(delivery)} waits for #${[...waitsFor].map(({ seq }) => seq).join(', #')}`,
   );
   ensure(stuck.length === 0, `Deadlock: ${stuck.join('; ')}`);
   for (const { seq, result } of events) ensure(result, () => `The publish of #${seq} never settled`);
+  ensure(projects === 0, 'A project never finished');
   ensure(unfinishedClients === 0, 'A client never finished');
   ensure(!closing || closing.result, 'shutdown() never resolved');
   ensure(await Promise.race([bus.idle().then(() => true), drain()]), 'idle() never resolved');

@@ -10,6 +10,7 @@ import { receiptOf } from '../system/trace.js';
 function downhill({
   debounceMs: _debounceMs,
   reaction: _reaction,
+  pipe: _pipe,
   timeoutMs,
   ...spec
 }: ListenerSpec): ListenerSpec {
@@ -31,7 +32,7 @@ const acyclicSystem = hangProneSystem.map((system) => ({
   ),
 }));
 
-/** Where listeners form no cycle and none debounces, a publish waits for every one of its deliveries. */
+/** Where listeners form no cycle and none has a window or a pipe, a publish waits for every one of its deliveries. */
 export const noNeedlessDeferral: Claim = {
   name: 'no-needless-deferral',
   runs: 1500,

@@ -6,16 +6,17 @@ import { runSystem } from '../system/run.js';
 import type { Entry, Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
-function idleBusHoldsNoTimer(entry: Entry, { bus, driver }: World) {
+function idleBusHoldsNoTimer(entry: Entry, { bus, driver, projects }: World) {
   if (entry.is !== 'at rest') return;
   const { backlog, inFlight } = bus.stats();
   const timers = driver.clock.timerCount - driver.ownTimers;
-  ensure(backlog > 0 || inFlight > 0 || timers === 0, `The bus is idle, and holds ${timers} timers`);
+  // A cancelled `project` keeps its timeout for as long as it runs.
+  ensure(backlog + inFlight + projects > 0 || timers === 0, `The bus is idle, and holds ${timers} timers`);
 }
 
 /** No count shows a leaked slot, so this asks for all of them, and for one more. */
 function everySlotIsFree(world: World) {
-  const { bus, system, members, closing } = world;
+  const { bus, slots, members, closing } = world;
   const { inFlight, waiting, backlog, backgroundTasks } = bus.stats();
   const held = { inFlight, waiting, backlog, backgroundTasks };
   ensure(
@@ -27,9 +28,9 @@ function everySlotIsFree(world: World) {
   for (const member of members) world.unsubscribe(member);
   let started = 0;
   const holdSlot = () => new Promise(() => started++);
-  for (let slot = 0; slot <= system.slots; slot++) bus.on('probe', holdSlot);
+  for (let slot = 0; slot <= slots; slot++) bus.on('probe', holdSlot);
   void bus.publish('probe', {} as Sent);
-  ensure(started === system.slots, `${started} of ${system.slots} slots are free`);
+  ensure(started === slots, `${started} of ${slots} slots are free`);
 }
 
 /** An idle bus holds no timer, no slot and no count. `nothing-retained` covers keys and payloads. */

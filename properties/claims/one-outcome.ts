@@ -3,6 +3,7 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
+import { hasStage } from '../system/system.js';
 import { nameOf, outcomeOf, receiptOf, type Delivery, type Entry, type Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
@@ -48,6 +49,17 @@ function outcomeFitsAttempts(delivery: Delivery) {
     `${name} has ${outcomes.length} outcomes`,
   );
   if (!last) return;
+  ensure(kind === 'stream' || last.at < delivery.settledAt!, `${name} started after it had settled`);
+  // An event that became two values has the attempts of both.
+  if (hasStage(member.spec, 'twice')) {
+    const threw = attempts.some(
+      ({ ended, endedAt }) => ended?.startsWith('threw') && endedAt! < delivery.settledAt!,
+    );
+    return ensure(
+      outcomeOf(delivery) !== 'handled' || !threw || retry || member.spec.mode === 'restart',
+      `${name} is handled, and one of its values failed`,
+    );
+  }
   ensure(attempts.length === outcomes[0]!.attempts, `${name} miscounts its attempts`);
   ensure(attempts.length <= (retry?.attempts ?? 1), `${name} ran too often`);
   ensure(
@@ -56,11 +68,10 @@ function outcomeFitsAttempts(delivery: Delivery) {
   );
   // What a stream's body throws goes to the code around the loop.
   if (kind === 'stream') return;
-  ensure(last.at < delivery.settledAt!, `${name} started after it had settled`);
   if (outcomeOf(delivery) === 'handled')
     ensure(last.ended === 'returned', `${name} is handled, and did not return`);
   if (outcomeOf(delivery) === 'failed')
-    ensure(last.ended === 'threw', `${name} is failed, and did not throw`);
+    ensure(last.ended?.startsWith('threw'), `${name} is failed, and did not throw`);
 }
 
 function everythingIsAccountedFor({ bus, events, deliveries, reportedErrors }: World) {

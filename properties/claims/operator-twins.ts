@@ -81,6 +81,10 @@ const twins: Record<string, [ours: Stage, theirs: Stage, adapt?: (scenario: Scen
     ({ ms, scheduler }) => throttle(ms, { scheduler }),
     ({ ms, scheduler }) => throttleTime(ms, scheduler),
   ],
+  'throttle, trailing': [
+    ({ ms, scheduler }) => throttle(ms, { scheduler, trailing: true }),
+    ({ ms, scheduler }) => throttleTime(ms, scheduler, { leading: true, trailing: true }),
+  ],
   'throttle, keyed': [
     ({ ms, scheduler }) => throttle(ms, { scheduler, key }),
     ({ ms, scheduler }) => perKey(() => throttleTime(ms, scheduler)),

@@ -3,7 +3,7 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import { keyOf } from '../system/system.js';
+import { hasLimit, hasStage, keyOf, type ListenerSpec } from '../system/system.js';
 import { nameOf, outcomeOf, type Attempt, type Delivery } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
@@ -21,27 +21,34 @@ function fanOutIsOrdered({ trace }: World) {
   }
 }
 
+/** An operator that keeps values may let a later one pass. */
+const mayReorder = (spec: ListenerSpec) =>
+  hasStage(spec, 'twice', 'batch', 'debounce', 'throttle', 'gate', 'mode');
+
 /** For each key, a `queued` handler runs in publish order, one call at a time unless one has timed out. */
 function linesAreOrdered({ trace, members }: World) {
-  for (const member of members.filter(({ spec }) => spec.mode === 'queued')) {
+  for (const member of members.filter(({ spec }) => spec.mode === 'queued' && !mayReorder(spec))) {
     const latest: Attempt[] = [];
     for (const entry of trace) {
       if (entry.is !== 'started' || entry.attempt.delivery.member !== member) continue;
-      const { delivery, at } = entry.attempt;
+      const { delivery, at, time } = entry.attempt;
       const key = keyOf(member.spec, delivery.event.value);
       const before = latest[key];
       latest[key] = entry.attempt;
       if (!before) continue;
       const pair = () => `${nameOf(before.delivery)} and ${nameOf(delivery)}`;
       ensure(before.delivery.event.seq <= delivery.event.seq, () => `${pair()} ran out of order`);
-      ensure(before.endedAt! < at || outcomeOf(before.delivery) === 'timedOut', () => `${pair()} overlapped`);
+      const timedOut =
+        outcomeOf(before.delivery) === 'timedOut' ||
+        time >= before.time + (member.spec.timeoutMs ?? Infinity);
+      ensure(before.endedAt! < at || timedOut, () => `${pair()} overlapped`);
     }
   }
 }
 
 /** With no line and no window before the gate, a delivery asks for its slot as it is reached. */
 const asksOnArrival = ({ member: { spec } }: Delivery) =>
-  spec.mode !== 'queued' && spec.debounceMs === undefined;
+  spec.mode !== 'queued' && spec.debounceMs === undefined && !hasLimit(spec) && !spec.pipe;
 
 function gateIsFair({ deliveries }: World, tookSlot: Attempt[]) {
   for (const taker of tookSlot) {
@@ -64,7 +71,8 @@ export const order: Claim = {
       watch(entry, world) {
         // A stream's body starts a moment after it has its slot, and by then a loan may have become its own.
         if (entry.is !== 'started' || entry.attempt.delivery.member.spec.kind === 'stream') return;
-        if (!world.holding(entry.attempt)?.borrowed) tookSlot.push(entry.attempt);
+        const { borrowed, reserved } = world.holding(entry.attempt) ?? {};
+        if (!borrowed && !reserved) tookSlot.push(entry.attempt);
       },
       finally(world) {
         fanOutIsOrdered(world);

@@ -1,3 +1,5 @@
+import { flowFaults } from './flow-faults.js';
+import { limitFaults } from './limit-faults.js';
 import { fault, type Mutant } from './plant.js';
 
 const RELEASE = 'if (!this.hold || this.hold.vacate()) this.semaphore?.release();';
@@ -206,4 +208,26 @@ export const mutants: Mutant[] = [
     'openedAt: this.#clock.now()',
     'openedAt: this.#byKey.get(key)?.value.openedAt ?? this.#clock.now()',
   ),
+  fault(
+    'once receives nothing',
+    'at-least-once',
+    'engine/pipeline.ts',
+    'if (this.#completed || executor.closed)',
+    'if (this.#completed || executor.closed || once)',
+  ),
+  {
+    name: 'the next job starts before the teardown',
+    suspect: 'operator-twins',
+    edits: [
+      [
+        'engine/attempt.ts',
+        'this.sink?.unsubscribe();',
+        "const { sink } = this; if (outcome === 'handled') this.late = sink; else sink?.unsubscribe();",
+      ],
+      ['engine/attempt.ts', 'this.supervisor?.ended();', '$& this.late?.unsubscribe();'],
+    ],
+  },
+
+  ...limitFaults,
+  ...flowFaults,
 ];

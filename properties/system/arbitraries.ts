@@ -1,5 +1,12 @@
 import fc from 'fast-check';
-import { isLossless, type Action, type ListenerSpec, type System } from './system.js';
+import {
+  hasStage,
+  isLossless,
+  type Action,
+  type ListenerSpec,
+  type StageSpec,
+  type System,
+} from './system.js';
 
 export const TOPICS = ['a', 'b.x', 'b.y'];
 
@@ -20,10 +27,13 @@ const publish = fc.record({
   background: fc.constantFrom(false, false, false, true),
 });
 const fail = fc
-  .constantFrom('always', 'first attempt', 'odd value')
+  .constantFrom('always', 'first attempt', 'odd value', 'permanently')
   .map((when): Action => ({ do: 'throw', when }));
 const change = fc.record({ do: fc.constantFrom('unsubscribe', 'subscribe'), listener: between(0, 4) });
 const shutdown = fc.constantFrom(null, 0, 3, 20).map((timeoutMs): Action => ({ do: 'shutdown', timeoutMs }));
+
+const aborted = publish.map((action): Action => ({ ...action, abort: true }));
+const resize = between(1, 3).map((slots): Action => ({ do: 'resize', slots }));
 
 const handlerAction = weighted<Action>(
   [16, step],
@@ -31,12 +41,51 @@ const handlerAction = weighted<Action>(
   [5, sleep],
   [5, fail],
   [2, change],
+  [2, aborted],
+  [1, resize],
   [1, shutdown],
 );
-const clientAction = weighted<Action>([8, step], [20, publish], [3, sleep], [3, change], [1, shutdown]);
+const clientAction = weighted<Action>(
+  [8, step],
+  [20, publish],
+  [3, sleep],
+  [3, change],
+  [2, aborted],
+  [2, resize],
+  [1, shutdown],
+);
+
+const anyMode = fc.constantFrom('parallel', 'parallel', 'queued', 'queued', 'single', 'restart');
+const projectScript = fc.array(
+  weighted<Action>([6, step], [3, publish], [2, sleep], [1, fc.constant({ do: 'throw', when: 'odd value' })]),
+  { maxLength: 2 },
+);
+const stageOf = <Op extends string>(op: Op) => ({
+  op: fc.constant(op),
+  nested: fc.constantFrom(false, false, true),
+});
+const batchStage = fc.record({ ...stageOf('batch'), size: between(1, 3), ms: between(0, 4) });
+const gateStage = fc.record({ ...stageOf('gate'), slots: between(1, 2), script: projectScript });
+const stage = weighted<StageSpec>(
+  [4, fc.record({ op: fc.constantFrom('scan', 'twice', 'even value', 'throws on 1') })],
+  [3, batchStage],
+  [1, fc.record({ ...stageOf('debounce'), ms: between(0, 4), maxWaitMs: fc.constantFrom(0, 3) })],
+  [1, fc.record({ ...stageOf('throttle'), ms: between(0, 4), trailing: fc.boolean() })],
+  [1, gateStage],
+  [1, fc.record({ ...stageOf('mode'), mode: anyMode, script: projectScript })],
+);
+
+const limit = fc.oneof(
+  fc.record({ concurrency: between(1, 2) }),
+  fc.record({ mode: fc.constant('parallel'), key: fc.constant('parity'), keyConcurrency: between(1, 2) }),
+  fc.record({ rateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }) }),
+  fc.record({ reservedSlots: between(1, 2) }),
+);
 
 /** Each is one option, so a counterexample shrinks to the options that matter. */
 const option = fc.oneof(
+  { weight: 3, arbitrary: limit },
+  { weight: 3, arbitrary: fc.record({ pipe: fc.array(stage, { minLength: 1, maxLength: 3 }) }) },
   fc.constant({ backpressure: 'drop_newest' as const }),
   fc.record({ priority: fc.constantFrom(1, -1, 2) }),
   fc.record({ key: fc.constantFrom('parity', 'parity', 'throws on 2') }),
@@ -60,7 +109,7 @@ const option = fc.oneof(
       ),
     }),
   }),
-  fc.constantFrom({ heedsSignal: true }, { once: true }, { late: true }),
+  fc.constantFrom({ heedsSignal: true }, { once: true }, { late: true }, { detached: true }),
 );
 
 /** Makes the options fit together. */
@@ -70,8 +119,18 @@ function legal(spec: ListenerSpec): ListenerSpec {
     result.mode = 'queued';
     delete result.key;
     delete result.retry;
+    delete result.pipe;
+    delete result.concurrency;
+    delete result.detached;
   }
-  if (result.mode !== 'queued') {
+  if (result.pipe) {
+    // These would act on what comes out of the pipe, which has a filter and a throw of its own.
+    delete result.where;
+    if (result.key) result.key = 'parity';
+    if (result.reaction?.from === 'where') delete result.reaction;
+  }
+  if (result.mode !== 'parallel') delete result.keyConcurrency;
+  if (result.mode !== 'queued' && !(result.concurrency ?? result.keyConcurrency)) {
     delete result.maxQueued;
     delete result.overflow;
   }
@@ -89,7 +148,7 @@ const anyListener = fc
     fc.record({
       pattern,
       kind,
-      mode: fc.constantFrom('parallel', 'parallel', 'queued', 'queued', 'single', 'restart'),
+      mode: anyMode,
       script: fc.array(handlerAction, { maxLength: 3 }),
     }),
     fc.array(option, { maxLength: 3 }),
@@ -98,17 +157,23 @@ const anyListener = fc
 
 /** Loses nothing and never times out, so nothing but lending and the circle test can end a wait. */
 const tangledListener = fc
-  .record(
-    {
-      pattern,
-      kind,
-      mode: fc.constantFrom('queued', 'queued', 'parallel'),
-      script: fc.array(weighted<Action>([2, step], [3, publish]), { minLength: 1, maxLength: 3 }),
-      key: fc.constant('parity' as const),
-    },
-    { requiredKeys: ['pattern', 'kind', 'mode', 'script'] },
+  .tuple(
+    fc.record(
+      {
+        pattern,
+        kind,
+        mode: fc.constantFrom('queued', 'queued', 'parallel'),
+        script: fc.array(weighted<Action>([2, step], [3, publish]), { minLength: 1, maxLength: 3 }),
+        key: fc.constant('parity' as const),
+      },
+      { requiredKeys: ['pattern', 'kind', 'mode', 'script'] },
+    ),
+    fc.array(
+      weighted<object>([4, limit], [1, fc.record({ pipe: fc.tuple(fc.oneof(batchStage, gateStage)) })]),
+      { maxLength: 2 },
+    ),
   )
-  .map(legal);
+  .map(([base, options]) => legal(Object.assign({}, base, ...options)));
 
 const slots = between(1, 3);
 const maxBackgroundTasks = fc.constantFrom(null, 0, 1, 2, 3);
@@ -138,15 +203,34 @@ export const anySystem = fc.oneof(
   { weight: 1, arbitrary: tangledSystem },
 );
 
+/** With only one listener that reserves, every reserved slot in `running()` is known to be that one's. */
+export const withOneReserver = ({ listeners, ...system }: System): System => ({
+  ...system,
+  listeners: listeners.map(({ reservedSlots, ...spec }, index) =>
+    index === 0 && reservedSlots ? { ...spec, reservedSlots } : spec,
+  ),
+});
+
+/** Its first listener has one or two limits. */
+export const limitedSystem = fc
+  .tuple(anySystem, fc.array(limit, { minLength: 1, maxLength: 2 }))
+  .map(([{ listeners, ...system }, limits]) =>
+    withOneReserver({
+      ...system,
+      listeners: listeners.with(0, legal(Object.assign({}, listeners[0], ...limits))),
+    }),
+  );
+
 /** For the claims about hangs, half of the systems are of the kind that hangs most easily. */
 export const hangProneSystem = fc.oneof(mixedSystem, tangledSystem);
 
 /**
  * A system in which timing cannot change which events there are, so that two runs can be compared.
- * Nothing is refused, removed or timed out, and only lossless listeners publish.
+ * Nothing is refused, removed, aborted or timed out, and only lossless listeners publish.
  */
 export const steadySystem = mixedSystem.map((system): System => {
-  const steady = (action: Action) => ['step', 'sleep', 'publish', 'throw'].includes(action.do);
+  const steady = (action: Action) =>
+    ['step', 'sleep', 'publish', 'throw', 'resize'].includes(action.do) && !('abort' in action);
   return {
     ...system,
     maxBacklog: null,
@@ -155,6 +239,8 @@ export const steadySystem = mixedSystem.map((system): System => {
     listeners: system.listeners.map(
       ({ timeoutMs: _timeoutMs, late: _late, reaction: _reaction, ...spec }) => ({
         ...spec,
+        // Timing decides what shares a batch, and which of an event's two values runs first.
+        ...(hasStage(spec, 'batch', 'twice') && { pipe: [] }),
         script: spec.script
           .filter(steady)
           .filter((action) => action.do !== 'publish' || isLossless(spec))

@@ -1,6 +1,8 @@
-import type { BusEvent, HandlerContext, ListenerOptions, StreamItem } from 'headgate';
+import type { BusEvent, Flow, HandlerContext, ListenerOptions, StreamItem } from 'headgate';
 import { Observable } from 'rxjs';
-import { perform, PLANNED, play } from './script.js';
+import { ensureSame } from '../claim.js';
+import { eventsIn, firstIn, operatorsOf, type Piped } from './pipes.js';
+import { perform, PERMANENT, PLANNED, play } from './script.js';
 import { keyOf, verdict } from './system.js';
 import type { Attempt, Events, Member, Sent } from './trace.js';
 import type { World } from './world.js';
@@ -10,7 +12,7 @@ type Context = HandlerContext<Events>;
 
 /** Puts a generated listener on the bus, and returns the function that removes it. */
 export function attach(world: World, member: Member): () => void {
-  const { pattern, kind } = member.spec;
+  const { pattern, kind, pipe } = member.spec;
   const options = optionsOf(world, member);
   if (kind === 'stream') {
     const controller = new AbortController();
@@ -19,24 +21,33 @@ export function attach(world: World, member: Member): () => void {
     return () => controller.abort(PLANNED);
   }
   const handler = { plain, observable, async: promised }[kind];
-  const subscription = world.bus.on(pattern, (event, ctx) => handler(world, member, event, ctx), options);
+  const handle = (value: Piped, ctx: Context) => handler(world, member, value, ctx);
+  const subscription = pipe
+    ? operatorsOf(world, member)
+        .reduce(
+          (flow, operator) => flow.pipe(operator),
+          world.bus.from(pattern) as Flow<Piped, Events, Event>,
+        )
+        .listen(handle, options)
+    : world.bus.on(pattern, handle, options);
   return () => subscription.unsubscribe();
 }
 
-function optionsOf(world: World, member: Member): ListenerOptions<Event> {
+function optionsOf(world: World, member: Member): ListenerOptions<Piped, Event> {
   const {
     pattern: _p,
     kind: _k,
     script: _s,
     heedsSignal: _h,
     late: _l,
+    pipe,
     hookThrows,
     reaction,
     where,
     key,
     ...same
   } = member.spec;
-  const options: ListenerOptions<Event> = { ...same, name: member.name };
+  const options: ListenerOptions<Piped, Event> = { ...same, name: member.name };
   const react = (from: string, cause: Sent) => {
     if (reaction?.from !== from) return;
     const actor = {
@@ -47,8 +58,9 @@ function optionsOf(world: World, member: Member): ListenerOptions<Event> {
     };
     play(perform(world, [reaction.action], actor));
   };
-  if (where || reaction?.from === 'where' || world.options.watchReach) {
-    options.where = ({ data }) => {
+  if (where || reaction?.from === 'where' || (world.options.watchReach && !pipe)) {
+    options.where = (value) => {
+      const data = firstIn(value);
       react('where', data);
       world.reached(member, data);
       if (where === 'throws on 3' && data.value === 3) throw PLANNED;
@@ -56,7 +68,8 @@ function optionsOf(world: World, member: Member): ListenerOptions<Event> {
     };
   }
   if (key) {
-    options.key = ({ data }) => {
+    options.key = (value) => {
+      const data = firstIn(value);
       if (key === 'throws on 2' && data.value === 2) throw PLANNED;
       return world.keys[keyOf(member.spec, data.value)];
     };
@@ -71,16 +84,21 @@ function optionsOf(world: World, member: Member): ListenerOptions<Event> {
   return options;
 }
 
+const ids = (events: readonly { id: string }[]) => events.map(({ id }) => id);
+
 /** Begins one attempt. `end` is called when its script has ended, perhaps at once. */
 function begin(
   world: World,
   member: Member,
-  event: Event,
+  value: Piped,
   ctx: Context,
-  end: (threw: boolean) => void,
+  end: (error?: Error) => void,
 ): Attempt {
   const { script, kind, heedsSignal, reaction } = member.spec;
-  const attempt = world.started(member, event);
+  const events = [...new Set(eventsIn(value))];
+  const event = events[0]!;
+  const attempt = world.started(member, events);
+  if (member.spec.pipe) world.check(() => ensureSame(ids(ctx.events), ids(events), 'ctx.events'));
   // The bus does not call a stream's body, so that has no ambient context.
   const publish = world.options.ambient && kind !== 'stream' ? world.bus.publish : ctx.publish;
   const path = `${event.data.path}>${member.name}:${attempt.delivery.attempts.length}`;
@@ -94,9 +112,9 @@ function begin(
   const lines = perform(world, script, actor);
   play(
     heedsSignal ? heeding(lines, ctx) : lines,
-    (threw) => {
-      world.ended(attempt, threw ? 'threw' : 'returned');
-      end(threw);
+    (error) => {
+      world.ended(attempt, error === PERMANENT ? 'threw permanently' : error ? 'threw' : 'returned');
+      end(error);
     },
     () => attempt.ended !== undefined,
   );
@@ -110,24 +128,25 @@ function* heeding(lines: Generator<Promise<unknown>, void>, ctx: Context) {
   }
 }
 
-function promised(world: World, member: Member, event: Event, ctx: Context) {
+function promised(world: World, member: Member, value: Piped, ctx: Context) {
   return new Promise<void>((resolve, reject) => {
-    begin(world, member, event, ctx, (threw) => (threw ? reject(PLANNED) : resolve()));
+    begin(world, member, value, ctx, (error) => (error ? reject(error) : resolve()));
   });
 }
 
-function plain(world: World, member: Member, event: Event, ctx: Context) {
-  let end = (_threw: boolean) => {};
-  const { ended } = begin(world, member, event, ctx, (threw) => end(threw));
-  if (ended === 'threw') throw PLANNED;
+function plain(world: World, member: Member, value: Piped, ctx: Context) {
+  let thrown: Error | undefined;
+  let end = (error?: Error): void => void (thrown = error);
+  const { ended } = begin(world, member, value, ctx, (error) => end(error));
+  if (thrown) throw thrown;
   if (ended) return undefined;
-  return new Promise<void>((resolve, reject) => (end = (threw) => (threw ? reject(PLANNED) : resolve())));
+  return new Promise<void>((resolve, reject) => (end = (error) => (error ? reject(error) : resolve())));
 }
 
-function observable(world: World, member: Member, event: Event, ctx: Context) {
+function observable(world: World, member: Member, value: Piped, ctx: Context) {
   return new Observable((subscriber) => {
-    const attempt = begin(world, member, event, ctx, (threw) =>
-      threw ? subscriber.error(PLANNED) : subscriber.complete(),
+    const attempt = begin(world, member, value, ctx, (error) =>
+      error ? subscriber.error(error) : subscriber.complete(),
     );
     return () => world.ended(attempt, 'unsubscribed');
   });

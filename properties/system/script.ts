@@ -1,9 +1,11 @@
+import { PermanentError } from 'headgate';
 import type { Action } from './system.js';
 import type { Actor } from './trace.js';
 import type { World } from './world.js';
 
 /** One for all throws, because a stack trace costs more than the rest of a delivery. */
 export const PLANNED = new Error('a planned failure');
+export const PERMANENT = new PermanentError('a planned failure that no retry mends');
 
 /** Yields each promise that the script waits for, so that a script with no wait stays synchronous. */
 export function* perform(world: World, script: Action[], actor: Actor): Generator<Promise<unknown>, void> {
@@ -19,7 +21,7 @@ export function* perform(world: World, script: Action[], actor: Actor): Generato
       case 'publish': {
         const pending = [];
         for (const [index, message] of action.messages.entries()) {
-          const answered = world.publish(actor, message, action.background, `${line}.${index}`);
+          const answered = world.publish(actor, message, action, `${line}.${index}`);
           if (!answered) break;
           if (action.wait === 'each') yield answered;
           else pending.push(answered);
@@ -29,8 +31,11 @@ export function* perform(world: World, script: Action[], actor: Actor): Generato
       }
       case 'throw':
         if (action.when === 'first attempt' && delivery!.attempts.length > 1) break;
-        if (action.when === 'odd value' && delivery!.event.value % 2 === 0) break;
-        throw PLANNED;
+        if (action.when === 'odd value' && actor.cause!.value % 2 === 0) break;
+        throw action.when === 'permanently' ? PERMANENT : PLANNED;
+      case 'resize':
+        world.resize(action.slots);
+        break;
       case 'subscribe':
       case 'unsubscribe':
         world[action.do](world.members[action.listener % world.members.length]!);
@@ -41,23 +46,23 @@ export function* perform(world: World, script: Action[], actor: Actor): Generato
   }
 }
 
-/** Runs a script, and calls `end` with whether it threw. It stops early, with no call, once `stopped`. */
+/** Runs a script, and calls `end` with what it threw, if it did. It stops early, with no call, once `stopped`. */
 export function play(
   lines: Generator<Promise<unknown>, void>,
-  end: (threw: boolean) => void = () => {},
+  end: (error?: Error) => void = () => {},
   stopped: () => boolean = () => false,
 ) {
-  const fail = () => stopped() || end(true);
+  const fail = (error: unknown) => stopped() || end(error === PERMANENT ? PERMANENT : PLANNED);
   const resume = (): unknown => {
     if (stopped()) return;
     let next;
     try {
       next = lines.next();
     } catch (error) {
-      if (error !== PLANNED) throw error;
-      return fail();
+      if (error !== PLANNED && error !== PERMANENT) throw error;
+      return fail(error);
     }
-    return next.done ? end(false) : void next.value.then(resume, fail);
+    return next.done ? end() : void next.value.then(resume, fail);
   };
   resume();
 }

@@ -1,4 +1,4 @@
-import type { Backpressure, Mode, RetryOptions } from 'headgate';
+import type { Backpressure, Mode, RateLimit, RetryOptions } from 'headgate';
 
 /** An event to publish. `value` is all that keys, predicates and throws look at. */
 export interface Message {
@@ -11,13 +11,32 @@ export type Action =
   /** Waits for I/O, which ends when the scheduler says so. */
   | { do: 'step' }
   | { do: 'sleep'; ms: number }
-  | { do: 'publish'; messages: Message[]; wait: 'each' | 'all' | 'never'; background: boolean }
-  | { do: 'throw'; when: 'always' | 'first attempt' | 'odd value' }
+  /** `abort` gives each publish a signal, which aborts when the scheduler says so. */
+  | {
+      do: 'publish';
+      messages: Message[];
+      wait: 'each' | 'all' | 'never';
+      background: boolean;
+      abort?: boolean;
+    }
+  | { do: 'throw'; when: 'always' | 'first attempt' | 'odd value' | 'permanently' }
+  | { do: 'resize'; slots: number }
   | { do: 'subscribe' | 'unsubscribe'; listener: number }
   | { do: 'shutdown'; timeoutMs: number | null };
 
+/** One operator of a flow. A `nested` one stands under `groupBy`. */
+export type StageSpec = { nested?: boolean } & (
+  | { op: 'scan' | 'twice' | 'even value' | 'throws on 1' }
+  | { op: 'batch'; size: number; ms: number }
+  | { op: 'debounce'; ms: number; maxWaitMs?: number }
+  | { op: 'throttle'; ms: number; trailing: boolean }
+  | { op: 'gate'; slots: number; script: Action[] }
+  | { op: 'mode'; mode: Mode; script: Action[] }
+);
+
 export interface ListenerSpec {
   pattern: string;
+  pipe?: StageSpec[];
   /** `plain` returns a promise only if its script waits. `stream` is the body of a `for await` loop. */
   kind: 'async' | 'plain' | 'observable' | 'stream';
   mode: Mode;
@@ -31,6 +50,11 @@ export interface ListenerSpec {
   debounceMs?: number;
   throttleMs?: number;
   once?: boolean;
+  concurrency?: number;
+  keyConcurrency?: number;
+  rateLimit?: RateLimit;
+  reservedSlots?: number;
+  detached?: boolean;
   timeoutMs?: number;
   retry?: RetryOptions;
   /** Its handler stops at the first wait after an abort. Others carry on regardless. */
@@ -65,9 +89,26 @@ export function verdict({ where, key }: ListenerSpec, value: number) {
 
 export const keyOf = ({ key }: ListenerSpec, value: number) => (key ? value % 2 : 0);
 
-/** It chose no option that loses events. */
+export const hasLimit = (spec: ListenerSpec) => !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit);
+
+export const hasStage = ({ pipe = [] }: ListenerSpec, ...ops: StageSpec['op'][]) =>
+  pipe.some(({ op }) => ops.includes(op));
+
+export const hasMode = ({ pipe = [], mode }: ListenerSpec, wanted: Mode) =>
+  mode === wanted || pipe.some((stage) => stage.op === 'mode' && stage.mode === wanted);
+
+/** Whether a delivery can fail in the pipe. */
+export const pipeCanFail = (spec: ListenerSpec) =>
+  hasStage(spec, 'throws on 1') ||
+  !!spec.pipe?.some((stage) => 'script' in stage && stage.script.some((action) => action.do === 'throw'));
+
+/** It chose no option or operator that loses events. */
 export const isLossless = (spec: ListenerSpec) =>
+  !hasStage(spec, 'even value', 'debounce', 'throttle') &&
+  !pipeCanFail(spec) &&
+  !(spec.timeoutMs && hasStage(spec, 'gate', 'mode')) &&
   spec.backpressure !== 'drop_newest' &&
-  (spec.mode === 'parallel' || spec.mode === 'queued') &&
+  !hasMode(spec, 'single') &&
+  !hasMode(spec, 'restart') &&
   (spec.maxQueued ?? spec.debounceMs ?? spec.throttleMs) === undefined &&
   !spec.once;

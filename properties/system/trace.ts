@@ -20,6 +20,8 @@ export interface Sent extends Message {
   readonly by: Attempt | undefined;
   readonly background: boolean;
   readonly at: number;
+  /** Set when its signal has aborted. */
+  aborted?: boolean;
   /** Set when the publish has settled. */
   result?: Receipt | Error;
   readonly deliveries: Map<Member, Delivery>;
@@ -38,11 +40,12 @@ export interface Delivery {
 
 /** One call of a handler. */
 export interface Attempt {
+  /** For a batch, that of its first event. */
   readonly delivery: Delivery;
   readonly eventId: string;
   readonly at: number;
   readonly time: number;
-  ended?: 'returned' | 'threw' | 'unsubscribed';
+  ended?: 'returned' | 'threw' | 'threw permanently' | 'unsubscribed';
   endedAt?: number;
   /** Set only where a reaction listens for it. */
   aborted?: boolean;
@@ -64,7 +67,8 @@ export interface Actor {
 
 export type Entry =
   | { is: 'added' | 'removed'; member: Member }
-  | { is: 'publishing' | 'fanning out' | 'answered'; event: Sent }
+  | { is: 'publishing' | 'fanning out' | 'aborted' | 'answered'; event: Sent }
+  | { is: 'resized'; slots: number }
   | { is: 'reached' | 'settled'; delivery: Delivery }
   | { is: 'started' | 'ended'; attempt: Attempt }
   | { is: 'shutting down' }
@@ -90,6 +94,10 @@ function describe(entry: Entry) {
     }
     case 'fanning out':
       return `#${entry.event.seq} fans out`;
+    case 'aborted':
+      return `#${entry.event.seq} is aborted`;
+    case 'resized':
+      return `slots set to ${entry.slots}`;
     case 'answered': {
       const receipt = receiptOf(entry.event);
       const answer = receipt

@@ -1,7 +1,16 @@
 import { createBus, type Bus, type BusEvent, type ShutdownResult } from 'headgate';
 import { Driver, type Schedule } from './driver.js';
-import type { Message, System } from './system.js';
-import type { Actor, Attempt, Delivery, Entry, Events, Member, Sent } from './trace.js';
+import type { Action, Message, System } from './system.js';
+import {
+  outcomeOf,
+  type Actor,
+  type Attempt,
+  type Delivery,
+  type Entry,
+  type Events,
+  type Member,
+  type Sent,
+} from './trace.js';
 
 export interface WorldOptions {
   /** Handlers call `bus.publish`, and the bus must tell who they are. Otherwise they call `ctx.publish`. */
@@ -29,8 +38,13 @@ export class World {
   readonly live = new Set<Attempt>();
   /** Objects, so that a test can tell whether the bus still refers to them. */
   readonly keys: object[] = [{}, {}];
+  /** The limit now, and the highest that it has been. */
+  slots: number;
+  mostSlots: number;
   reportedErrors = 0;
   unfinishedClients = 0;
+  /** The `project`s whose scripts have not ended. */
+  projects = 0;
   closing?: { at: number; timeoutMs: number | null; result?: ShutdownResult };
   /** The first error of `watch`. Were it thrown on the spot, the bus would take it for a handler's. */
   violation: unknown;
@@ -43,6 +57,7 @@ export class World {
     readonly attach: (world: World, member: Member) => () => void,
   ) {
     this.driver = new Driver(schedule);
+    this.slots = this.mostSlots = system.slots;
     this.members = system.listeners.map((spec, index) => ({ name: `L${index}`, spec }));
     this.bus = createBus<Events>({
       maxConcurrentDispatches: system.slots,
@@ -82,8 +97,12 @@ export class World {
 
   note(entry: Entry) {
     this.trace.push(entry);
+    this.check(() => this.options.watch?.(entry, this));
+  }
+
+  check(test: () => void) {
     try {
-      if (!this.violation) this.options.watch?.(entry, this);
+      if (!this.violation) test();
     } catch (error) {
       this.violation = error;
     }
@@ -109,7 +128,12 @@ export class World {
   }
 
   /** Returns a promise that never rejects, or nothing if the chain must end here. */
-  publish(actor: Actor, { topic, value }: Message, background: boolean, line: string) {
+  publish(
+    actor: Actor,
+    { topic, value }: Message,
+    { background, wait, abort }: Extract<Action, { do: 'publish' }>,
+    line: string,
+  ) {
     const { attempt: by, cause } = actor;
     const depth = cause ? cause.depth + 1 : 0;
     const seq = this.events.length;
@@ -124,7 +148,33 @@ export class World {
       by?.waitsFor.delete(event);
       this.note({ is: 'answered', event });
     };
-    return actor.publish(topic, event, background ? { background } : undefined).then(answer, answer);
+    const options = abort
+      ? { background, signal: this.#abortLater(event) }
+      : background
+        ? { background }
+        : undefined;
+    const published = actor.publish(topic, event, options);
+    // The bus takes a call of the promise's own `then` to mean that the publish is awaited.
+    return wait === 'never'
+      ? Promise.prototype.then.call(published, answer, answer)
+      : published.then(answer, answer);
+  }
+
+  #abortLater(event: Sent) {
+    const controller = new AbortController();
+    void this.driver.step().then(() => {
+      event.aborted = true;
+      this.note({ is: 'aborted', event });
+      controller.abort(null);
+    });
+    return controller.signal;
+  }
+
+  resize(slots: number) {
+    this.slots = slots;
+    this.mostSlots = Math.max(this.mostSlots, slots);
+    this.note({ is: 'resized', slots });
+    this.bus.setSlots(slots);
   }
 
   shutdown(timeoutMs: number | null) {
@@ -144,11 +194,12 @@ export class World {
     this.note({ is: 'reached', delivery });
   }
 
-  started(member: Member, { id, data }: BusEvent<Sent>) {
+  started(member: Member, events: readonly BusEvent<Sent>[]) {
+    const { id, data } = events[0]!;
     const delivery = this.#delivery(member, data);
     const time = this.driver.clock.now();
     const attempt: Attempt = { delivery, eventId: id, at: this.trace.length, time, waitsFor: new Set() };
-    delivery.attempts.push(attempt);
+    for (const event of events) this.#delivery(member, event.data).attempts.push(attempt);
     this.live.add(attempt);
     this.note({ is: 'started', attempt });
     return attempt;
@@ -163,7 +214,26 @@ export class World {
 
   /** The bus's own record of an attempt, for as long as that holds a slot. */
   holding({ delivery, eventId }: Attempt) {
-    return this.bus.running().find((run) => run.eventId === eventId && run.listener === delivery.member.name);
+    return this.bus
+      .running()
+      .findLast((run) => run.eventId === eventId && run.listener === delivery.member.name);
+  }
+
+  /** Counted from the handlers' side, without asking the bus: those that it has not given up on. */
+  unfinished() {
+    return [...this.live].filter(({ delivery, time }) => {
+      const { timeoutMs = Infinity, kind } = delivery.member.spec;
+      const timedOut =
+        this.driver.clock.now() >= time + timeoutMs ||
+        (kind === 'stream' && outcomeOf(delivery) === 'timedOut');
+      const stopped = this.closing?.result || (kind === 'stream' && outcomeOf(delivery) === 'cancelled');
+      return !timedOut && !stopped;
+    });
+  }
+
+  slotsTaken(kind: 'shared' | 'reserved') {
+    return this.bus.running().filter((run) => !run.borrowed && !!run.reserved === (kind === 'reserved'))
+      .length;
   }
 
   #delivery(member: Member, event: Sent) {

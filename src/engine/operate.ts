@@ -39,8 +39,10 @@ export class OperatorScope<T> extends Scope<T> {
   settled(job: Job<T>, outcome: Outcome): void {
     const { value, ticket, error } = job;
     try {
-      if (isFailure(outcome)) this.fail(error, ticket);
-      else if (!this.closed && outcome !== 'handled' && (outcome !== 'cancelled' || error === REPLACED))
+      // In a flow, releasing the job is what fails its deliveries.
+      if (isFailure(outcome)) {
+        if (!this.stage) this.output.error(error);
+      } else if (!this.closed && outcome !== 'handled' && (outcome !== 'cancelled' || error === REPLACED))
         this.onDrop?.(value);
     } catch (hookError) {
       this.fail(hookError, ticket);

@@ -90,8 +90,16 @@ export interface SlotHolder {
   name: string;
   app: string | null;
   occurrence: number;
-  /** Of the slots that were held at a drop, averaged over the drops of the latest overload: from 0 to 1. */
+  /** Of the slots that were held, from 0 to 1. For drops, it is averaged over those of the latest overload. */
   share: number;
+}
+
+/** The end of the latest interval at which a listener's deliveries waited for a slot or a limit. */
+export interface LastWait {
+  time: number;
+  waiting_for: Waits;
+  /** Largest share first. Empty unless they waited for a slot. */
+  slot_holders: SlotHolder[];
 }
 
 export interface ListenerReport extends ListenerSummary {
@@ -104,6 +112,7 @@ export interface ListenerReport extends ListenerSummary {
   last_drop_time: number | null;
   /** Who held the slots when this listener dropped, largest share first. */
   slot_holders: SlotHolder[];
+  last_wait: LastWait | null;
   failures: Failure[];
 }
 

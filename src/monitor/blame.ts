@@ -40,6 +40,11 @@ export class HolderProbe {
     this.#stale = true;
   }
 
+  /** Largest share first. Drops do not share this reading, since it may be of a bus that has free slots. */
+  list(): SlotHolder[] {
+    return largest(this.#sharesOf(this.#running()));
+  }
+
   read(time: number): Holders {
     const window = Math.floor(time / WINDOW_MS);
     if (window !== this.#window) {
@@ -50,6 +55,12 @@ export class HolderProbe {
     if (!this.#stale || this.#spent >= BUDGET) return this.#holders;
 
     const running = this.#running();
+    this.#spent += running.length + 1;
+    this.#stale = false;
+    return (this.#holders = this.#sharesOf(running));
+  }
+
+  #sharesOf(running: RunningHandler[]): Holders {
     const owners = running.filter(holdsSharedSlot);
     const holders = new Map<string, SlotHolder>();
     for (const run of owners) {
@@ -57,9 +68,7 @@ export class HolderProbe {
       const key = keyOf(listener);
       holders.set(key, { ...listener, share: (holders.get(key)?.share ?? 0) + 1 / owners.length });
     }
-    this.#spent += running.length + 1;
-    this.#stale = false;
-    return (this.#holders = holders.size > MAX_NAMES ? byKey(largest(holders)) : holders);
+    return holders.size > MAX_NAMES ? byKey(largest(holders)) : holders;
   }
 }
 

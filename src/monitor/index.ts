@@ -8,6 +8,7 @@ export type {
   FlowStage,
   Health,
   JobSummary,
+  LastWait,
   ListenerReport,
   ListenerSummary,
   Percentiles,

@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import type { ListenerRecord } from '../adapters/sqlite/records.js';
 import type { ListenerDetails, RunningHandler } from '../bus/index.js';
 import type { DeliveryIdentity } from '../bus/stats.js';
-import type { ListenerSummary } from './api-types.js';
+import type { ListenerSummary, SlotHolder } from './api-types.js';
 import { chosenWaitMs } from './chosen-wait.js';
 import { Occurrences } from './occurrences.js';
-import { Standstill } from './standstill.js';
-import { summarise } from './summaries.js';
+import { isKeptWaiting, Standstill } from './standstill.js';
+import { summarise, waitsOf } from './summaries.js';
 import { Tally } from './tally.js';
 
 interface Entry {
@@ -121,6 +121,15 @@ export class Roster {
       if (tally) tally.maxWaitMs = 0;
     }
     return longest;
+  }
+
+  /** Remembers what listeners wait for as of the last refresh, since one is known to be late only afterwards. */
+  noteWaits(holders: SlotHolder[], time: number): void {
+    for (const [id, { details }] of this.#entries) {
+      if (!isKeptWaiting(details)) continue;
+      const waits = waitsOf(details);
+      this.tally(id).lastWait = { time, waiting_for: waits, slot_holders: waits.slot ? holders : [] };
+    }
   }
 
   #summarise(entry: Entry): ListenerSummary {

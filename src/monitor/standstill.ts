@@ -1,5 +1,9 @@
 import type { ListenerDetails } from '../bus/index.js';
 
+/** Whether a delivery waits for a slot or a limit. */
+export const isKeptWaiting = ({ waitingFor }: ListenerDetails): boolean =>
+  Object.keys(waitingFor).some((reason) => reason !== 'retry');
+
 /**
  * Notices deliveries that wait while none of their listener's starts. `activity$` tells of a wait only
  * once it is over, so behind handlers that hang it would tell of nothing. The figure is a lower bound:
@@ -16,7 +20,7 @@ export class Standstill {
     const { handled = 0, failed = 0, timedOut = 0 } = listener.outcomes;
     // A run that only ends leaves this sum as it was.
     const moves = running + handled + failed + timedOut + cancelledInRun;
-    if (Object.keys(listener.waitingFor).every((reason) => reason === 'retry')) this.#since = Infinity;
+    if (!isKeptWaiting(listener)) this.#since = Infinity;
     else if (moves !== this.#moves || time < this.#since) this.#since = time;
     this.#moves = moves;
     this.ms = Math.max(0, time - this.#since);

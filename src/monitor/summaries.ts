@@ -31,7 +31,7 @@ function retryOf({ options: { retry } }: ListenerDetails): ListenerSummary['opti
   return { attempts, delay_ms: typeof delayMs === 'number' ? delayMs : null };
 }
 
-function waitsOf({ waitingFor: { keyConcurrency, rateLimit, ...others } }: ListenerDetails): Waits {
+export function waitsOf({ waitingFor: { keyConcurrency, rateLimit, ...others } }: ListenerDetails): Waits {
   return {
     ...others,
     ...(keyConcurrency && { key_concurrency: keyConcurrency }),

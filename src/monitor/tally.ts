@@ -1,7 +1,8 @@
+import type { LastWait } from './api-types.js';
 import type { Blame } from './blame.js';
 import { RecentTimes } from './recent-times.js';
 
-/** What `activity$` tells of one listener, and its counts do not. */
+/** What the monitor has seen of one listener, and its counts do not tell. */
 export class Tally {
   readonly wait = new RecentTimes();
   readonly run = new RecentTimes();
@@ -11,4 +12,5 @@ export class Tally {
   /** In the current interval. */
   maxWaitMs = 0;
   blame: Blame | undefined = undefined;
+  lastWait: LastWait | undefined = undefined;
 }

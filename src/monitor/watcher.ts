@@ -119,7 +119,7 @@ export class Watcher {
     this.roster.refresh();
     const summary = this.roster.summary(id);
     if (!summary) return undefined;
-    const { blame, failedBeforeRun = 0, cancelledInRun = 0 } = this.roster.find(id) ?? {};
+    const { blame, lastWait = null, failedBeforeRun = 0, cancelledInRun = 0 } = this.roster.find(id) ?? {};
     const runs = this.#bus.running().filter(({ listenerId }) => listenerId === id);
     return {
       ...summary,
@@ -129,6 +129,7 @@ export class Watcher {
       cancelled_in_run_count: cancelledInRun,
       last_drop_time: blame?.lastDropTime ?? null,
       slot_holders: blame?.holders() ?? [],
+      last_wait: lastWait,
       failures: this.failures.list().filter((failure) => listenerKeyOf(failure) === keyOf(summary)),
     };
   }
@@ -214,6 +215,7 @@ export class Watcher {
       { ...gauges, ...this.transit() },
       this.roster.endInterval(this.#bus.running(), gauges.time),
     );
+    this.roster.noteWaits(this.#probe.list(), gauges.time);
     // Lets go of the errors, and of whatever they hold.
     this.failures.list();
     this.groups.list();

@@ -181,6 +181,32 @@ describe('listeners', () => {
     );
   });
 
+  test('what a listener last waited for, and behind whom, outlasts the wait', async () => {
+    const { bus, get, tick } = monitored({ maxConcurrentDispatches: 2 });
+    bus.on('first', (_, ctx) => ctx.sleep(1500));
+    bus.on('second', (_, ctx) => ctx.sleep(1500));
+    bus.on('smoke', () => {});
+    bus.on('export', (_, ctx) => ctx.sleep(1500), { concurrency: 1 });
+    async function lastWaitAfter(topics: string[], id: number) {
+      for (const topic of topics) void bus.publish(topic, 0);
+      for (let second = 0; second < 4; second++) await tick();
+      expect(bus.stats().backlog).toBe(0);
+      return (await get(`/api/listeners/${id}`)).last_wait;
+    }
+    expect(await lastWaitAfter(['smoke'], 3)).toBe(null);
+    for (const name of ['first', 'second']) {
+      expect(await lastWaitAfter([name, name, 'smoke'], 3)).toMatchObject({
+        waiting_for: { slot: 1 },
+        slot_holders: [{ name, share: 1 }],
+      });
+    }
+    expect(await lastWaitAfter(['export', 'export'], 4)).toEqual({
+      time: 13_000,
+      waiting_for: { concurrency: 1 },
+      slot_holders: [],
+    });
+  });
+
   test('a removed listener is gone, and an unknown route says so', async () => {
     const { bus, get, request } = monitored();
     const subscription = bus.on('a', () => {});
@@ -228,6 +254,16 @@ describe('who holds the slots', () => {
       await bus.publish('a', 0);
     }
     expect((await get('/api/listeners/3')).slot_holders[0]).toMatchObject({ name: 'new' });
+  });
+
+  test('a drop just after an idle interval names those that have taken them since', async () => {
+    const { bus, get, tick } = monitored({ maxConcurrentDispatches: 1 });
+    bus.on('power', () => {}, { backpressure: 'drop_newest' });
+    bus.on('hold', never);
+    await tick();
+    void bus.publish('hold', 0);
+    await bus.publish('power', 0);
+    expect((await get('/api/listeners/1')).slot_holders).toMatchObject([{ name: 'hold', share: 1 }]);
   });
 
   test('the gauges and the running handlers tell a borrowed slot from a held one', async () => {

@@ -11,6 +11,7 @@ const app = (mode: string) => `import { App } from 'headgate/apps';
     onInitialize() {
       this.bus.onStateChange('sensor.n', async () => this.logger.info('archived'), { name: 'archive' });
       this.bus.onStateChange('sensor.n', () => {}, { name: 'meter', backpressure: 'drop_newest', mode: '${mode}' });
+      this.bus.runDaily('07:30', () => {}, { name: 'report' });
     }
   }`;
 
@@ -35,7 +36,7 @@ test('under headgate run, a reload and a restart keep the row and forget the dro
       const listeners = (await (await fetch(`${url}/api/listeners`)).json()) as any[];
       return listeners.flatMap((each) => (each.name === 'meter' ? each.backpressure_dropped_count : []));
     }
-    return { ...run, drops };
+    return { ...run, url, drops };
   }
 
   const first = await start();
@@ -48,6 +49,9 @@ test('under headgate run, a reload and a restart keep the row and forget the dro
   renameSync(join(folder, 'saving'), join(folder, 'energy.ts'));
   await first.printed('stdout', 'Reloaded');
   expect(await first.drops()).toEqual([0]);
+  expect(await (await fetch(`${first.url}/api/jobs`)).json()).toEqual([
+    { app: 'energy', name: 'report', schedule: 'daily at 07:30', next_time: expect.any(Number) },
+  ]);
   server.set('sensor.n', '2');
   await first.printed('stdout', 'archived', 2);
   expect(await first.drops()).toEqual([1]);

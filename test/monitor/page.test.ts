@@ -123,6 +123,8 @@ test('a listener that waits behind a hung handler shows at once, with who holds 
   await textOf(card('Who holds the slots').getByRole('link')).toBe('hog');
   await release();
   await textOf(page.locator('.tile .flag')).toBe('Late');
+  await textOf(card('Why it was late')).toMatch(/hog 100%$/);
+  await textOf(card('Remedies')).toMatch(/Give alarm the option reservedSlots: 1\..* the work of hog\./);
 });
 
 test('HTML in names and errors shows as text, and no view overflows a phone', async () => {

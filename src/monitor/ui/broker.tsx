@@ -14,6 +14,10 @@ const ofBroker = (field: Exclude<keyof NonNullable<Sample['broker']>, 'connected
   sample.broker?.[field];
 const ofOutbox = (field: keyof DepthFigures) => (sample: Sample) => sample.outbox?.[field];
 
+/** An empty queue has no oldest message. As a gap, that would hide the lone samples between two such. */
+const ageOf = (depth: DepthFigures | undefined): number | undefined =>
+  depth?.oldest_age_ms ?? (depth?.waiting === 0 && !depth.unacknowledged ? 0 : undefined);
+
 const brokerCharts: ChartSpec[] = [
   {
     title: 'Lag',
@@ -25,7 +29,7 @@ const brokerCharts: ChartSpec[] = [
   {
     title: 'Oldest message',
     format: duration,
-    series: [{ label: 'Age', value: ofBroker('oldest_age_ms'), colour: 'warn' }],
+    series: [{ label: 'Age', value: ({ broker }) => ageOf(broker), colour: 'warn' }],
   },
   {
     title: 'Messages',
@@ -68,7 +72,7 @@ const outboxCharts: ChartSpec[] = [
   {
     title: 'Oldest in the outbox',
     format: duration,
-    series: [{ label: 'Age', value: ofOutbox('oldest_age_ms'), colour: 'warn' }],
+    series: [{ label: 'Age', value: ({ outbox }) => ageOf(outbox), colour: 'warn' }],
   },
 ];
 
@@ -86,7 +90,11 @@ const figure = (value: number | undefined): string => (value === undefined ? 'â€
 export function LagTile({ label, report: { depth } }: { label: string; report: DepthReport }): VNode {
   const age = depth?.oldest_age_ms;
   const note =
-    depth?.waiting === undefined ? 'Not known' : age ? `Oldest: ${duration(age)}` : 'Not taken yet';
+    depth?.waiting === undefined
+      ? 'Not known'
+      : age
+        ? `Oldest unfinished: ${duration(age)}`
+        : 'Waiting to be taken';
   return <Tile label={label} value={figure(depth?.waiting)} note={note} />;
 }
 

@@ -5,18 +5,17 @@ import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { ListenerReport, ListenerSummary, Percentiles } from '../api-types.js';
 import { keyOf } from '../listener-key.js';
 import { usePolled } from './api.js';
-import { DropCauses } from './drop-causes.js';
+import { Causes } from './causes.js';
 import { FailureGroups } from './failures.js';
 import { count, duration, phrases, plural } from './format.js';
 import { Funnel } from './funnel.js';
-import { Holders } from './holders.js';
 import { Jobs } from './jobs.js';
 import { limitsOf, reasons, retryText, waitsOf } from './limits.js';
 import type { Snapshot } from './live.js';
 import { Card, Empty, Flag, Icon, labelOf, Tile, Unloaded } from './parts.js';
 import { Remedies } from './remedies.js';
 import { listenerLink, tabLink, type Addressed } from './route.js';
-import { dropsForSlots, dropText, isChronic, isHeldUp, isLate, isWaiting } from './verdicts.js';
+import { dropText, isChronic, isLate, isWaiting } from './verdicts.js';
 
 /** Percentiles know only of deliveries that have settled. */
 function whyNoTimes({ waiting_for: { retry }, running_count: running }: ListenerReport): string {
@@ -58,7 +57,6 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
   if (!report || keyOf(report) !== keyOf(listener)) return <Unloaded problem={problem} snapshot={snapshot} />;
   const { wait_ms: wait, run_ms: run } = report;
   const waits = waitsOf(report);
-  const waitsOnItself = waits.length > 0 && !report.waiting_for.slot;
   const dropped = report.backpressure_dropped_count > 0;
   return (
     <>
@@ -113,11 +111,7 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
       <div class="pair">
         <Funnel report={report} />
         <div class="stack">
-          {dropsForSlots(report) ? (
-            <DropCauses report={report} snapshot={snapshot} />
-          ) : (
-            isHeldUp(report) && !waitsOnItself && <Holders snapshot={snapshot} />
-          )}
+          <Causes report={report} snapshot={snapshot} />
           <Remedies report={report} snapshot={snapshot} />
         </div>
       </div>

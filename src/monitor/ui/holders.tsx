@@ -1,6 +1,5 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
-import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { RunningSummary } from '../api-types.js';
 import { listenerKeyOf, listenerOf } from '../listener-key.js';
 import { count, duration, plural } from './format.js';
@@ -27,10 +26,6 @@ function byListener(running: RunningSummary[]): Holding[] {
   }
   return [...groups.values()].sort((a, b) => b.owned - a.owned);
 }
-
-/** Those that hold shared slots, the largest holder first. */
-export const slotHoldersNow = ({ running }: Snapshot): ListenerKey[] =>
-  byListener(running).flatMap(({ oldest, owned }) => (owned > 0 ? listenerOf(oldest) : []));
 
 export function Holders({ snapshot }: { snapshot: Snapshot }): VNode {
   const { bus, running } = snapshot;

@@ -3,10 +3,9 @@ import type { ComponentChildren, VNode } from 'preact';
 import type { ListenerKey } from '../../adapters/sqlite/records.js';
 import type { ListenerReport } from '../api-types.js';
 import { keyOf } from '../listener-key.js';
-import { slotHoldersNow } from './holders.js';
 import type { Snapshot } from './live.js';
 import { Card, labelOf } from './parts.js';
-import { dropsForSlots, isHeldUp } from './verdicts.js';
+import { dropsForSlots, isHeldUp, isLateForSlots } from './verdicts.js';
 
 const Remedy = ({ title, children }: { title: string; children: ComponentChildren }): VNode => (
   <li>
@@ -68,7 +67,7 @@ function forSlots(
 
 /** More slots would not help a delivery that waits for its own listener. */
 function forOwnLimits(report: ListenerReport): (VNode | false)[] {
-  const waits = isHeldUp(report) ? report.waiting_for : {};
+  const waits = (isHeldUp(report) && report.last_wait?.waiting_for) || {};
   const { max_queued: maxQueued, keyed } = report.options;
   const raise = (option: string): VNode => (
     <Remedy title="A higher limit">
@@ -98,10 +97,10 @@ function forOwnLimits(report: ListenerReport): (VNode | false)[] {
 }
 
 export function Remedies({ report, snapshot }: { report: ListenerReport; snapshot: Snapshot }): VNode | null {
-  const waitsForSlot = isHeldUp(report) && report.waiting_for.slot !== undefined;
-  const holder = waitsForSlot ? slotHoldersNow(snapshot)[0] : report.slot_holders[0];
+  const drops = dropsForSlots(report);
+  const holder = (drops ? report : report.last_wait)?.slot_holders[0];
   const remedies = [
-    ...(waitsForSlot || dropsForSlots(report) ? forSlots(report, holder, snapshot) : []),
+    ...(drops || isLateForSlots(report) ? forSlots(report, holder, snapshot) : []),
     ...forOwnLimits(report),
   ];
   return remedies.some(Boolean) ? (

@@ -1,4 +1,4 @@
-import type { Counts, ListenerSummary } from '../api-types.js';
+import type { Counts, ListenerReport, ListenerSummary } from '../api-types.js';
 import { chosenWaitMs } from '../chosen-wait.js';
 import { count, percent } from './format.js';
 
@@ -30,6 +30,9 @@ export const waitOf = (listener: ListenerSummary): number =>
   isWaiting(listener) ? listener.waiting_for_ms : (listener.wait_ms?.p95 ?? -1);
 
 export const isHeldUp = (listener: ListenerSummary): boolean => isLate(listener) || isWaiting(listener);
+
+export const isLateForSlots = (report: ListenerReport): boolean =>
+  isHeldUp(report) && report.last_wait?.waiting_for.slot !== undefined;
 
 export const failuresOf = (listener: ListenerSummary): number =>
   listener.failed_count + listener.timed_out_count;

@@ -259,7 +259,7 @@ describe('who holds the slots', () => {
   test('a drop just after an idle interval names those that have taken them since', async () => {
     const { bus, get, tick } = monitored({ maxConcurrentDispatches: 1 });
     bus.on('power', () => {}, { backpressure: 'drop_newest' });
-    bus.on('hold', never);
+    bus.on('hold', never, { name: 'hold' });
     await tick();
     void bus.publish('hold', 0);
     await bus.publish('power', 0);

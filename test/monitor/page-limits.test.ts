@@ -85,7 +85,7 @@ test.each([
 test('a delivery in its retry pause says so, and a cause is shown', async () => {
   const { bus, url } = await served();
   bus.on('order', fail('no'), { name: 'mail', retry: { attempts: 2, delayMs: () => 600_000 } });
-  const cause = new AggregateError([new Error('connect ECONNREFUSED')]);
+  const cause = new AggregateError([new Error('connect ECONNREFUSED')], '', { cause: { status: 503 } });
   bus.on('order', () => Promise.reject(new TypeError('fetch failed', { cause })), { name: 'billing' });
   void bus.publish('order', 0);
   const { page, card } = await detailOf(url, 'mail');
@@ -95,7 +95,7 @@ test('a delivery in its retry pause says so, and a cause is shown', async () => 
   await page.getByRole('link', { name: 'Failures' }).click();
   await page.locator('summary').click();
   await textOf(page.locator('pre')).toMatch(
-    /Caused by AggregateError Among them Error: connect ECONNREFUSED$/,
+    /Caused by AggregateError Among them Error: connect ECONNREFUSED Caused by \{ status: 503 \}$/,
   );
   await bus.shutdown({ timeoutMs: 0 });
 });

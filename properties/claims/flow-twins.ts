@@ -86,7 +86,7 @@ export const flowTwins: Claim = {
       const failed: number[] = [];
       const bus = createBus({
         scheduler,
-        onError: (_, { event }) => void (event.source && failed.push(Number(event.id))),
+        onError: (_, { event }) => event.source && failed.push(Number(event.id)),
         onWarning() {},
       });
       const calls: { values: number[]; ids: number[] }[] = [];
@@ -111,7 +111,11 @@ export const flowTwins: Claim = {
         };
       });
       ensureSame(calls, expectedCalls, "The handler's values and events");
-      ensureSame(failed.sort(), expected.failed, 'The events that failed');
+      ensureSame(
+        failed.sort((a, b) => a - b),
+        expected.failed,
+        'The events that failed',
+      );
       ensure(bus.stats().backlog === 0, 'A delivery never settled');
       ensure(!bus.stats().outcomes.suppressed, 'An event that came to nothing was counted');
     },

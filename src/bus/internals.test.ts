@@ -20,3 +20,10 @@ it('throws a refusal at once', () => {
   void internalsOf(bus).offer('a', 1);
   expect(() => internalsOf(bus).offer('a', 2)).toThrow(BacklogFullError);
 });
+
+it('works on a bus that has been wrapped', () => {
+  const { bus } = rig();
+  expect(internalsOf({ ...bus })).toBe(internalsOf(bus));
+  expect(internalsOf(new Proxy(bus, {}))).toBe(internalsOf(bus));
+  expect(() => internalsOf({ publish: bus.publish })).toThrow('bus must be made by createBus');
+});

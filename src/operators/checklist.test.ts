@@ -2,7 +2,7 @@
 import { of, range, Subject, take, type Observable } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { marbles } from '../../test/support/core.js';
-import { createSemaphore, debounce, gate, listen, mode, throttle } from './index.js';
+import { batch, createSemaphore, debounce, gate, listen, mode, throttle, validate } from './index.js';
 
 const operators: Record<string, () => (source: Observable<any>) => Observable<unknown>> = {
   'gate, block': () => gate(createSemaphore(1), (x) => of(x)),
@@ -12,7 +12,11 @@ const operators: Record<string, () => (source: Observable<any>) => Observable<un
   'mode, restart': () => mode('restart', (x) => of(x)),
   'mode, queued': () => mode('queued', (x) => of(x)),
   debounce: () => debounce(3),
+  'debounce, maxWaitMs': () => debounce(3, { maxWaitMs: 5 }),
   throttle: () => throttle(3),
+  'throttle, trailing': () => throttle(3, { trailing: true }),
+  batch: () => batch({ size: 1, maxWaitMs: 3 }),
+  validate: () => validate({ '~standard': { validate: (value) => ({ value }) } }),
   listen: () => listen(createSemaphore(1), () => {}),
 };
 
@@ -32,7 +36,7 @@ describe.each(Object.entries(operators))('%s', (_name, operator) => {
 });
 
 // An endless synchronous source never leaves a debounce its quiet window.
-it.each(Object.keys(operators).filter((name) => name !== 'debounce'))(
+it.each(Object.keys(operators).filter((name) => !name.startsWith('debounce')))(
   '%s stops a synchronous source when it is unsubscribed',
   (name) => {
     const seen: unknown[] = [];
@@ -51,6 +55,8 @@ it.each([
   ['mode, restart', [1, 2]],
   ['mode, queued', [1, 2]],
   ['throttle', [1]],
+  ['throttle, trailing', [1]],
+  ['batch', [[1], [2]]],
   ['listen', ['handled', 'handled']],
 ])('%s takes a value that its own output causes', (name, expected) => {
   const source = new Subject<number>();
@@ -70,6 +76,10 @@ it.each<[() => unknown, string]>([
   [() => mode('serial' as never, of), "'parallel', 'single'"],
   [() => mode('single', of, { maxQueued: 1 }), 'maxQueued'],
   [() => debounce(-1), 'ms must be'],
+  [() => debounce(1, { maxWaitMs: 0 }), 'maxWaitMs must be'],
+  [() => batch({ size: 5 } as never), 'maxWaitMs'],
+  [() => batch({ size: 0, maxWaitMs: 1 }), 'size must be'],
+  [() => validate({} as never), 'a Standard Schema'],
   [() => throttle(1, { leading: true } as never), "unknown option 'leading'"],
   [() => listen(createSemaphore(1), of, { debounceMs: 1, throttleMs: 1 }), 'exclude each other'],
 ])('refuses a wrong argument, %#', (call, message) => expect(call).toThrow(message));

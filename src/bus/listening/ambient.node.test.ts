@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { batch } from 'headgate/operators';
 import { expect, it } from 'vitest';
 import { rig, settle } from '../../../test/support/core.js';
 
@@ -83,4 +84,21 @@ it("calls onError in the publisher's context, and as no handler", async () => {
   await bus.publish('outer', 0);
   await settle();
   expect(log).toEqual([1, 2, 3]);
+});
+
+it("keeps its publisher's transaction from a detached handler, and from a batch", async () => {
+  const { bus, log } = rig();
+  const transaction = new AsyncLocalStorage<string>();
+  const note = (name: string) => () => log.push(`${name} ${transaction.getStore()}`);
+  transaction.run('setup', () => {
+    bus.on('a', note('plain'));
+    bus.on('a', note('detached'), { detached: true });
+    bus
+      .from('a')
+      .pipe(batch({ size: 1, maxWaitMs: 0 }))
+      .listen(note('batch'));
+  });
+  await transaction.run('committed', () => bus.publish('a', 1, { background: true }));
+  await bus.idle();
+  expect(log).toEqual(['plain committed', 'detached setup', 'batch setup']);
 });

@@ -1,0 +1,112 @@
+import { getEventListeners } from 'node:events';
+import { firstValueFrom, ReplaySubject } from 'rxjs';
+import { TestScheduler } from 'rxjs/testing';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { latch, never, rig } from '../../../test/support/core.js';
+import { createBus } from '../index.js';
+
+afterEach(() => {
+  vi.restoreAllMocks();
+  vi.useRealTimers();
+});
+
+it.each(['queued', 'parallel'] as const)(
+  'gives the event loop a turn for each 10 ms of a drain, under %s',
+  async (mode) => {
+    let now = performance.now();
+    vi.spyOn(performance, 'now').mockImplementation(() => now);
+    const bus = createBus({ maxConcurrentDispatches: 1 });
+    const first = latch();
+    let [inTurn, mostInTurn] = [0, 0];
+    bus.on(
+      'a',
+      ({ data }) => {
+        if (data === 0) return first.opened;
+        now++;
+        if (inTurn++ === 0) setImmediate(() => (inTurn = 0));
+        mostInTurn = Math.max(mostInTurn, inTurn);
+      },
+      { mode },
+    );
+    for (let n = 0; n < 500; n++) void bus.publish('a', n);
+    first.open();
+    await bus.idle();
+    expect(bus.stats().outcomes).toEqual({ handled: 500 });
+    expect(mostInTurn).toBeLessThanOrEqual(22);
+  },
+);
+
+describe.each([3_600_000, -3_600_000])('after the system clock has moved by %i ms', (jump) => {
+  function moveClock() {
+    const { now } = Date;
+    vi.spyOn(Date, 'now').mockImplementation(() => now() + jump);
+  }
+
+  it('a new timeout fires, an old one is not early, and events have the wall time', async () => {
+    const bus = createBus({ onError() {} });
+    const times: number[] = [];
+    bus.on('long', never);
+    bus.on('short', ({ time }) => (times.push(time), never()), { timeoutMs: 5 });
+    void bus.publish('long', 0);
+    moveClock();
+    const before = Date.now();
+    expect((await bus.publish('short', 0)).outcomes).toEqual({ timedOut: 1 });
+    expect(bus.stats().inFlight).toBe(1);
+    expect(times[0]! >= before && times[0]! <= Date.now()).toBe(true);
+    await bus.shutdown({ timeoutMs: 0 });
+  });
+
+  it('the stall warning comes', async () => {
+    const warnings = new ReplaySubject();
+    const bus = createBus({
+      maxConcurrentDispatches: 1,
+      stallWarningMs: 5,
+      onWarning: (warning) => warnings.next(warning),
+    });
+    bus.on('a', never);
+    for (const n of [1, 2]) void bus.publish('a', n);
+    moveClock();
+    expect(await firstValueFrom(warnings)).toMatchObject({ code: 'stall' });
+    await bus.shutdown({ timeoutMs: 0 });
+  });
+});
+
+it("follows a test runner's fake timers", async () => {
+  vi.useFakeTimers();
+  const bus = createBus({ onError() {} });
+  bus.on('a', never, { timeoutMs: 60_000 });
+  void bus.publish('a', 0);
+  await vi.advanceTimersByTimeAsync(59_999);
+  expect(bus.stats().outcomes).toEqual({});
+  await vi.advanceTimersByTimeAsync(1);
+  expect(bus.stats().outcomes).toEqual({ timedOut: 1 });
+});
+
+it("lets RxJS's TestScheduler run to its end with a stuck delivery", () => {
+  const scheduler = new TestScheduler(() => {});
+  const { bus, warnings } = rig({ scheduler, maxConcurrentDispatches: 1, handlerTimeoutMs: null });
+  scheduler.run(() => {
+    bus.on('a', never);
+    for (const n of [1, 2]) void bus.publish('a', n);
+  });
+  expect(warnings.map(({ code }) => code)).toEqual(['stall', 'stall', 'stall']);
+});
+
+it('adds one abort listener to a signal, however many sleeps or listeners share it', () => {
+  const { bus, log } = rig();
+  const { signal } = new AbortController();
+  for (let n = 0; n < 20; n++) bus.on('other', () => {}, { signal });
+  bus.on('a', (_, ctx) => {
+    for (let n = 0; n < 20; n++) void ctx.sleep(1);
+    log.push(getEventListeners(ctx.signal, 'abort').length);
+  });
+  void bus.publish('a', 0);
+  expect([getEventListeners(signal, 'abort').length, ...log]).toEqual([1, 1]);
+});
+
+it('gives everyone who waits for idle one promise', () => {
+  const { bus } = rig();
+  bus.on('a', never);
+  void bus.publish('a', 0);
+  expect(bus.idle()).toBe(bus.idle());
+});

@@ -1,14 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { noop } from 'rxjs';
 import type { Bus } from '../../bus/bus.js';
 import { BusClosedError } from '../../bus/errors.js';
 import { internalsOf } from '../../bus/internals.js';
-import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
+import { feedBus } from '../../bus/transport/feed-bus.js';
+import { settingsFrom, type Settings, type TransportOptions } from '../../bus/transport/options.js';
+import { Reporter } from '../../bus/transport/reporter.js';
 import { checkOptions, milliseconds } from '../../support/check.js';
+import { messageOf } from '../../support/message-of.js';
 import type { OutboxConfig } from './own-connection.js';
 import { Sender } from './sender.js';
+import { tableTransport } from './table-transport.js';
 
 export interface RelayOptions extends Pick<
   TransportOptions,
-  'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs'
+  'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs' | 'topics' | 'maxHeld' | 'maxHoldMs'
 > {
   /** How many rows the relay works on at once. The default is 500. */
   prefetch?: number;
@@ -32,6 +38,7 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
   const call = 'outbox.relay';
   const internals = internalsOf(bus);
   const shared = ['', () => true] as const;
+  const forListeners = ['left out, since the bus has a transport', () => !internals.transport] as const;
   checkOptions(call, options, {
     pollMs: milliseconds(1),
     claimIdleMs: milliseconds(100),
@@ -39,6 +46,9 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
     maxDeliveries: shared,
     redeliveryDelayMs: shared,
     maxRedeliveryDelayMs: shared,
+    topics: forListeners,
+    maxHeld: forListeners,
+    maxHoldMs: forListeners,
   });
   const { pollMs = outbox.pollMs, claimIdleMs = outbox.claimIdleMs, prefetch = 500, ...rest } = options;
   const settings = settingsFrom(call, { ...rest, prefetch, group: GROUP }, {});
@@ -49,9 +59,38 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
   }
   if (internals.state !== 'open') throw new BusClosedError('Cannot relay: the bus was shut down');
 
-  if (!internals.transport) throw new TypeError(`${call}: the bus needs a transport`);
-
   const config = { ...outbox, pollMs, claimIdleMs };
+  if (!internals.transport) return relayToListeners(bus, config, settings);
   const sender = new Sender(bus, config, settings);
   return { stop: () => sender.stop() };
+}
+
+/** The table is the bus's broker. Nobody awaits the start, so it is repeated until it succeeds. */
+function relayToListeners(bus: Bus, config: OutboxConfig, settings: Settings): Relay {
+  const internals = internalsOf(bus);
+  const feed = feedBus(bus, tableTransport(config), settings);
+  const report = new Reporter({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) });
+  const stopping = new AbortController();
+  const closing = internals.closing$.subscribe(() => stopping.abort());
+
+  async function start(): Promise<void> {
+    while (!stopping.signal.aborted) {
+      try {
+        return await feed.start();
+      } catch (error) {
+        if (stopping.signal.aborted) return;
+        report.unlessRepeated('outbox-unreachable', `The relay will try again. ${messageOf(error)}`);
+        await sleep(config.pollMs, undefined, stopping).catch(noop);
+      }
+    }
+  }
+
+  void start();
+  return {
+    stop() {
+      stopping.abort();
+      closing.unsubscribe();
+      return feed.stop();
+    },
+  };
 }

@@ -1,10 +1,14 @@
 import { noop } from 'rxjs';
-import { aName, check } from '../../support/check.js';
+import { faultsOf } from '../../bus/transport/faults.js';
+import { messageOf } from '../../support/message-of.js';
 import { settle } from '../advance.js';
+import { Arrivals } from './arrivals.js';
 import type { Case } from './cases.js';
-import { Runaway, StepFailedError } from './errors.js';
+import { resetListeners } from './crash.js';
+import { Runaway, Violation } from './errors.js';
 import { describeHang, describeWaits } from './hang.js';
 import { saturate } from './saturate.js';
+import { Steps } from './steps.js';
 import type { WatchedBus } from './watched-bus.js';
 
 /** Past this, a run is taken never to end. */
@@ -15,8 +19,6 @@ const MAX_ROUNDS_OF_TIMERS = 20;
 
 /** How often the oldest step, and the next timer, get a move whatever the case chose. */
 const FAIR_PERIOD = 64;
-
-type Move = () => void;
 
 /** A position among the possible moves, or the next timer. */
 type Choice = number | 'timer';
@@ -34,9 +36,9 @@ function choiceAt(turn: number, { choices }: Case): Choice {
  * fires a timer. When it has no move left, whatever is unfinished has hung.
  */
 export class Conductor {
-  /** Publishes that may be made now. */
-  readonly arrivals: Move[] = [];
-  readonly #steps: Move[] = [];
+  readonly arrivals: Arrivals;
+  readonly steps: Steps;
+  readonly crashHooks: (() => void)[] = [];
   readonly #watched: WatchedBus;
   readonly #plan: Case;
   /** Faults and choices apply to the events, and not to `setup` or the check. */
@@ -49,42 +51,32 @@ export class Conductor {
   #unsaturate: (() => void) | undefined;
   #wake: () => void = noop;
 
-  constructor(watched: WatchedBus, plan: Case) {
+  constructor(watched: WatchedBus, plan: Case, stepTimeoutMs: number) {
     this.#watched = watched;
     this.#plan = plan;
-    watched.onPublish = (): void => this.#wake();
+    this.arrivals = new Arrivals(watched, plan);
+    this.steps = new Steps(watched, stepTimeoutMs);
+    this.steps.mustFail = (): boolean => this.#exploring && plan.failingSteps.includes(this.#stepsEnded++);
+    this.steps.onMove = watched.onPublish = (): void => this.#wake();
+    watched.beforeAcknowledgement = (): Promise<void> => this.steps.turn();
   }
-
-  readonly step = (label?: string): Promise<void> => {
-    if (label !== undefined) check('step', 'label', label, aName);
-    const { ledger, caller } = this.#watched;
-    const who = caller ? `${caller.name}: ` : '';
-    const what = label ? `step '${label}'` : 'step';
-    ledger.log(`${who}${what} begins`);
-    if (caller) caller.steps++;
-    this.#wake();
-    return new Promise((resolve, reject) =>
-      this.#steps.push(() => {
-        if (caller) caller.steps--;
-        const fails = this.#exploring && this.#plan.failingSteps.includes(this.#stepsEnded++);
-        ledger.log(`${who}${what} ${fails ? 'fails' : 'ends'}`);
-        if (fails) reject(new StepFailedError(`${what} failed, as faults.failingSteps asks`));
-        else resolve();
-      }),
-    );
-  };
 
   /** Makes the moves that the case chose, until all is published and the bus is idle. */
   async explore(): Promise<void> {
-    const { saturation } = this.#plan;
+    const { saturation, disconnections, crashes } = this.#plan;
     this.#exploring = true;
+    this.arrivals.begin();
     for (let turn = 0; ; turn++) {
       if (turn === saturation?.fromMove) this.#saturate();
       if (saturation && turn > saturation.fromMove + saturation.moves) this.#unsaturate?.();
+      if (crashes.includes(turn)) await this.#crash();
+      else if (disconnections.includes(turn)) await this.#disconnect();
       const choice = choiceAt(turn, this.#plan);
       // Choice 0 publishes within the same tick, as a caller that does not await would.
-      if (choice !== 0 || this.arrivals.length === 0) await settle();
-      if (!this.#move(choice)) break;
+      if (choice !== 0 || this.arrivals.moves.length === 0) await this.#settle();
+      if (!this.#move(choice) && !this.arrivals.repeatLate()) break;
+      const working = this.steps.afterMove();
+      if (working) await working;
     }
     this.#exploring = false;
   }
@@ -98,10 +90,21 @@ export class Conductor {
       this.#wake();
     };
     result.then(finish, finish);
-    for (await settle(); !done; await settle()) {
-      if (!this.#move(0)) await new Promise<void>((resolve) => (this.#wake = resolve));
+    for (await this.#settle(); !done; await this.#settle()) {
+      if (this.#move(0)) await this.steps.afterMove();
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
     }
     return result;
+  }
+
+  /** Lets all happen that needs no move. If there is no move then, it waits a little for real work. */
+  async #settle(): Promise<void> {
+    await settle();
+    if (this.arrivals.moves.length + this.steps.moves.length > 0) return;
+    if (this.steps.isWorking) await this.steps.pause();
+    // The memory broker skips a turn now and then.
+    else if (!this.#watched.broker) return;
+    await settle();
   }
 
   /** Says whether there was anything to do. Throws if there was not, and the bus is busy. */
@@ -113,24 +116,36 @@ export class Conductor {
       throw new Runaway([headline, ...describeWaits(bus, ledger)].join('\n'));
     }
 
-    const { arrivals } = this;
-    const count = arrivals.length + this.#steps.length;
+    const [arrivals, steps] = [this.arrivals.moves, this.steps.moves];
+    const count = arrivals.length + steps.length;
     if (count > 0) {
       const pick = choice === 'timer' ? count : choice % (count + 1);
       if (pick === count && clock.fireNext(this.#lastSafeTime())) return true;
       const index = pick % count;
       const [move] =
-        index < arrivals.length ? arrivals.splice(index, 1) : this.#steps.splice(index - arrivals.length, 1);
+        index < arrivals.length ? arrivals.splice(index, 1) : steps.splice(index - arrivals.length, 1);
       move?.();
     } else if (this.#unsaturate) {
       this.#unsaturate();
+    } else if (this.steps.isWorking) {
+      clock.fireNext(this.#lastSafeTime());
     } else if (internals.isIdle && this.#exploring) {
-      return this.#fireLeftoverTimer();
+      return this.#fireForBroker() || this.#fireLeftoverTimer();
     } else if (!clock.fireNext()) {
       if (internals.isIdle) return false;
       throw describeHang(bus, ledger);
     }
     return true;
+  }
+
+  /** Messages that wait for a pause or a reconnection are work too, though the bus is idle. */
+  #fireForBroker(): boolean {
+    const { broker, clock, ledger } = this.#watched;
+    return (
+      !!broker &&
+      !broker.isEmpty &&
+      clock.fireNext(broker.patientUntil(ledger.deliveries.length, clock.now()))
+    );
   }
 
   /**
@@ -152,6 +167,30 @@ export class Conductor {
     return bus
       .running()
       .reduce((last, { since, listenerId }) => Math.min(last, since + timeoutOf(listenerId) - 1), Infinity);
+  }
+
+  async #disconnect(): Promise<void> {
+    await settle();
+    this.#watched.ledger.log('the connection to the broker is lost');
+    faultsOf(this.#watched.broker!.transport).disconnect();
+    await settle();
+  }
+
+  async #crash(): Promise<void> {
+    const { ledger, broker, internals } = this.#watched;
+    await settle();
+    ledger.log('the process crashes, and starts again');
+    this.steps.isCrashing = true;
+    this.steps.kill();
+    try {
+      for (const hook of this.crashHooks) hook();
+    } catch (cause) {
+      throw new Violation(`onCrash threw: ${messageOf(cause)}`, { cause });
+    }
+    faultsOf(broker!.transport).disconnect();
+    resetListeners(internals);
+    await settle();
+    this.steps.isCrashing = false;
   }
 
   #saturate(): void {

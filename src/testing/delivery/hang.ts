@@ -57,7 +57,7 @@ export function describeHang(bus: Bus, ledger: Ledger): Violation {
     [
       'Live: the bus hangs. No step or timer is left, and:',
       ...describeWaits(bus, ledger),
-      'A handler must wait with step() or ctx.sleep: real I/O and real timers look like a hang.',
+      'Real I/O and real timers look like a hang. Wrap them, as in step(() => fetch(url)), or use ctx.sleep.',
     ].join('\n'),
   );
 }

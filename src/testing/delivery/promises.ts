@@ -3,6 +3,7 @@ import type { Settings } from '../../bus/options.js';
 import type { Activity, ListenerDetails } from '../../bus/stats.js';
 import { Violation } from './errors.js';
 import type { Account, Ledger } from './ledger.js';
+import type { TrialBroker } from './trial-broker.js';
 
 export function checkBounded(bus: Bus, settings: Settings): Violation | undefined {
   const { slots, backgroundTasks, backlog, listeners } = bus.stats();
@@ -41,7 +42,10 @@ function wasChosen(
   }[outcome];
 }
 
-function checkAccount({ name, listener, record, due, reached, received, outcomes }: Account): void {
+function checkAccount(
+  { name, listener, record, due, reached, received, outcomes }: Account,
+  broker: TrialBroker | undefined,
+): void {
   // A listener that was removed is owed nothing, even if its `where` is what removed it.
   const removed = listener.isRemoved();
   // An event that was cancelled before the fan-out came to the listener is counted, and not shown to it.
@@ -50,8 +54,15 @@ function checkAccount({ name, listener, record, due, reached, received, outcomes
     throw new Violation(`Accounted: ${name} has ${outcomes.length} outcomes for ${received} deliveries`);
   }
   if (removed) return;
-  if (reached !== due) throw new Violation(`Delivered: ${name} was due ${due} times, and reached ${reached}`);
-  const lost = outcomes.find((activity) => !wasChosen(activity, listener.details));
+  // A broker delivers at least once, and keeps what it cannot deliver. There, a spent `once` stays listed.
+  const isShort = broker
+    ? reached < due && broker.isEmpty && !listener.details.options.once
+    : reached !== due;
+  if (isShort) throw new Violation(`Delivered: ${name} was due ${due} times, and reached ${reached}`);
+  // What was cut off comes again.
+  const lost = outcomes.find(
+    (activity) => !wasChosen(activity, listener.details) && !(broker && activity.outcome === 'cancelled'),
+  );
   if (lost) throw new Violation(`Delivered: ${name} is ${lost.outcome}, which that listener did not choose`);
 }
 
@@ -59,8 +70,8 @@ function checkAccount({ name, listener, record, due, reached, received, outcomes
  * Checks Delivered and Accounted on an idle bus. It makes no allowance for a listener that failed, so it
  * checks Isolated too.
  */
-export function checkAccounts(bus: Bus, ledger: Ledger): void {
-  ledger.accounts.forEach(checkAccount);
+export function checkAccounts(bus: Bus, ledger: Ledger, broker?: TrialBroker): void {
+  for (const account of ledger.accounts) checkAccount(account, broker);
   const counted = Object.values(bus.stats().outcomes).reduce((sum, count) => sum + count, 0);
   if (counted !== ledger.deliveries.length) {
     throw new Violation(`Accounted: stats() counts ${counted} outcomes of ${ledger.deliveries.length}`);

@@ -1,9 +1,7 @@
+import { aFunction, check } from '../../support/check.js';
 import { messageOf } from '../../support/message-of.js';
-import { BusClosedError } from '../../bus/errors.js';
-import type { Receipt } from '../../bus/publishing/publication.js';
-import { BacklogFullError } from '../../engine/errors.js';
-import type { Case, Input } from './cases.js';
-import type { CheckDeliveryOptions } from './check-options.js';
+import type { Case } from './cases.js';
+import { brokerSettingsOf, type CheckDeliveryOptions, type CheckTools } from './check-options.js';
 import { Conductor } from './conductor.js';
 import { Violation } from './errors.js';
 import { checkAccounts } from './promises.js';
@@ -21,23 +19,31 @@ export async function runTrial(
   plan: Case,
   show: (data: unknown) => string,
 ): Promise<Failure | undefined> {
-  const watched = new WatchedBus({ ...options.bus, maxConcurrentDispatches: plan.slots }, show);
-  const { bus, ledger } = watched;
-  const conductor = new Conductor(watched, plan);
+  const busOptions = { ...options.bus, maxConcurrentDispatches: plan.slots };
+  const watched = new WatchedBus(busOptions, show, brokerSettingsOf(options));
+  const { bus, ledger, broker } = watched;
+  const conductor = new Conductor(watched, plan, options.stepTimeoutMs ?? 10_000);
   const blaming = <T>(what: string, work: () => T | Promise<T>): Promise<T> =>
     conductor.through(work).catch((cause: unknown) => {
       throw cause instanceof Violation ? cause : new Violation(`${what}: ${messageOf(cause)}`, { cause });
     });
+  const tools: CheckTools = {
+    step: conductor.steps.step,
+    onCrash(forget) {
+      check('onCrash', 'callback', forget, aFunction);
+      conductor.crashHooks.push(forget);
+    },
+  };
 
   try {
-    const check = await blaming('setup threw', () => options.setup(bus, { step: conductor.step }));
-    const refused = queueEvents(watched, conductor, plan);
+    const verify = await blaming('setup threw', () => options.setup(bus, tools));
+    if (broker) await conductor.through(bus.start);
     await conductor.explore();
-    checkAccounts(bus, ledger);
-    if (typeof check !== 'function') return undefined;
-    const accepted = plan.events.filter((_, index) => !refused.has(index));
+    checkAccounts(bus, ledger, broker);
+    if (typeof verify !== 'function') return undefined;
+    const deadLetters = (await broker?.transport.deadLetters.list()) ?? [];
     const verdict = await blaming('The check failed', () =>
-      check(accepted, { deliveries: ledger.deliveries }),
+      verify(conductor.arrivals.accepted, { deliveries: ledger.deliveries, deadLetters }),
     );
     if (verdict === false) throw new Violation('The check returned false');
     return undefined;
@@ -46,34 +52,6 @@ export async function runTrial(
     return { plan, violation, timeline: [...ledger.timeline] };
   } finally {
     await watched.close();
+    await conductor.steps.close();
   }
-}
-
-/** Gives the conductor each event in its turn. Returns the positions of those that the bus refuses. */
-function queueEvents(
-  watched: WatchedBus,
-  { arrivals }: Conductor,
-  { events, duplicates }: Case,
-): Set<number> {
-  const refused = new Set<number>();
-  const watch = (receipt: Promise<Receipt>, onRefusal?: () => void): void =>
-    void receipt.catch((cause: unknown) => {
-      if (cause instanceof BacklogFullError || cause instanceof BusClosedError) return onRefusal?.();
-      watched.violation ??= new Violation(`Isolated: a publish rejected (${messageOf(cause)})`, { cause });
-    });
-
-  const publish = ({ topic, data }: Input, index: number): void => {
-    const { receipt, record } = watched.publish(topic, data);
-    watch(receipt, () => refused.add(index));
-    queue(index + 1);
-    for (const position of duplicates) {
-      if (record && position % events.length === index) arrivals.push(() => watch(watched.repeat(record)));
-    }
-  };
-  const queue = (index: number): void => {
-    const event = events[index];
-    if (event) arrivals.unshift(() => publish(event, index));
-  };
-  queue(0);
-  return refused;
 }

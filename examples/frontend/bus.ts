@@ -2,7 +2,7 @@ import { createBus } from 'headgate';
 
 interface Events {
   'search.typed': string;
-  'save.clicked': null;
+  'note.edited': string;
   'price.ticked': number;
 }
 

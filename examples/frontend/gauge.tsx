@@ -10,9 +10,8 @@ export function Gauge(): ReactElement {
         Slots in use: {inFlight} of {slots}
       </h2>
       <meter aria-label="Slots in use" value={inFlight} max={slots} />
-      <p>Keystrokes debounced: {outcomes.debounced ?? 0}</p>
       <p>Searches cancelled: {outcomes.cancelled ?? 0}</p>
-      <p>Clicks suppressed: {outcomes.suppressed ?? 0}</p>
+      <p>Edits overtaken: {outcomes.queueDropped ?? 0}</p>
       <p>Ticks dropped: {outcomes.backpressureDropped ?? 0}</p>
     </section>
   );

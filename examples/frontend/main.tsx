@@ -5,13 +5,21 @@ import { bus } from './bus.js';
 import { Gauge } from './gauge.js';
 import { Save } from './save.js';
 import { Search } from './search.js';
+import { server } from './server.js';
 import { Ticker } from './ticker.js';
 
 void bus.connect(interval(20).pipe(map((tick) => ({ topic: 'price.ticked' as const, data: tick }))));
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>
-    <h1>Headgate in React</h1>
+    <header>
+      <h1>Headgate in React</h1>
+      <p>Three listeners share two slots and a slow, simulated server.</p>
+      <label>
+        <input type="checkbox" onChange={(event) => (server.failing = event.target.checked)} /> Make the
+        server fail
+      </label>
+    </header>
     <Search />
     <Save />
     <Ticker />

@@ -1,40 +1,48 @@
 import { useListener } from 'headgate/react';
 import { useState, type ReactElement } from 'react';
+import { distinctUntilChanged, map } from 'rxjs';
 import { bus } from './bus.js';
+import { findRivers } from './server.js';
 
-const RIVERS = [
-  'Amazon',
-  'Congo',
-  'Danube',
-  'Darling',
-  'Mekong',
-  'Murray',
-  'Niger',
-  'Nile',
-  'Rhine',
-  'Rhône',
-];
+const queries = bus.from('search.typed').pipe(
+  map(({ data }) => data.trim()),
+  distinctUntilChanged(),
+);
 
-/** Waits for a pause in the typing, and abandons a search that a newer one overtakes. */
+interface View {
+  status: string;
+  rivers?: string[];
+}
+
+const EMPTY: View = { status: 'Nothing typed yet.' };
+
+/** The pause for typing is inside the handler, so that a keystroke aborts the running search at once. */
 export function Search(): ReactElement {
-  const [found, setFound] = useState<string[]>([]);
+  const [{ status, rivers = [] }, show] = useState(EMPTY);
   useListener(
     bus,
-    'search.typed',
-    async ({ data: query }, ctx) => {
-      await ctx.sleep(1000); // A slow server. Pass `ctx.signal` to `fetch` for the same effect.
-      setFound(query ? RIVERS.filter((river) => river.toLowerCase().startsWith(query.toLowerCase())) : []);
+    queries,
+    async (query, ctx) => {
+      if (!query) return show(EMPTY);
+      show({ status: 'Searching…' });
+      await ctx.sleep(200);
+      const found = await findRivers(query, ctx);
+      show({ status: found.length ? `${found.length} found.` : 'No river begins like that.', rivers: found });
     },
-    { name: 'search', debounceMs: 200, mode: 'restart' },
+    { name: 'search', mode: 'restart', onError: () => show({ status: 'The search failed.' }) },
   );
   return (
-    <section>
-      <h2>Search: debounce and restart</h2>
+    <section aria-labelledby="search">
+      <h2 id="search">Search</h2>
+      <p className="hint">
+        Type “d”, wait a moment, and replace it with “mekong”. The rivers in D never appear.
+      </p>
       <label>
         River <input onChange={(event) => void bus.publish('search.typed', event.target.value)} />
       </label>
+      <p role="status">{status}</p>
       <ul>
-        {found.map((river) => (
+        {rivers.map((river) => (
           <li key={river}>{river}</li>
         ))}
       </ul>

@@ -1,17 +1,18 @@
+import { throttle } from 'headgate/operators';
 import { useLatest, useListener } from 'headgate/react';
 import { useState, type ReactElement } from 'react';
 import { bus } from './bus.js';
 
+const ticks = bus.from('price.ticked').pipe(throttle(100, { trailing: true }));
+
 /** Skips ticks while the bus is saturated, where they would only pile up. */
 export function Ticker(): ReactElement {
   const [handled, setHandled] = useState(0);
-  useListener(bus, 'price.ticked', ({ data }) => setHandled(data), {
-    name: 'ticker',
-    backpressure: 'drop_newest',
-  });
+  useListener(bus, ticks, ({ data }) => setHandled(data), { name: 'ticker', backpressure: 'drop_newest' });
   return (
-    <section>
-      <h2>Ticker: drop_newest</h2>
+    <section aria-labelledby="ticker">
+      <h2 id="ticker">Ticker</h2>
+      <p className="hint">Search while a save runs. Both slots are taken, so the ticker gives way.</p>
       <p>Latest tick published: {useLatest(bus, 'price.ticked', 0)}</p>
       <p>Latest tick handled: {handled}</p>
     </section>

@@ -1,51 +1,88 @@
 import { join } from 'node:path';
-import { build, preview } from 'vite';
-import { expect, it, onTestFinished } from 'vitest';
-import { openPage, withChromium } from '../support/browser.js';
-import { folderWith } from '../support/command.js';
+import { build, preview, type PreviewServer } from 'vite';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { withChromium } from '../support/browser.js';
+import { openPausedPage } from './paused-page.js';
 
-async function serveExample() {
-  const config = {
-    root: join(import.meta.dirname, '../../examples/frontend'),
-    logLevel: 'error' as const,
-    build: { outDir: folderWith({}), emptyOutDir: true },
-    preview: { host: '127.0.0.1', port: 0 },
-  };
-  await build(config);
-  const server = await preview(config);
-  onTestFinished(() => server.close());
-  return server.resolvedUrls!.local[0];
-}
+describe.runIf(withChromium)('the example app', () => {
+  let server: PreviewServer;
+  beforeAll(async () => {
+    const config = {
+      root: join(import.meta.dirname, '../../examples/frontend'),
+      logLevel: 'error' as const,
+      build: { outDir: join(import.meta.dirname, '../../.cache/frontend'), emptyOutDir: true },
+      preview: { host: '127.0.0.1', port: 0 },
+    };
+    await build(config);
+    server = await preview(config);
+  });
+  afterAll(() => server.close());
 
-it.runIf(withChromium)('drives the example app', async () => {
-  const page = await openPage();
-  const errors: Error[] = [];
-  page.on('pageerror', (error) => errors.push(error));
-  await page.clock.install({ time: 0 });
-  await page.clock.pauseAt(3_600_000);
-  await page.goto(await serveExample());
-  const shows = (text: string | RegExp) => page.getByText(text, { exact: true }).waitFor();
-  const figure = async (label: string) => Number((await page.getByText(label).innerText()).split(': ')[1]);
+  async function openApp() {
+    const { page, shows } = await openPausedPage();
+    await page.goto(server.resolvedUrls!.local[0]);
+    await shows('Nothing typed yet.');
+    const rivers = () => page.getByRole('listitem').allInnerTexts();
+    return { page, shows, rivers, river: page.getByLabel('River'), note: page.getByLabel('Note') };
+  }
 
-  await page.getByLabel('River').pressSequentially('da');
-  await page.clock.runFor(400);
-  await shows('Slots in use: 1 of 2');
-  await shows('Keystrokes debounced: 1');
-  await shows('Ticks dropped: 0');
+  it('shows no rivers of an earlier query, under a new one or an empty box', async () => {
+    const { page, shows, rivers, river } = await openApp();
+    await river.fill('d');
+    await page.clock.runFor(500);
+    for (const text of ['', 'm', 'me', 'mek', 'meko', 'mekon', 'mekong']) {
+      await river.fill(text);
+      await page.clock.runFor(150);
+      await shows(text ? 'Searching…' : 'Nothing typed yet.');
+      expect(await rivers()).toEqual([]);
+    }
+    await page.clock.runFor(1100);
+    await shows('1 found.');
+    expect(await rivers()).toEqual(['Mekong']);
 
-  await page.getByLabel('River').pressSequentially('n');
-  await page.getByRole('button', { name: 'Save' }).click({ clickCount: 3, force: true });
-  await page.clock.runFor(400);
-  await shows('Slots in use: 2 of 2');
-  await shows('Searches cancelled: 1');
-  await shows('Clicks suppressed: 2');
-  expect(await figure('Ticks dropped')).toBeGreaterThan(10);
-  expect(await figure('tick handled')).toBeLessThan(await figure('tick published'));
+    await river.fill('x');
+    await page.clock.runFor(1200);
+    await shows('No river begins like that.');
+  });
 
-  await page.clock.runFor(2000);
-  await shows('Saves finished: 1');
-  await shows('Slots in use: 0 of 2');
-  expect(await page.getByRole('listitem').allInnerTexts()).toEqual(['Danube']);
-  await shows(`Latest tick handled: ${await figure('tick published')}`);
-  expect(errors).toEqual([]);
+  it('saves the last edit, and says so only then', async () => {
+    const { page, shows, note } = await openApp();
+    await note.pressSequentially('flow');
+    await page.clock.runFor(2100);
+    await shows('On the server: “f”');
+    await shows('Saving…');
+    await page.clock.runFor(2000);
+    await shows('On the server: “flow”');
+    await shows('Saved.');
+    await shows('Edits overtaken: 2');
+  });
+
+  it('announces failures', async () => {
+    const { page, shows, river, note } = await openApp();
+    await page.getByLabel('Make the server fail').check({ force: true });
+    await river.fill('d');
+    await note.fill('a');
+    await page.clock.runFor(2100);
+    await shows('Not saved. Edit it to try again.');
+    expect(await page.getByRole('status').first().innerText()).toBe('The search failed.');
+  });
+
+  it('drops ticks only while both slots are taken', async () => {
+    const { page, shows, river, note } = await openApp();
+    const figure = async (label: string) => Number((await page.getByText(label).innerText()).split(': ')[1]);
+    await river.fill('d');
+    await page.clock.runFor(400);
+    await shows('Slots in use: 1 of 2');
+    await shows('Ticks dropped: 0');
+
+    await note.fill('a');
+    await page.clock.runFor(600);
+    await shows('Slots in use: 2 of 2');
+    expect(await figure('Ticks dropped')).toBeGreaterThan(3);
+    const stalled = await figure('tick handled');
+
+    await page.clock.runFor(2000);
+    await shows('Slots in use: 0 of 2');
+    await expect.poll(() => figure('tick handled'), { timeout: 30_000 }).toBeGreaterThan(stalled + 100);
+  });
 });

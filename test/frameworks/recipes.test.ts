@@ -1,11 +1,10 @@
-// What the recipes for Angular, Vue and Svelte rely on, against the frameworks' own primitives.
+// What Angular and Svelte rely on, against the frameworks' own primitives.
 import { DestroyRef, Injector } from '@angular/core';
 import { takeUntilDestroyed, toSignal } from '@angular/core/rxjs-interop';
 import { createBus } from 'headgate';
 import { map, Observable, Subscription } from 'rxjs';
 import { derived } from 'svelte/store';
 import { afterEach, expect, it, vi } from 'vitest';
-import { effectScope, onScopeDispose, shallowRef } from 'vue';
 
 afterEach(() => vi.useRealTimers());
 
@@ -49,20 +48,6 @@ it("feeds an Angular signal, and ends with the injector's DestroyRef", async () 
   injector.destroy();
   await bus.publish('price', 2);
   expect([price(), bus.listeners()]).toEqual([1, []]);
-});
-
-it('feeds a Vue ref, and ends with its scope', async () => {
-  const bus = createBus<{ price: number }>();
-  const price = shallowRef(0);
-  const scope = effectScope();
-  scope.run(() => {
-    const listener = bus.on('price', ({ data }) => (price.value = data));
-    onScopeDispose(() => listener.unsubscribe());
-  });
-  await bus.publish('price', 1);
-  scope.stop();
-  await bus.publish('price', 2);
-  expect([price.value, bus.listeners()]).toEqual([1, []]);
 });
 
 it("meets Svelte's store contract", async () => {

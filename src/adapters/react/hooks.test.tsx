@@ -2,8 +2,10 @@
 import { act, cleanup, render, renderHook } from '@testing-library/react';
 import { StrictMode } from 'react';
 import { renderToString } from 'react-dom/server';
+import { scan } from 'rxjs';
 import { afterEach, expect, it, vi } from 'vitest';
 import { never, rig } from '../../../test/support/core.js';
+import { debounce } from '../../operators/index.js';
 import { useBusStats, useLatest, useListener } from './index.js';
 
 Object.assign(globalThis, { IS_REACT_ACT_ENVIRONMENT: true });
@@ -119,4 +121,59 @@ it('renders on a server without touching the bus, and hydrates against a busier 
   render(<View bus={bus} />, { container, hydrate: true, onRecoverableError });
   expect(onRecoverableError).not.toHaveBeenCalled();
   expect(container.textContent).toBe('none 1/50');
+});
+
+it("listens to a flow, keeps its operators' state across renders, and drops what it holds at the unmount", async () => {
+  const { bus, log, advance, warnings } = rig();
+  const totals = bus.from('a').pipe(
+    scan((sum, { data }) => sum + data, 0),
+    debounce(10),
+  );
+  const { rerender, unmount } = renderHook(
+    (tag: string) => useListener(bus, totals, (sum) => log.push([tag, sum])),
+    {
+      initialProps: 'old',
+      wrapper: StrictMode,
+    },
+  );
+  await bus.publish('a', 1);
+  rerender('new');
+  await bus.publish('a', 2);
+  await advance(10);
+  await bus.publish('a', 3);
+  unmount();
+  await advance(10);
+  expect(log).toEqual([['new', 3]]);
+  expect(bus.stats().outcomes).toEqual({ debounced: 1, handled: 1, cancelled: 1 });
+  expect([bus.listeners(), warnings]).toEqual([[], []]);
+});
+
+it('replaces the listener with its flow, and warns once of a flow that is made in every render', () => {
+  const { bus, warnings } = rig();
+  const { rerender } = renderHook((topic: string) => useListener(bus, bus.from(topic), never), {
+    initialProps: 'a',
+  });
+  rerender('b');
+  expect([bus.listeners(), warnings]).toMatchObject([[{ pattern: 'b' }], []]);
+  for (let i = 0; i < 3; i++) rerender('b');
+  expect(warnings).toMatchObject([{ code: 'unstable_flow' }]);
+});
+
+it('keeps the listener of an array of patterns that is written in the render', () => {
+  const { bus } = rig();
+  renderHook(() => useListener(bus, ['a', 'b'], never)).rerender();
+  expect(bus.listeners()).toMatchObject([{ id: 1, pattern: 'a, b' }]);
+});
+
+it("retries by the latest render's policy", async () => {
+  const { bus, log, advance } = rig();
+  const fail = () => Promise.reject(new Error(`Attempt ${log.push(0)}`));
+  const { rerender } = renderHook(
+    (ms: number) => useListener(bus, 'a', fail, { retry: { attempts: 2, delayMs: () => ms } }),
+    { initialProps: 1000 },
+  );
+  rerender(5);
+  void bus.publish('a', 1);
+  await advance(5);
+  expect(bus.listeners()).toMatchObject([{ id: 1, outcomes: { failed: 1 } }]);
 });

@@ -1,51 +1,75 @@
 import { useEffect, useInsertionEffect, useRef } from 'react';
-import type {
-  Bus,
-  EventFor,
-  Flow,
-  Handler,
-  HandlerContext,
-  ListenerOptions,
-  Pattern,
-} from '../../bus/index.js';
+import type { Bus, Handler } from '../../bus/bus.js';
+import { BusWarning } from '../../bus/errors.js';
+import type { EventFor, Pattern } from '../../bus/events.js';
 import { internalsOf } from '../../bus/internals.js';
-import { checkListenerOptions } from '../../bus/options.js';
-import { aHandler, check, isObject } from '../../support/check.js';
+import type { HandlerContext } from '../../bus/listening/context.js';
+import type { AnyHandler, Flow } from '../../bus/listening/flow.js';
+import { checkListenerOptions, patternsFrom, type ListenerOptions } from '../../bus/options.js';
+import { aHandler, check, withMethod } from '../../support/check.js';
 
-type AnyHandler = (value: unknown, ctx: HandlerContext) => unknown;
-type AnyOptions = ListenerOptions<unknown>;
+type Source = string | readonly string[] | Flow<unknown>;
+type Options = ListenerOptions<unknown>;
 
-/** The same text for a pattern and options that make the same listener. Of a function, only its presence matters. */
-function fingerprint(pattern: unknown, { signal: _signal, ...options }: AnyOptions): string {
-  return JSON.stringify([pattern, options], (_name, value: unknown) =>
-    typeof value === 'function' ? true : value,
-  );
+const [, hasListen] = /* @__PURE__ */ withMethod('a flow', 'listen');
+const isFlow = (source: Source): source is Flow<unknown> => hasListen(source);
+
+/** The same text for options that make the same listener. Of a function, only its presence matters. */
+function fingerprint({ signal: _signal, ...options }: Options): string {
+  return JSON.stringify(options, (_name, value: unknown) => (typeof value === 'function' ? true : value));
 }
 
-/** The options, with each function replaced by one that calls its counterpart in the latest options. */
-function following<Options extends object>(latest: () => Options | undefined): Options {
-  const entries = Object.entries(latest() ?? {}).map(([name, value]: [string, unknown]) => {
-    const now = (): unknown => latest()?.[name as keyof Options];
-    if (name === 'retry' && isObject(value)) return [name, following(now as () => object)];
-    if (typeof value !== 'function') return [name, value];
-    return [
-      name,
-      (...args: unknown[]): unknown =>
-        (typeof now() === 'function' ? (now() as typeof value) : value)(...args),
-    ];
+/** A copy of `given`, in which each function calls the one of the same name in `latest()`. */
+function following<Given extends object>(given: Given, latest: () => Given | undefined): Given {
+  const copy = { ...given };
+  for (const name in given) {
+    if (typeof given[name] !== 'function') continue;
+    copy[name] = ((...args: unknown[]) => {
+      const current = latest()?.[name];
+      return ((typeof current === 'function' ? current : given[name]) as (...args: unknown[]) => unknown)(
+        ...args,
+      );
+    }) as never;
+  }
+  return copy;
+}
+
+/** A flow that is made during the render replaces the listener each time, so a handler that sets state aborts itself. */
+function useWarningOfUnstableFlow(bus: Bus, flow: Flow<unknown> | undefined): void {
+  const seen = useRef({ flow, changesInARow: 0 });
+  useEffect(() => {
+    const changesInARow = flow === seen.current.flow ? 0 : seen.current.changesInARow + 1;
+    seen.current = { flow, changesInARow };
+    if (changesInARow !== 2) return;
+    const message =
+      'useListener gets a new flow at each render, which aborts its handlers. Make the flow in a module, or with useMemo';
+    internalsOf(bus).warn(new BusWarning('unstable_flow', message));
   });
-  return Object.fromEntries(entries) as Options;
 }
 
 /**
  * Listens for as long as the component is mounted. Unmounting also aborts the running handlers.
  *
  * The handler and the functions among the options are always those of the latest render, so they need no
- * `useCallback`. A change to the bus, the pattern, the flow or any other option replaces the listener, so make
- * a flow outside the component, or in `useMemo`.
+ * `useCallback`. A change to the bus, the pattern or any other option replaces the listener.
  *
  * @example
  * useListener(bus, 'query', ({ data }, { signal }) => search(data, signal), { mode: 'restart' });
+ */
+export function useListener<Events, P extends Pattern<Events>>(
+  bus: Bus<Events>,
+  pattern: P | readonly P[],
+  handler: Handler<Events, P>,
+  options?: ListenerOptions<EventFor<Events, P>>,
+): void;
+/**
+ * Listens to a flow of `bus` for as long as the component is mounted. Another flow replaces the listener,
+ * so make it in a module or with `useMemo`.
+ *
+ * @example
+ * const prices = bus.from('price').pipe(throttle(100, { trailing: true }));
+ * // In the component:
+ * useListener(bus, prices, ({ data }) => setPrice(data));
  */
 export function useListener<Events, T, Event>(
   bus: Bus<Events>,
@@ -53,33 +77,31 @@ export function useListener<Events, T, Event>(
   handler: (value: T, ctx: HandlerContext<Events, Event>) => unknown,
   options?: ListenerOptions<T, Event>,
 ): void;
-export function useListener<Events, P extends Pattern<Events>>(
-  bus: Bus<Events>,
-  pattern: P | readonly P[],
-  handler: Handler<Events, P>,
-  options?: ListenerOptions<EventFor<Events, P>>,
-): void;
-export function useListener(bus: object, source: unknown, handler: unknown, options: object = {}): void {
+export function useListener(...args: unknown[]): void {
+  const [bus, source, handler, options = {}] = args as [Bus, Source, AnyHandler, Options?];
   check('useListener', 'handler', handler, aHandler);
   checkListenerOptions('useListener', options);
-  const rendered = { handler: handler as AnyHandler, options: options as AnyOptions };
-  const latest = useRef(rendered);
+  const flow = isFlow(source) ? source : undefined;
+  const patterns = isFlow(source) ? [] : patternsFrom('useListener', source);
+  useWarningOfUnstableFlow(bus, flow);
+
+  const latest = useRef({ handler, options });
   // Before every other effect, so that one which publishes meets this render's closures.
   useInsertionEffect(() => {
-    latest.current = rendered;
+    latest.current = { handler, options };
   });
-  const flow = isObject(source) && 'listen' in source ? (source as unknown as Flow<unknown>) : undefined;
 
   useEffect(() => {
     const internals = internalsOf(bus);
-    const { name = latest.current.handler.name || undefined, ...given } = following(
-      () => latest.current.options,
-    );
-    const listen = flow ? flow.listen.bind(flow) : (bus as Bus).on.bind(bus, source as string);
-    const subscription = (listen as Flow<unknown>['listen'])(
+    const given = latest.current.options;
+    const subscription = (flow ?? bus.from(patterns)).listen(
       (value, ctx) => latest.current.handler(value, ctx),
-      { ...given, name } as never,
+      {
+        ...following(given, () => latest.current.options),
+        name: given.name ?? (latest.current.handler.name || undefined),
+        retry: given.retry && following(given.retry, () => latest.current.options.retry),
+      },
     );
     return () => internals.cancel(subscription);
-  }, [bus, flow, fingerprint(!flow && source, rendered.options), rendered.options.signal]);
+  }, [bus, flow, JSON.stringify(patterns), fingerprint(options), options.signal]);
 }

@@ -23,6 +23,7 @@ const DONE = Promise.resolve();
 export function drain() {
   return new Promise<void>((resolve) => {
     if (typeof setImmediate === 'function') return void setImmediate(resolve);
+    if (typeof MessageChannel === 'undefined') return void setTimeout(resolve);
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => resolve(port1.close());
     port2.postMessage(0);

@@ -1,6 +1,8 @@
 /** Lets timers and I/O run. Where it can, it uses no timer, so it works while the user's clock stands still. */
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => {
+    // Deno can deliver a message while other promises are still settling.
+    if ('Deno' in globalThis) return void (globalThis.setImmediate ?? setTimeout)(resolve);
     if (typeof MessageChannel === 'undefined') return void setTimeout(resolve);
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = (): void => resolve(port1.close());

@@ -1,7 +1,9 @@
 // Stands in for `vitest` in a bundle. Vitest's own browser mode cannot run tests in a Web Worker.
+import { chaiHasLoaded } from './chai-needs.js';
 import { JestAsymmetricMatchers, JestChaiExpect, JestExtend } from '@vitest/expect';
 import * as chai from 'chai';
 
+chaiHasLoaded();
 for (const plugin of [JestExtend, JestChaiExpect, JestAsymmetricMatchers]) chai.use(plugin as any);
 export const { expect } = chai;
 

@@ -5,6 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { startNode } from '../support/command.js';
 import { commonJsTests } from './commonjs.js';
 import { nodes, projectWith, specifiers, type Project } from './project.js';
+import { runtimeTests } from './runtimes.js';
 import { root, tarball } from './setup.js';
 
 /** Starts `headgate run` with the monitor, checks what it serves, and stops it. */
@@ -95,6 +96,7 @@ describe.each([
     expect(readdirSync(folder)).toContain('headgate.db');
   });
 
+  runtimeTests(project);
   commonJsTests(project);
 });
 

@@ -1,0 +1,12 @@
+import { it } from 'vitest';
+import { bundleCoreTests, expectAllPassed } from '../support/core-bundle.js';
+import { inBareContext, inBun, inDeno, inWorkerd } from './runtimes.js';
+
+it.each([
+  ['workerd', inWorkerd],
+  ['Bun', inBun],
+  ['Deno', inDeno],
+  ['a bare context', inBareContext],
+])('the tests of the core, and the no-deadlock property, pass in %s', async (_, runIn) => {
+  expectAllPassed(await runIn(`${await bundleCoreTests()}; const main = runCoreTests`));
+});

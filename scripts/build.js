@@ -10,7 +10,7 @@ import { build } from 'rolldown';
 import { entryPoints, manifest } from './entry-points.js';
 import * as hiddenGlobals from './hidden-globals.js';
 
-const compiled = resolve('.cache/build');
+const compiled = resolve('dist/compiled');
 const installed = Object.keys({
   ...manifest.dependencies,
   ...manifest.optionalDependencies,
@@ -81,7 +81,7 @@ function writeLicences(files) {
   writeFileSync('dist/THIRD-PARTY-LICENSES.txt', [heading, ...notices].join('\n'));
 }
 
-for (const folder of ['dist', compiled]) rmSync(folder, { recursive: true, force: true });
+rmSync('dist', { recursive: true, force: true });
 execSync('tsc --project tsconfig.build.json', { stdio: 'inherit' });
 rmSync('dist/cjs/cli', { recursive: true });
 relaxDeclarations();
@@ -117,3 +117,4 @@ for (const path of paths) {
 }
 
 writeLicences([...inModules, ...inCommonJs]);
+rmSync(compiled, { recursive: true });

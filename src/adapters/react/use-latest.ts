@@ -2,8 +2,6 @@ import { useMemo, useSyncExternalStore } from 'react';
 import type { Bus } from '../../bus/bus.js';
 import type { BusEvent, EventFor, Pattern } from '../../bus/events.js';
 
-type DataFor<Events, P extends string> = EventFor<Events, P>['data'];
-
 const nothingYet = (): undefined => undefined;
 
 /**
@@ -17,7 +15,7 @@ export function useLatest<Events, P extends Pattern<Events>, Initial = undefined
   bus: Bus<Events>,
   pattern: P,
   initial?: Initial,
-): DataFor<Events, P> | Initial {
+): EventFor<Events, P>['data'] | Initial {
   const store = useMemo(() => {
     let latest: BusEvent | undefined;
     return {
@@ -32,5 +30,5 @@ export function useLatest<Events, P extends Pattern<Events>, Initial = undefined
     };
   }, [bus, pattern]);
   const event = useSyncExternalStore(store.subscribe, store.read, nothingYet);
-  return (event ? event.data : initial) as DataFor<Events, P> | Initial;
+  return (event ? event.data : initial) as EventFor<Events, P>['data'] | Initial;
 }

@@ -5,7 +5,9 @@ import { DeliveryCheckError, Runaway } from './errors.js';
 import { runTrial, type Failure } from './trial.js';
 
 /** The event map that a union of `{ topic, data }` implies. */
-type EventsOf<Item extends { topic: string; data: unknown }> = { [One in Item as One['topic']]: One['data'] };
+export type EventsOf<Item extends { topic: string; data: unknown }> = {
+  [One in Item as One['topic']]: One['data'];
+};
 
 const MAX_TIMELINE_LINES = 120;
 const MAX_DATA_LENGTH = 80;

@@ -21,7 +21,7 @@ import {
 import type { RecordedDelivery } from './test-bus.js';
 
 /** A fast-check arbitrary. It is described by its shape, so that these types need no fast-check. */
-interface Arbitrary<T> {
+export interface Arbitrary<T> {
   generate(...args: never[]): { readonly value: T };
 }
 
@@ -87,7 +87,7 @@ export interface CheckDeliveryOptions<Events = AnyEvents, Item = EventInput<Even
   /** Repeats an earlier check. The default is fast-check's global `seed`, or else a random one. */
   seed?: number;
   /** Options for each bus. `handlerTimeoutMs` defaults to null, so that a timeout cannot hide a hang. */
-  bus?: Omit<BusOptions, (typeof RESERVED)[number]>;
+  bus?: Omit<BusOptions, 'maxConcurrentDispatches' | 'scheduler' | 'transport' | 'stallWarningMs'>;
   /** Options for the memory broker. Giving them runs the check over it, with or without its faults. */
   broker?: Omit<TransportOptions, 'group'>;
   /** How long the real work of a step may take, in real time, before it counts as a hang. The default is 10 s. */

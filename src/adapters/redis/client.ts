@@ -5,32 +5,39 @@ import type { ConnectionContext } from '../../bus/transport/transport.js';
 export interface Config {
   readonly Redis: typeof Redis;
   readonly url: string;
+  /** With these, the host in `url` is the name of the primary. */
+  readonly sentinels: { name: string; sentinels: { host: string; port: number }[] } | undefined;
+  readonly replicas: number;
   readonly driver: RedisOptions;
   readonly stream: string;
   readonly claimIdleMs: number;
   readonly trim: boolean;
-  /** The consumer names of this transport's connections, for as long as they may hold entries. */
-  readonly unreleased: Set<string>;
+  /** The consumer names of this transport's connections while they may hold entries, with their retries' ids. */
+  readonly unreleased: Map<string, ReadonlySet<string>>;
 }
 
+/** Within a script, each version of Redis has its own words for NOPERM. */
+const FINAL = /\b(WRONGPASS|NOAUTH|NOPERM|WRONGTYPE|The user executing the script|ACL failure in script)\b/;
+
 /** Marks the replies that the same request would get again. */
-export function classify(error: Error): Error {
-  return /\b(WRONGPASS|NOAUTH|NOPERM|WRONGTYPE)\b/.test(error.message)
-    ? new RefusedError(error.message)
-    : error;
-}
+export const classify = (error: Error): Error =>
+  FINAL.test(error.message) ? new RefusedError(error.message) : error;
 
 /** One socket, which never reconnects and never sends a command twice. */
 export async function openClient(config: Config, { signal, lost }: ConnectionContext): Promise<Redis> {
   signal.throwIfAborted();
   const client = new config.Redis(config.url, {
     socketTimeout: 15_000,
+    // Without it, the old primary confirms writes for many seconds after a planned failover, and loses them.
+    failoverDetector: true,
+    ...config.sentinels,
     ...config.driver,
     protocol: 2,
     replyMapping: 'legacy',
     stringNumbers: false,
     lazyConnect: true,
     retryStrategy: null,
+    sentinelRetryStrategy: () => null,
     reconnectOnError: null,
     enableOfflineQueue: false,
     enableAutoPipelining: false,
@@ -68,15 +75,3 @@ export function batched<Result>(
     return batch.result;
   };
 }
-
-/** An entry's fields, as Redis gives them: name, value, name, value. */
-export function field(fields: Buffer[], name: string): Buffer | undefined {
-  for (let index = 0; index < fields.length; index += 2) {
-    if (fields[index]!.length === name.length && fields[index]!.toString() === name) return fields[index + 1];
-  }
-  return undefined;
-}
-
-/** The `event` field. An entry without one is kept as a JSON list of its fields, which makes a dead letter. */
-export const bodyOf = (fields: Buffer[]): Buffer =>
-  field(fields, 'event') ?? Buffer.from(JSON.stringify(fields.map(String)));

@@ -1,36 +1,42 @@
 import type { Connection, ConnectionContext } from '../../bus/transport/transport.js';
-import { batched, classify, openClient, type Config } from './client.js';
+import { openClient, type Config } from './client.js';
 import { StreamConsumer } from './consumer.js';
 import { deadLetterStream } from './dead-letters.js';
-import { APPEND } from './scripts.js';
+import { Group } from './group.js';
+import { Retries } from './retries.js';
+import { Writer } from './writer.js';
 
 export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
   const client = await openClient(config, context);
-  const { stream } = config;
+  const writer = new Writer(client, config, context);
+  const groupNamed = (name: string): Group => new Group(client, config.stream, name);
   let consumer: StreamConsumer | undefined;
-
-  async function write(command: string, args: (string | number)[]): Promise<void> {
-    await client.call(command, args).catch((error: Error) => {
-      // After a failover this server is a replica, and a new connection may reach the new primary.
-      if (error.name !== 'ReplyError' || /\bREADONLY\b/.test(error.message)) context.lost(error);
-      throw classify(error);
-    });
-  }
-  const append = batched((bodies) => write('eval', [APPEND, 1, stream, ...bodies]));
+  let retries: Retries | undefined;
 
   return {
     send: ({ body, onlyFor }) =>
-      onlyFor === undefined ? append(body) : write('xadd', [stream, '*', 'event', body, 'group', onlyFor]),
+      onlyFor === undefined ? writer.append(body) : writer.add({ body: Buffer.from(body), onlyFor }),
 
-    async consume(group, prefetch) {
+    async consume(name, prefetch) {
       // A blocking read holds its socket, so it gets its own.
       const reader = await openClient(config, context);
-      consumer = new StreamConsumer({ config, context, client, reader, group, prefetch });
+      const group = groupNamed(name);
+      retries = new Retries(group);
+      consumer = new StreamConsumer({ config, context, reader, group, retries, prefetch });
       await consumer.join();
       return consumer;
     },
 
-    deadLetters: (group) => deadLetterStream(client, `${stream}:dead-letters:${group}`),
+    // With no pause to spend it goes in the stream, where version 0.1 finds it too.
+    postpone: (name, message, delayMs) =>
+      delayMs === 0
+        ? writer.add({ ...message, onlyFor: name })
+        : (retries ?? new Retries(groupNamed(name))).add(message, delayMs),
+
+    deadLetters: (name) => deadLetterStream(groupNamed(name)),
+    depth: (name) => groupNamed(name).depth(),
+    declareGroup: (name) => groupNamed(name).declare(),
+    deleteGroup: (name) => groupNamed(name).delete(),
 
     close: async () => consumer?.leave(),
   };

@@ -1,17 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import type { ConnectionContext, Consumer, IncomingMessage } from '../../bus/transport/transport.js';
-import { batched, bodyOf, classify, field, type Config } from './client.js';
-import { CLAIM, COUNT, FORGET, JOIN, RELEASE, RENEW, TRIM } from './scripts.js';
-
-type Entry = [id: Buffer, fields: Buffer[], deliveries?: number];
+import { RefusedError } from '../../bus/transport/errors.js';
+import type {
+  ConnectionContext,
+  Consumer,
+  IncomingMessage,
+  SuspectStore,
+} from '../../bus/transport/transport.js';
+import { batched, classify, type Config } from './client.js';
+import { readFields, type Entry } from './entry.js';
+import type { Argument, Group } from './group.js';
+import type { Retries } from './retries.js';
+import { CLAIM, FORGET, GIVE_BACK, RELEASE, RENEW, TRIM, TRY_RIGHTS } from './scripts/stream.js';
 
 interface Parts {
   readonly config: Config;
   readonly context: ConnectionContext;
-  readonly client: Redis;
   readonly reader: Redis;
-  readonly group: string;
+  readonly group: Group;
+  readonly retries: Retries;
   readonly prefetch: number;
 }
 
@@ -20,46 +27,52 @@ interface Parts {
  * its handler, and any member takes over an entry whose lease has run out.
  */
 export class StreamConsumer implements Consumer {
+  readonly suspects: SuspectStore;
   readonly #parts: Parts;
   /** New for each connection. A broken one's read may still be served, and nobody must renew what it gets. */
   readonly #name = randomUUID();
+  readonly #leaseMs: number;
   /** How often leases are renewed and looked over. */
   readonly #beatMs: number;
   readonly #ack: (id: string) => Promise<unknown>;
+  readonly #giveBack: (id: string) => Promise<unknown>;
+  readonly #heldRetries = new Set<string>();
+  /** Taken, and not yet asked for. A read and the retries can both bring some at once. */
+  readonly #arrived: IncomingMessage[] = [];
   #claimAt = 0;
-  #reading: Promise<unknown> | undefined;
+  #receiving: Promise<void> | undefined;
+  #reading: Promise<void> | undefined;
+  #wake: (() => void) | undefined;
   #stopped = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(parts: Parts) {
-    const { config, client, group, context } = parts;
+    const { config, group, retries, context } = parts;
     this.#parts = parts;
+    this.suspects = group.suspects();
+    this.#leaseMs = Math.ceil(config.claimIdleMs);
     this.#beatMs = Math.ceil(Math.min(config.claimIdleMs / 4, 1000));
-    this.#ack = batched((ids: string[]) => client.call('xack', [config.stream, group, ...ids]));
-    context.signal.addEventListener('abort', () => clearTimeout(this.#timer));
+    this.#ack = batched((ids) => group.call('xack', config.stream, group.name, ...ids));
+    this.#giveBack = batched((ids) => this.#run(GIVE_BACK, ...ids));
+    retries.onSooner = (): void => this.#wake?.();
+    context.signal.addEventListener('abort', () => {
+      clearTimeout(this.#timer);
+      this.#wake?.();
+    });
   }
 
   async join(): Promise<void> {
-    await this.#run(JOIN);
+    await this.#parts.group.declare();
+    await this.#run(TRY_RIGHTS);
     // What an earlier connection held, or was sent and never got, comes again first.
     await this.#release();
-    this.#parts.config.unreleased.add(this.#name);
+    this.#parts.config.unreleased.set(this.#name, this.#heldRetries);
     this.#beatLater();
   }
 
   async receive(max: number): Promise<IncomingMessage[]> {
-    const claimed = performance.now() >= this.#claimAt ? await this.#claim(max) : [];
-    const entries = claimed.length > 0 || this.#stopped ? claimed : await (this.#reading = this.#read(max));
-    return entries.map(([idBytes, fields, attempt = 1]) => {
-      const id = idBytes.toString();
-      return {
-        body: bodyOf(fields),
-        attempt,
-        onlyFor: field(fields, 'group')?.toString(),
-        ack: () => this.#ack(id),
-        recordAttempt: (next) => this.#run(COUNT, id, next),
-      };
-    });
+    if (this.#arrived.length === 0) await (this.#receiving = this.#fetch(max));
+    return this.#stopped ? [] : this.#arrived.splice(0, max);
   }
 
   /** Only closing its socket ends a blocking read at once, with no special permission. */
@@ -73,38 +86,71 @@ export class StreamConsumer implements Consumer {
 
   async leave(): Promise<void> {
     // The server has closed its side by then, so it cannot hand that read an entry after the release.
+    await this.#receiving;
     await this.#reading;
+    await Promise.all(this.#arrived.map(async (message) => message.release?.()));
     await this.#release();
-    if (this.#parts.config.trim) await this.#run(TRIM);
+    if (this.#parts.config.trim) await this.#tidy(TRIM);
+  }
+
+  /** Old entries go first. New ones and retries are fetched side by side, so neither starves the other. */
+  async #fetch(max: number): Promise<void> {
+    const { retries, context } = this.#parts;
+    if (performance.now() >= this.#claimAt) await this.#claim(max);
+    if (this.#arrived.length > 0 || this.#stopped) return;
+    this.#reading ??= this.#read(max)
+      .catch((error: Error) => this.#stopped || context.lost(classify(error)))
+      .then(() => {
+        this.#reading = undefined;
+        this.#wake?.();
+      });
+    await this.#rest(retries.dueAt - performance.now());
+    if (performance.now() < retries.dueAt || this.#stopped) return;
+    for (const message of await retries.take(max, this.#heldRetries, this.#leaseMs, this.#beatMs))
+      this.#arrived.push(message);
+  }
+
+  async #rest(ms: number): Promise<void> {
+    if (ms <= 0) return;
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.#wake = resolve;
+      timer = setTimeout(resolve, Math.min(Math.ceil(ms), this.#beatMs));
+    });
+    clearTimeout(timer);
+  }
+
+  async #read(max: number): Promise<void> {
+    const { config, reader, group } = this.#parts;
+    const from = ['GROUP', group.name, this.#name, 'COUNT', max, 'BLOCK', this.#beatMs];
+    const reply = await reader.callBuffer('xreadgroup', [...from, 'STREAMS', config.stream, '>']);
+    this.#accept((reply as [[Buffer, Entry[]]] | null)?.[0][1] ?? []);
+  }
+
+  async #claim(max: number): Promise<void> {
+    const { prefetch } = this.#parts;
+    const [taken, gone] = await this.#run<[Entry[], Buffer[]]>(CLAIM, this.#leaseMs, max, max + prefetch);
+    this.#reportGone(gone);
+    if (taken.length + gone.length === 0) this.#claimAt = performance.now() + this.#beatMs;
+    this.#accept(taken);
+  }
+
+  #accept(entries: Entry[]): void {
+    for (const [idBytes, fields, attempt = 1] of entries) {
+      const id = idBytes.toString();
+      const { body, headers, note, onlyFor } = readFields(fields);
+      const [ack, release] = [() => this.#ack(id), () => this.#giveBack(id)];
+      this.#arrived.push({ body, headers, note, onlyFor, attempt, ack, release });
+    }
   }
 
   async #release(): Promise<void> {
-    const { unreleased } = this.#parts.config;
-    for (const name of unreleased) {
-      this.#reportGone((await this.#run(RELEASE, name)) as Buffer[]);
-      unreleased.delete(name);
+    const { config, retries } = this.#parts;
+    for (const [name, heldRetries] of config.unreleased) {
+      this.#reportGone(await this.#run(RELEASE, name));
+      await retries.makeDue(heldRetries, 0);
+      config.unreleased.delete(name);
     }
-  }
-
-  async #read(max: number): Promise<Entry[]> {
-    const { config, reader, group } = this.#parts;
-    const from = ['GROUP', group, this.#name, 'COUNT', max, 'BLOCK', this.#beatMs];
-    try {
-      const reply = await reader.callBuffer('xreadgroup', [...from, 'STREAMS', config.stream, '>']);
-      return (reply as [[Buffer, Entry[]]] | null)?.[0][1] ?? [];
-    } catch (error) {
-      if (this.#stopped) return [];
-      throw error;
-    }
-  }
-
-  async #claim(max: number): Promise<Entry[]> {
-    const { config, prefetch } = this.#parts;
-    const reply = await this.#run(CLAIM, Math.ceil(config.claimIdleMs), max, max + prefetch);
-    const [taken, gone] = reply as [Entry[], Buffer[]];
-    this.#reportGone(gone);
-    if (taken.length + gone.length === 0) this.#claimAt = performance.now() + this.#beatMs;
-    return taken;
   }
 
   #beatLater(): void {
@@ -117,15 +163,28 @@ export class StreamConsumer implements Consumer {
   }
 
   async #beat(): Promise<void> {
-    const { claimIdleMs, trim } = this.#parts.config;
-    await Promise.all([this.#run(RENEW), this.#run(FORGET, claimIdleMs), trim && this.#run(TRIM)]);
+    const { config, retries } = this.#parts;
+    await Promise.all([
+      this.#run<Buffer[]>(RENEW).then((gone) => this.#reportGone(gone)),
+      retries.makeDue(this.#heldRetries, this.#leaseMs),
+      this.#tidy(FORGET, this.#leaseMs).then(() => (config.trim ? this.#tidy(TRIM) : undefined)),
+    ]);
   }
 
-  #run(script: string, ...args: (string | number)[]): Promise<unknown> {
-    const { config, client, group } = this.#parts;
-    return client
-      .callBuffer('eval', [script, 1, config.stream, group, this.#name, ...args])
-      .catch((error: Error) => Promise.reject(classify(error)));
+  /** Consuming goes on without the right to tidy up. */
+  async #tidy(script: string, ...args: Argument[]): Promise<void> {
+    try {
+      await this.#run(script, ...args);
+    } catch (error) {
+      if (!(error instanceof RefusedError)) throw error;
+      const command = /\bX[A-Z]+(?=:)/.exec(error.message)?.[0] ?? 'a command';
+      this.#parts.context.warn('not-permitted', `the stream is not tidied, since ${command} is refused`);
+    }
+  }
+
+  #run<Reply>(script: string, ...args: Argument[]): Promise<Reply> {
+    const { group } = this.#parts;
+    return group.run(script, [group.stream], group.name, this.#name, ...args);
   }
 
   #reportGone(ids: Buffer[]): void {
@@ -133,7 +192,7 @@ export class StreamConsumer implements Consumer {
     const { config, context, group } = this.#parts;
     context.warn(
       'lost',
-      `entries were removed from '${config.stream}' before the group '${group}' had acknowledged them. ` +
+      `entries were removed from '${config.stream}' before the group '${group.name}' had acknowledged them. ` +
         `Lost: ${ids.length} (${ids.slice(0, 10).join(', ')}${ids.length > 10 ? ', ...' : ''})`,
     );
   }

@@ -1,28 +1,26 @@
-import type { Redis } from 'ioredis';
 import type { DeadLetterStore } from '../../bus/transport/transport.js';
-import { bodyOf, field } from './client.js';
+import { readFields, writeFields, type Entry } from './entry.js';
+import type { Group } from './group.js';
 
 const PAGE = 100;
 
 /** A group's dead letters are a stream of their own, which nothing trims. */
-export function deadLetterStream(client: Redis, key: string): DeadLetterStore {
+export function deadLetterStream(group: Group): DeadLetterStore {
+  const key = group.deadLetters;
   return {
-    async add({ body, note }) {
-      await client.xadd(key, '*', 'event', Buffer.from(body), 'note', note);
-    },
+    add: (letter) => group.call('xadd', key, '*', ...writeFields(letter)),
+
+    count: () => group.call('xlen', key),
 
     async *read() {
-      const [newest] = await client.xrevrange(key, '+', '-', 'COUNT', 1);
+      const [newest] = await group.call<Entry[]>('xrevrange', key, '+', '-', 'COUNT', 1);
       if (!newest) return;
       for (let from = '-'; ;) {
-        const page = await client.xrangeBuffer(key, from, newest[0], 'COUNT', PAGE);
+        const page = await group.call<Entry[]>('xrange', key, from, newest[0], 'COUNT', PAGE);
         for (const [id, fields] of page) {
           from = `(${id.toString()}`;
-          yield {
-            body: bodyOf(fields),
-            note: field(fields, 'note')?.toString() ?? '',
-            remove: () => client.xdel(key, id),
-          };
+          const { body, headers, note = '' } = readFields(fields);
+          yield { body, headers, note, remove: () => group.call('xdel', key, id) };
         }
         if (page.length < PAGE) return;
       }

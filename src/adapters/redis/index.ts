@@ -8,12 +8,16 @@ import {
   parseBrokerUrl,
 } from '../../bus/transport/driver.js';
 import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
-import { aBoolean, aName, milliseconds } from '../../support/check.js';
+import { aBoolean, aName, milliseconds, wholeNumber } from '../../support/check.js';
 import { connect } from './connection.js';
 
 export interface RedisTransportOptions extends TransportOptions {
   /** `redis://user:password@host:port/db`, or `rediss://` for TLS. */
   url: string;
+  /** Sentinels, each as `host:port`. The host in `url` is then the name under which they know the primary. */
+  sentinels?: readonly string[];
+  /** How many replicas must have an event before its publish is confirmed. The default is 0. */
+  replicas?: number;
   /** The key of the stream. The default is `headgate`. */
   stream?: string;
   /** How long a process may be silent before its messages go to another. The default is 30 s. */
@@ -24,25 +28,52 @@ export interface RedisTransportOptions extends TransportOptions {
   driver?: Driver.RedisOptions;
 }
 
+function parseSentinels(call: string, addresses: unknown): { host: string; port: number }[] {
+  const wrong = new TypeError(`${call}: sentinels must be an array of one or more 'host:port'`);
+  if (!Array.isArray(addresses) || addresses.length === 0) throw wrong;
+  return addresses.map((address) => {
+    const [, host, port] = /^\[?([^\s@/[\]]+)\]?:(\d+)$/.exec(String(address)) ?? [];
+    if (!host) throw wrong;
+    return { host, port: Number(port) };
+  });
+}
+
 /** Carries events in a Redis stream, with a consumer group for each group. Needs Redis 6.2 and `ioredis`. */
 export function redisTransport(options: RedisTransportOptions): BrokerTransport {
   const call = 'redisTransport';
   const settings = settingsFrom(call, options, {
     url: mayHoldPassword,
+    sentinels: mayHoldPassword,
+    replicas: wholeNumber(0),
     stream: aName,
     claimIdleMs: milliseconds(100),
     trim: aBoolean,
     driver: mayHoldPassword,
   });
-  const { stream = 'headgate', claimIdleMs = 30_000, trim = true, driver = {} } = options;
+  const { stream = 'headgate', claimIdleMs = 30_000, trim = true, replicas = 0, driver = {} } = options;
   const { url, secrets } = parseBrokerUrl(call, options.url, 'redis');
+  const sentinels = options.sentinels && {
+    name: url.hostname,
+    sentinels: parseSentinels(call, options.sentinels),
+  };
   checkDriverOptions(call, driver);
   const { Redis } = loadDriver(call, 'ioredis', createRequire(import.meta.url)) as typeof Driver;
 
-  const config = { Redis, url: url.href, driver, stream, claimIdleMs, trim, unreleased: new Set<string>() };
+  const config = {
+    Redis,
+    url: url.href,
+    sentinels,
+    replicas,
+    driver,
+    stream,
+    claimIdleMs,
+    trim,
+    unreleased: new Map(),
+  };
   return assembleTransport(
     {
       name: `Redis at ${url.host}`,
+      destination: { system: 'redis', name: stream },
       secrets: [...secrets, url.searchParams.get('password') ?? '', driver.password, driver.sentinelPassword],
       connect: (context) => connect(config, context),
     },

@@ -1,53 +1,82 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Channel, ChannelModel, GetMessage } from 'amqplib';
+import type { Channel, Message } from 'amqplib';
+import { RefusedError } from '../../bus/transport/errors.js';
 import type { DeadLetterStore } from '../../bus/transport/transport.js';
+import type { Group } from './group.js';
+import { readMessage } from './message.js';
+import { Reply } from './socket.js';
 
-export const NOTE_HEADER = 'headgate-note';
+const PAGE = 100;
+/** How long to wait for a letter that was counted, since it may have expired or gone to another program. */
+const PATIENCE_MS = 5000;
 
-/** The broker takes letters back in its own time. Whoever reads next should find them there. */
-async function putBack(
-  channel: Channel,
-  queue: string,
-  letters: Set<GetMessage>,
-  unread: number,
-): Promise<void> {
-  for (const letter of letters) channel.reject(letter, true);
-  for (let tries = 0; tries < 100; tries++) {
-    if ((await channel.checkQueue(queue)).messageCount >= letters.size + unread) break;
-    await delay(20);
+/** Two readers would each see a part. Resolves to false for a user who may not make the lock. */
+async function lock({ queues, topology }: Group): Promise<boolean> {
+  const { name, options } = topology.readingLock;
+  for (;;) {
+    try {
+      await queues.onChannel((channel) => channel.assertQueue(name, options));
+      return true;
+    } catch (error) {
+      if (error instanceof RefusedError) return false;
+      if ((error as { code?: number }).code !== Reply.locked) throw error;
+      await delay(100);
+    }
   }
-  await channel.close();
 }
 
-/** A queue cannot be browsed. So each letter is taken, and those that were not removed are put back. */
-export async function* readQueue(socket: ChannelModel, queue: string): ReturnType<DeadLetterStore['read']> {
-  const channel = await socket.createChannel();
-  // The call that caused the error rejects with it.
-  channel.on('error', () => {});
-  const found = await channel
-    .checkQueue(queue)
-    .catch((error: { code?: number }) => (error.code === 404 ? undefined : Promise.reject(error)));
-  if (!found) return;
+async function takePage(channel: Channel, queue: string, size: number): Promise<Message[]> {
+  const page: Message[] = [];
+  let end!: () => void;
+  const ended = new Promise<void>((resolve) => (end = resolve));
+  await channel.prefetch(size);
+  const { consumerTag } = await channel.consume(queue, (letter) => {
+    if (!letter || page.push(letter) === size) end();
+  });
+  const timer = setTimeout(end, PATIENCE_MS).unref();
+  await ended;
+  clearTimeout(timer);
+  await channel.cancel(consumerTag);
+  return page;
+}
 
-  const kept = new Set<GetMessage>();
-  let unread = found.messageCount;
-  try {
-    while (unread > 0) {
-      const letter = await channel.get(queue);
-      unread = letter ? unread - 1 : 0;
-      if (!letter) return;
-      const note: unknown = letter.properties.headers?.[NOTE_HEADER];
-      kept.add(letter);
-      yield {
-        body: letter.content,
-        note: typeof note === 'string' ? note : '',
-        remove() {
-          kept.delete(letter);
-          channel.ack(letter);
-        },
-      };
+/**
+ * A queue cannot be browsed, and under a `delivery-limit` policy a letter that is put back a few times is
+ * dropped. So each letter is taken, and replaced by a copy at the end. A whole turn keeps their order.
+ */
+async function* turn(group: Group): ReturnType<DeadLetterStore['read']> {
+  const { queues, topology } = group;
+  const queue = topology.deadLetters;
+  const locked = await lock(group);
+  const channel = await queues.openChannel();
+  /** Those that could not be copied, as when the queue is full. They go back when the channel closes. */
+  const uncopied = new Set<Message>();
+
+  for (let unread = (await queues.length(queue)) ?? 0; unread > 0; unread -= PAGE) {
+    const page = await takePage(channel, queue.name, Math.min(unread, PAGE));
+    if (page.length === 0) break;
+    const kept = new Set(page);
+    for (const letter of page) {
+      const { body, headers, note = '' } = readMessage(letter);
+      yield { body, headers, note, remove: () => void kept.delete(letter) };
     }
-  } finally {
-    await putBack(channel, queue, kept, unread);
+    await Promise.all(
+      Array.from(kept, (letter) => queues.send(queue, readMessage(letter)).catch(() => uncopied.add(letter))),
+    );
+    // A closing channel drops the last of many single acknowledgements, so one for all is preferred.
+    if (uncopied.size === 0) channel.ackAll();
+    else for (const letter of page) if (!uncopied.has(letter)) channel.ack(letter);
   }
+  await channel.close();
+  if (locked) await queues.delete(topology.readingLock);
+}
+
+export function deadLetterQueue(group: Group): DeadLetterStore {
+  const { queues, topology } = group;
+  return {
+    add: (letter) => queues.send(topology.deadLetters, letter),
+    count: async () => (await queues.length(topology.deadLetters)) ?? 0,
+    read: () => turn(group),
+    mustReadAll: true,
+  };
 }

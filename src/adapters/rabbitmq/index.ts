@@ -10,11 +10,11 @@ import {
 import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
 import { aName } from '../../support/check.js';
 import { connect } from './connection.js';
-import { namesFor } from './topology.js';
+import { Topology } from './topology.js';
 
 export interface RabbitmqTransportOptions extends TransportOptions {
-  /** `amqp://user:password@host:port/vhost`, or `amqps://` for TLS. */
-  url: string;
+  /** `amqp://user:password@host:port/vhost`, or `amqps://` for TLS. For a cluster, one for each node. */
+  url: string | readonly string[];
   /** The fanout exchange, whose name also begins those of the queues. The default is `headgate`. */
   exchange?: string;
   /** amqplib's socket options, such as `ca`, `cert`, `key` and `credentials`. */
@@ -30,21 +30,29 @@ export function rabbitmqTransport(options: RabbitmqTransportOptions): BrokerTran
     driver: mayHoldPassword,
   });
   const { exchange = 'headgate', group = '', driver = {} } = options;
-  const { url, secrets } = parseBrokerUrl(call, options.url, 'amqp');
+  const given: readonly unknown[] =
+    Array.isArray(options.url) && options.url.length > 0 ? options.url : [options.url];
+  const nodes = given.map((url) => parseBrokerUrl(call, url, 'amqp'));
   checkDriverOptions(call, driver);
-  if (Buffer.byteLength(namesFor(exchange, group).deadLetters) > 255) {
+  if (Buffer.byteLength(new Topology(exchange, group).deadLetters.name) > 255) {
     throw new TypeError(`${call}: exchange and group must be at most 241 bytes together`);
   }
   const amqp = loadDriver(call, 'amqplib', createRequire(import.meta.url)) as typeof Driver;
 
-  // The server suggests 60 s, and a silent connection is noticed only after two beats.
-  if (!url.searchParams.has('heartbeat')) url.searchParams.set('heartbeat', '15');
-  const learned = { maxBytes: Infinity };
+  const urls = nodes.map(({ url }) => {
+    // The server suggests 60 s, and a silent connection is noticed only after two beats.
+    if (!url.searchParams.has('heartbeat')) url.searchParams.set('heartbeat', '15');
+    // A note must fit in one frame, and amqplib 0.10 asks for 4 KB, which RabbitMQ 4.1 refuses.
+    if (!url.searchParams.has('frameMax')) url.searchParams.set('frameMax', '131072');
+    return url.href;
+  });
+  const config = { amqp, urls, driver, exchange, learned: { maxBytes: Infinity } };
   return assembleTransport(
     {
-      name: `RabbitMQ at ${url.host}`,
-      secrets: [...secrets, driver.credentials?.password, driver.passphrase],
-      connect: (context) => connect({ amqp, url: url.href, driver, exchange, learned }, context),
+      name: `RabbitMQ at ${nodes.map(({ url }) => url.host).join(',')}`,
+      destination: { system: 'rabbitmq', name: exchange },
+      secrets: [...nodes.flatMap(({ secrets }) => secrets), driver.credentials?.password, driver.passphrase],
+      connect: (context) => connect(config, context),
     },
     settings,
   );

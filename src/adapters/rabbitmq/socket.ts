@@ -4,15 +4,19 @@ import type { ConnectionContext } from '../../bus/transport/transport.js';
 
 export interface Config {
   readonly amqp: typeof Driver;
-  readonly url: string;
+  /** One for each node of a cluster. The first is tried first. */
+  readonly urls: string[];
   readonly driver: Driver.SocketOptions;
   readonly exchange: string;
   /** The broker's `max_message_size`, once it has closed a channel over it. */
   readonly learned: { maxBytes: number };
 }
 
+/** AMQP's reply codes. */
+export const Reply = { notFound: 404, locked: 405 } as const;
+
 /** Marks the answers that the same request would get again. */
-function classify(error: Error): Error {
+export function classify(error: Error): Error {
   // amqplib drops the broker's reason, which may also be a virtual host that is still starting.
   if (error.message.startsWith('Expected ConnectionOpenOk')) {
     return new Error(
@@ -24,14 +28,27 @@ function classify(error: Error): Error {
     : error;
 }
 
+/** Tries each node once. One that fails goes to the end of the list, for later connections too. */
+async function dial({ amqp, urls, driver }: Config, signal: AbortSignal): Promise<Driver.ChannelModel> {
+  const options = { noDelay: true, timeout: 10_000, ...driver, recovery: undefined, signal };
+  let failure: Error | undefined;
+  for (const url of [...urls]) {
+    signal.throwIfAborted();
+    try {
+      return await amqp.connect(url, options as Driver.SocketOptions);
+    } catch (error) {
+      urls.push(...urls.splice(urls.indexOf(url), 1));
+      // A node that is away says nothing of the password.
+      if (!(failure instanceof RefusedError)) failure = classify(error as Error);
+    }
+  }
+  throw failure;
+}
+
 /** One AMQP connection. Aborting the signal destroys its socket, even if the broker is not reading. */
 export async function openSocket(config: Config, context: ConnectionContext): Promise<Driver.ChannelModel> {
   const { signal, lost, warn } = context;
-  signal.throwIfAborted();
-  const options = { noDelay: true, timeout: 10_000, ...config.driver, recovery: undefined, signal };
-  const socket = await config.amqp
-    .connect(config.url, options as Driver.SocketOptions)
-    .catch((error: Error) => Promise.reject(classify(error)));
+  const socket = await dial(config, signal);
   socket.on('error', lost);
   socket.on('close', (error) => lost(error ?? new Error('the connection was closed')));
   socket.on('blocked', (reason) => warn('blocked', `the broker takes no publishes for now: ${reason}`));

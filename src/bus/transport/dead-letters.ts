@@ -81,7 +81,8 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
   function each(group: string, filter: DeadLetterFilter, visit: Visit): Promise<void> {
     const isSelected = selector(filter);
     return withConnection(transport, settings, async (connection, step) => {
-      const letters = connection.deadLetters(group).read()[Symbol.asyncIterator]();
+      const store = connection.deadLetters(group);
+      const letters = store.read()[Symbol.asyncIterator]();
       async function visitNext(): Promise<boolean> {
         const next = await letters.next();
         if (next.done) return false;
@@ -89,6 +90,7 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
         return !isSelected(letter) || (await visit(letter, () => next.value.remove(), connection)) !== false;
       }
       while (await step(visitNext));
+      if (store.mustReadAll) while (!(await step(() => letters.next())).done);
       await step(async () => letters.return?.());
     });
   }
@@ -102,7 +104,7 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
       if (found.size < 2) continue;
       throw new RangeError(
         `${call}: the id ${JSON.stringify(id)} fits events of the sources ${JSON.stringify([...found])}. ` +
-          "Give the source too, or the letter's own id",
+          'Give the source too',
       );
     }
   }

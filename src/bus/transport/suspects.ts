@@ -62,7 +62,7 @@ export class Suspects {
     } catch (error) {
       if (session.error) return undefined;
       // Running alone is slow, and proves nothing without the count.
-      if (this.#broker.session === session) this.#broker = undefined;
+      if (this.#broker?.session === session) this.#broker = undefined;
       this.#parts.report.unlessRepeated(
         'suspects-failed',
         `A message that kills this process cannot be found out. ${messageOf(error)}`,

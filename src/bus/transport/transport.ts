@@ -179,6 +179,8 @@ export interface DeadLetterStore {
   read(): AsyncIterable<StoredLetter & { remove(): Promise<unknown> | void }>;
   /** For a broker that can tell without reading them. */
   count?(): Promise<number>;
+  /** Set it if a `read` that stops early would disturb the order. Each is then taken to its end. */
+  readonly mustReadAll?: boolean;
 }
 
 /** Its note says why it died. */

@@ -1,0 +1,53 @@
+import type { Message, Options } from 'amqplib';
+import type { RawMessage } from '../../bus/transport/transport.js';
+
+const STRUCTURED = 'application/cloudevents+json';
+
+/** Ours, the broker's, and those that make it route a copy. */
+const NOT_THE_PRODUCERS = /^(headgate-|x-(first-|last-)?death|x-(delivery|acquired)-count$|B?CC$)/;
+
+export interface Content extends RawMessage {
+  readonly note?: string | undefined;
+  readonly onlyFor?: string | undefined;
+  /** Of a copy: how often the messages that it replaces were delivered and came back. */
+  readonly returns?: number;
+}
+
+function asText(value: unknown): string {
+  if (typeof value === 'string' || Buffer.isBuffer(value)) return value.toString();
+  const typed = value as { '!'?: string; value: number };
+  return typed['!'] === 'timestamp' ? new Date(typed.value * 1000).toJSON() : JSON.stringify(value);
+}
+
+export function readMessage({ content: body, properties }: Message): Content {
+  const all: Record<string, unknown> = properties.headers ?? {};
+  let headers: Record<string, string> | undefined;
+  for (const name in all) {
+    if (!NOT_THE_PRODUCERS.test(name) && all[name] !== null) (headers ??= {})[name] = asText(all[name]);
+  }
+  const contentType: unknown = properties.contentType;
+  if (typeof contentType === 'string' && contentType !== STRUCTURED)
+    (headers ??= {})['content-type'] = contentType;
+  const { 'headgate-note': note, 'headgate-group': onlyFor, 'headgate-returns': returns } = all;
+  return {
+    body,
+    headers,
+    note: typeof note === 'string' ? note : undefined,
+    onlyFor: typeof onlyFor === 'string' ? onlyFor : undefined,
+    returns: typeof returns === 'number' ? returns : 0,
+  };
+}
+
+export function propertiesOf({ headers, note, onlyFor, returns }: Content): Options.Publish {
+  // A message with headers of its own may be in binary mode, which the type of our own would deny.
+  const { 'content-type': contentType, ...others } = headers ?? { 'content-type': STRUCTURED };
+  return {
+    contentType,
+    headers: {
+      ...others,
+      ...(note !== undefined && { 'headgate-note': note }),
+      ...(onlyFor !== undefined && { 'headgate-group': onlyFor }),
+      ...(returns && { 'headgate-returns': returns }),
+    },
+  };
+}

@@ -1,6 +1,7 @@
+import type { ConsumerContext } from '../../bus/transport/transport.js';
 import { Committer } from './committer.js';
 import { Code, type KafkaConsumer, type Place } from './driver.js';
-import { Ledger } from './ledger.js';
+import { Partition } from './partition.js';
 
 /** How long a partition that is being taken away waits for its running handlers. */
 const HANDOVER_MS = 5000;
@@ -11,43 +12,60 @@ interface Rebalance {
   readonly deadline: number;
 }
 
+const nameOf = ({ topic, partition }: Place): string => `${partition} ${topic}`;
+
 /** The partitions of one member. librdkafka waits for each rebalance to be answered, a disconnection's too. */
 export class Assignment {
-  readonly ledgers = new Map<number, Ledger>();
   readonly committer: Committer;
+  readonly #partitions = new Map<string, Partition>();
   readonly #consumer: KafkaConsumer;
-  readonly #topic: string;
+  readonly #recall: ConsumerContext['recall'] | undefined;
   readonly #rebalances: Rebalance[] = [];
-  #paused = false;
   #abandoned = false;
 
-  constructor(consumer: KafkaConsumer, topic: string) {
+  constructor(
+    consumer: KafkaConsumer,
+    span: number,
+    signal: AbortSignal,
+    recall?: ConsumerContext['recall'],
+  ) {
     this.#consumer = consumer;
-    this.#topic = topic;
-    this.committer = new Committer(consumer, topic, this.ledgers);
+    this.#recall = recall;
+    this.committer = new Committer(consumer, this.#partitions, span, signal);
   }
 
-  get uncommitted(): number {
-    let count = 0;
-    for (const ledger of this.ledgers.values()) count += ledger.uncommitted;
-    return count;
+  get partitions(): Partition[] {
+    return [...this.#partitions.values()];
   }
 
-  pause(paused: boolean): void {
-    if (paused === this.#paused) return;
-    this.#paused = paused;
-    this.#applyPause(Array.from(this.ledgers.keys(), (partition) => ({ topic: this.#topic, partition })));
+  find(place: Place): Partition | undefined {
+    return this.#partitions.get(nameOf(place));
+  }
+
+  sum(count: (partition: Partition) => number): number {
+    let total = 0;
+    for (const partition of this.#partitions.values()) total += count(partition);
+    return total;
+  }
+
+  /** Pauses the partitions that pass the test, and resumes the others. */
+  pause(test: (partition: Partition) => boolean): void {
+    for (const partition of this.#partitions.values()) {
+      const paused = test(partition);
+      if (paused !== partition.isPaused) this.#consumer[paused ? 'pause' : 'resume']([partition.place]);
+      partition.isPaused = paused;
+    }
   }
 
   /** Takes note of a rebalance. It may come during a poll, so `advance` acts on it later. */
   announce(code: number, places: Place[]): void {
     const assign = code === Code.assignPartitions;
-    for (const { partition } of assign ? [] : places) {
-      const ledger = this.ledgers.get(partition);
-      if (ledger) ledger.revoked = true;
-    }
     this.#rebalances.push({ assign, places, deadline: performance.now() + HANDOVER_MS });
-    if (this.#abandoned) this.abandon();
+    if (this.#abandoned) return this.abandon();
+    if (assign) return;
+    const leaving = places.flatMap((place) => this.find(place) ?? []);
+    for (const partition of leaving) partition.isLeaving = true;
+    this.#recall?.(leaving.flatMap(({ out }) => [...out]));
   }
 
   /** Answers the next rebalance, unless it still waits for handlers. */
@@ -56,17 +74,18 @@ export class Assignment {
     if (!next) return;
     const { assign, places, deadline } = next;
     if (!assign) {
-      const busy = places.some(({ partition }) => this.ledgers.get(partition)?.running);
+      const busy = places.some((place) => this.find(place)?.out.size);
       if (busy && performance.now() < deadline) return;
       await this.committer.commit();
     }
     this.#rebalances.shift();
-    for (const { partition } of places) {
-      if (assign) this.ledgers.set(partition, new Ledger());
-      else this.ledgers.delete(partition);
+    for (const { topic, partition } of places) {
+      const place = { topic, partition };
+      if (assign) this.#partitions.set(nameOf(place), new Partition(place));
+      else this.#partitions.delete(nameOf(place));
     }
     this.#answer(next);
-    if (assign) this.#applyPause(places);
+    if (assign && places.length > 0) this.#consumer.resume(places);
   }
 
   /** From now on every rebalance is answered at once. */
@@ -85,9 +104,5 @@ export class Assignment {
     if (assign) consumer[cooperative ? 'incrementalAssign' : 'assign'](places);
     else if (cooperative) consumer.incrementalUnassign(places);
     else consumer.unassign();
-  }
-
-  #applyPause(places: Place[]): void {
-    if (places.length > 0) this.#consumer[this.#paused ? 'pause' : 'resume'](places);
   }
 }

@@ -1,6 +1,18 @@
 import { RefusedError } from '../../bus/transport/errors.js';
 import type { ConnectionContext } from '../../bus/transport/transport.js';
-import { Alarm, promised, type Client, type Driver, type DriverConfig, type Metadata } from './driver.js';
+import {
+  Alarm,
+  Code,
+  promised,
+  type Client,
+  type Commit,
+  type KafkaConsumer,
+  type KafkaError,
+  type Place,
+  type Driver,
+  type DriverConfig,
+  type Metadata,
+} from './driver.js';
 
 export interface Config {
   readonly kafka: Driver;
@@ -12,12 +24,28 @@ export interface Config {
 
 export const REQUEST_TIMEOUT_MS = 5000;
 
-/** Bounds what librdkafka fetches ahead, outside the JavaScript heap. */
-export const FETCH_LIMITS = {
-  'queued.max.messages.kbytes': 4096,
-  'fetch.max.bytes': 4 * 1024 * 1024,
-  'fetch.queue.backoff.ms': 10,
-};
+export function consumerProperties({ shared }: Config, group: string): DriverConfig {
+  return {
+    // These bound what librdkafka fetches ahead, outside the JavaScript heap.
+    'queued.max.messages.kbytes': 4096,
+    'fetch.max.bytes': Math.max(4 * 1024 * 1024, Number(shared['message.max.bytes']) || 0),
+    'fetch.queue.backoff.ms': 10,
+    ...shared,
+    'group.id': group,
+    'enable.auto.commit': false,
+  };
+}
+
+/** The group's commits, in the order of `places`. One that was never made has no offset. */
+export async function committedOffsets(consumer: KafkaConsumer, places: Place[]): Promise<Partial<Commit>[]> {
+  const commits = await promised<(Partial<Commit> | Error)[]>((done) =>
+    consumer.committed(places, REQUEST_TIMEOUT_MS, done),
+  );
+  return commits.map((commit) => {
+    if (commit instanceof Error) throw commit;
+    return commit;
+  });
+}
 
 /** The driver throws at a property that it does not know or accept. */
 export function construct<T>(make: () => T): T {
@@ -34,7 +62,7 @@ export async function openClient(
   topic: string,
   { signal, lost }: ConnectionContext,
   disconnect: () => Promise<void>,
-): Promise<{ metadata: Metadata; close: () => Promise<void> }> {
+): Promise<() => Promise<void>> {
   signal.throwIfAborted();
   client.on('error', lost);
 
@@ -48,17 +76,25 @@ export async function openClient(
   client.on('event.error', ({ message }) => {
     if (connecting && message === Alarm.authentication) lost(new RefusedError(cause ?? message));
   });
-  const metadata = await promised<Metadata>((done) =>
-    client.connect({ topic, timeout: REQUEST_TIMEOUT_MS }, done),
-  ).catch((error: unknown) => Promise.reject(cause === undefined ? error : new Error(cause)));
+  await promised<Metadata>((done) => client.connect({ topic, timeout: REQUEST_TIMEOUT_MS }, done)).catch(
+    (error: KafkaError) => {
+      // librdkafka checks how the properties fit together only now.
+      if (error.code === Code.state) throw new RefusedError(error.message);
+      throw cause === undefined ? error : new Error(cause);
+    },
+  );
   connecting = false;
 
   let closed: Promise<void> | undefined;
-  const close = (): Promise<void> => (closed ??= disconnect().catch(() => {}));
-  if (signal.aborted) void close();
-  else signal.addEventListener('abort', () => void close());
+  function close(): Promise<void> {
+    signal.removeEventListener('abort', onAbort);
+    return (closed ??= disconnect().catch(() => {}));
+  }
+  const onAbort = (): void => void close();
+  if (signal.aborted) onAbort();
+  else signal.addEventListener('abort', onAbort);
   signal.throwIfAborted();
-  return { metadata, close };
+  return close;
 }
 
 /**

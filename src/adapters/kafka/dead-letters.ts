@@ -1,89 +1,99 @@
 import { randomUUID } from 'node:crypto';
-import type { ConnectionContext, DeadLetterStore } from '../../bus/transport/transport.js';
-import { construct, FETCH_LIMITS, openClient, REQUEST_TIMEOUT_MS, type Config } from './client.js';
-import { headerOf, promised, type KafkaConsumer, type KafkaMessage, type Place } from './driver.js';
-import type { Writer } from './producer.js';
+import type { DeadLetterStore, StoredLetter } from '../../bus/transport/transport.js';
+import type { KafkaMessage } from './driver.js';
+import { TooLargeError, type Writer } from './producer.js';
+import type { Reader, Span } from './reader.js';
+import { readRecord, writeHeaders, type Marks } from './record.js';
 
-const NOTE_HEADER = 'headgate-note';
+/** All are in one partition, to keep their order. */
+const partition = 0;
+const MIN_PART_BYTES = 1024;
 
-type Span = Required<Place> & { end: number };
+/** The driver reads an empty value as none, so a letter with an empty body is told apart by its headers. */
+const isTombstone = ({ value, headers }: KafkaMessage): boolean => !value && !headers?.length;
 
-/** The driver reads an empty value as none, so a letter with an empty body is told apart by its note. */
-const isTombstone = (message: KafkaMessage): boolean => !message.value && !headerOf(message, NOTE_HEADER);
-
-async function spanOf(consumer: KafkaConsumer, topic: string, partition: number): Promise<Span> {
-  const { lowOffset, highOffset } = await promised<{ lowOffset: number; highOffset: number }>((done) =>
-    consumer.queryWatermarkOffsets(topic, partition, REQUEST_TIMEOUT_MS, done),
-  );
-  return { topic, partition, offset: lowOffset, end: highOffset };
-}
-
-/** Reads a partition up to where it ended when the span was taken. */
-async function* scan(consumer: KafkaConsumer, { end, ...start }: Span): AsyncGenerator<KafkaMessage> {
-  if (start.offset >= end) return;
-  consumer.assign([start]);
-  for (;;) {
-    for (const message of await promised<KafkaMessage[]>((done) => consumer.consume(100, done))) {
-      if (message.offset < end) yield message;
-      if (message.offset >= end - 1) return;
-    }
+/** The keys of the letters that have not been removed. */
+export async function liveLetters(reader: Reader, span: Span | undefined): Promise<Set<string>> {
+  const keys = new Set<string>();
+  for await (const message of span ? reader.scan(span) : []) {
+    if (isTombstone(message)) keys.delete(identityOf(message));
+    else if (!readRecord(message).marks['part-of']) keys.add(identityOf(message));
   }
+  return keys;
 }
+
+const identityOf = ({ key }: KafkaMessage): string => String(key ?? null);
 
 /**
- * A group's dead letters are a topic of their own, written to one partition to keep their order. A record
- * cannot be deleted, so a letter is removed by a tombstone with its key, which suits a compacted topic.
+ * A group's dead letters are a topic of their own. A record cannot be deleted, so a letter is removed by a
+ * tombstone with its key, which suits a compacted topic.
  */
-export function deadLetterTopic(
-  config: Config,
-  context: ConnectionContext,
+export function deadLetterStore(
+  topic: string,
   writer: Writer,
-  group: string,
+  openReader: () => Promise<Reader>,
 ): DeadLetterStore {
-  const topic = `${config.topic}.dead-letters.${group}`;
-  const partition = 0;
+  const write = (
+    key: string,
+    body: Uint8Array,
+    headers: StoredLetter['headers'],
+    marks: Marks,
+  ): Promise<void> =>
+    writer.write({ topic, partition, key, value: Buffer.from(body), headers: writeHeaders(headers, marks) });
+  const erase = (key: Buffer | string | null): Promise<void> =>
+    writer.write({ topic, partition, key, value: null, headers: [] });
+
+  /** Writes a body in parts that the topic takes, and resolves to their number. */
+  async function writeParts(id: string, body: Uint8Array): Promise<number> {
+    let count = 0;
+    for (let from = 0, size = Math.ceil(body.length / 2); from < body.length;) {
+      try {
+        await write(`${id}/${count}`, body.subarray(from, from + size), {}, { 'part-of': id });
+        from += size;
+        count++;
+      } catch (error) {
+        if (!(error instanceof TooLargeError) || size <= MIN_PART_BYTES) throw error;
+        size = Math.ceil(size / 2);
+      }
+    }
+    return count;
+  }
+
   return {
-    add: ({ body, note }) =>
-      writer.write({
-        topic,
-        partition,
-        key: randomUUID(),
-        value: Buffer.from(body),
-        headers: [{ [NOTE_HEADER]: note }],
-      }),
+    async add({ body, key, headers, note }) {
+      const id = randomUUID();
+      try {
+        await write(id, body, headers, { note, key });
+      } catch (error) {
+        if (!(error instanceof TooLargeError)) throw error;
+        await write(id, new Uint8Array(), headers, { note, key, parts: String(await writeParts(id, body)) });
+      }
+    },
 
     async *read() {
-      // The driver insists on a group, which is never joined.
-      const properties = {
-        ...FETCH_LIMITS,
-        'fetch.wait.max.ms': 50,
-        ...config.shared,
-        'group.id': group,
-        'enable.auto.commit': false,
-        'auto.offset.reset': 'earliest',
-      };
-      const consumer = construct(() => new config.kafka.KafkaConsumer(properties));
-      const { metadata, close } = await openClient(consumer, topic, context, () =>
-        promised((done) => consumer.disconnect(done)),
-      );
+      const reader = await openReader();
       try {
-        if (!metadata.topics.find(({ name }) => name === topic)?.partitions.length) return;
-        consumer.setDefaultConsumeTimeout(20);
-        const span = await spanOf(consumer, topic, partition);
-        const removed = new Set<string>();
-        for await (const message of scan(consumer, span))
-          if (isTombstone(message)) removed.add(String(message.key));
-        for await (const message of scan(consumer, span)) {
-          const { key = null, value } = message;
-          if (isTombstone(message) || removed.has(String(key))) continue;
+        const [span] = await reader.spansOf(topic);
+        if (!span) return;
+        const live = await liveLetters(reader, span);
+        const parts = new Map<string, Uint8Array>();
+        for await (const message of reader.scan(span)) {
+          const id = identityOf(message);
+          const { body, headers, marks } = readRecord(message);
+          if (live.has(marks['part-of'] ?? '')) parts.set(id, body);
+          if (!live.has(id) || isTombstone(message)) continue;
+          const partKeys = [...parts.keys()].filter((key) => key.startsWith(`${id}/`));
           yield {
-            body: value ?? new Uint8Array(),
-            note: headerOf(message, NOTE_HEADER) ?? '',
-            remove: () => writer.write({ topic, partition, key, value: null, headers: [] }),
+            body: marks.parts ? Buffer.concat(partKeys.map((key) => parts.get(key)!)) : body,
+            key: marks.key,
+            headers,
+            note: marks.note ?? '',
+            remove: () => Promise.all([message.key ?? null, ...partKeys].map(erase)),
           };
+          for (const key of partKeys) parts.delete(key);
         }
       } finally {
-        await close();
+        await reader.close();
       }
     },
   };

@@ -2,6 +2,7 @@
 export interface Driver {
   Producer: new (config: DriverConfig) => Producer;
   KafkaConsumer: new (config: DriverConfig) => KafkaConsumer;
+  AdminClient: { createFrom(client: Client): Admin };
 }
 
 export type DriverConfig = Record<string, unknown>;
@@ -12,6 +13,15 @@ export interface Place {
   topic: string;
   partition: number;
   offset?: number;
+}
+
+export interface Commit extends Required<Place> {
+  metadata?: string;
+}
+
+export interface Watermarks {
+  lowOffset: number;
+  highOffset: number;
 }
 
 export interface KafkaMessage extends Required<Place> {
@@ -31,6 +41,7 @@ export interface Client {
     done: Callback<Metadata>,
   ): void;
   on(event: 'event.error' | 'error', listener: (error: Error) => void): void;
+  on(event: 'partition.eof', listener: () => void): void;
   on(event: 'event.log', listener: (entry: { fac: string; message: string }) => void): void;
 }
 
@@ -61,22 +72,38 @@ export interface KafkaConsumer extends Client {
   incrementalUnassign(places: Place[]): void;
   pause(places: Place[]): void;
   resume(places: Place[]): void;
-  commitCb(places: Place[], done: Callback): void;
+  commitCb(commits: Commit[], done: Callback): void;
+  committed(places: Place[], timeoutMs: number, done: Callback<(Partial<Commit> | Error)[]>): void;
+  getWatermarkOffsets(topic: string, partition: number): Watermarks;
   queryWatermarkOffsets(
     topic: string,
     partition: number,
     timeoutMs: number,
-    done: Callback<{ lowOffset: number; highOffset: number }>,
+    done: Callback<Watermarks>,
   ): void;
   disconnect(done: Callback): void;
+}
+
+interface Admin {
+  deleteGroups(
+    groups: string[],
+    options: { timeout: number },
+    done: Callback<{ error?: KafkaError }[]>,
+  ): void;
+  deleteTopic(topic: string, timeoutMs: number, done: Callback): void;
+  disconnect(): void;
 }
 
 /** librdkafka's error codes. */
 export const Code = {
   assignPartitions: -175,
+  state: -172,
   fatal: -150,
+  unknownTopic: 3,
   messageTooLarge: 10,
   recordListTooLarge: 18,
+  unknownMember: 25,
+  groupNotFound: 69,
 } as const;
 
 /** The driver gives an `event.error` no code, only the code's text. */
@@ -88,6 +115,3 @@ export const Alarm = {
 export function promised<T = void>(start: (done: Callback<T>) => void): Promise<T> {
   return new Promise((resolve, reject) => start((error, value) => (error ? reject(error) : resolve(value))));
 }
-
-export const headerOf = ({ headers }: KafkaMessage, name: string): string | undefined =>
-  headers?.find((header) => name in header)?.[name]?.toString();

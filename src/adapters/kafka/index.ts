@@ -44,6 +44,7 @@ export function kafkaTransport(options: KafkaTransportOptions): BrokerTransport 
   return assembleTransport(
     {
       name: `Kafka at ${brokers.join(',')}`,
+      destination: { system: 'kafka', name: topic },
       secrets: Object.entries(driver).flatMap(([name, value]) =>
         /password|secret|passphrase|key\.pem|jaas/.test(name) && typeof value === 'string' ? value : [],
       ),

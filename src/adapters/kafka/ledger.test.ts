@@ -21,7 +21,10 @@ it('offers the offset after the finished prefix, in any order of finishing', () 
           due.confirm();
           committed = prefix.length;
         }
-        expect([ledger.running, ledger.uncommitted]).toEqual([finish.size, offsets.length - committed]);
+        expect([ledger.finished, ledger.uncommitted]).toEqual([
+          prefix.length - committed,
+          offsets.length - committed,
+        ]);
       }
     }),
     { seed: 1 },

@@ -1,0 +1,43 @@
+import type { RawMessage } from '../../bus/transport/transport.js';
+import type { KafkaMessage } from './driver.js';
+
+/** Our own headers, each of which is written with `headgate-` before its name. */
+export interface Marks {
+  /** The one group that the record is for. */
+  group?: string | undefined;
+  note?: string | undefined;
+  /** When a postponed message is due, in ms since 1970. */
+  due?: string | undefined;
+  /** Of a dead letter, whose record has a key of its own: the message's. */
+  key?: string | undefined;
+  /** Of a dead letter that was split: how many records before it hold its body, and on those, whose they are. */
+  parts?: string | undefined;
+  'part-of'?: string | undefined;
+}
+
+const PREFIX = 'headgate-';
+const STRUCTURED = 'application/cloudevents+json';
+
+export function readRecord({ value, key, headers: list = [] }: KafkaMessage): RawMessage & { marks: Marks } {
+  const marks: Record<string, string> = {};
+  let headers: Record<string, string> | undefined;
+  for (const header of list) {
+    for (const name in header) {
+      const text = header[name]?.toString() ?? '';
+      if (name.startsWith(PREFIX)) marks[name.slice(PREFIX.length)] = text;
+      else if (name !== 'content-type' || text !== STRUCTURED) (headers ??= {})[name] = text;
+    }
+  }
+  return { body: value ?? new Uint8Array(), key: key?.toString(), headers, marks };
+}
+
+/** A message with headers of its own may be in binary mode, which the content type of our own would deny. */
+export function writeHeaders(headers: RawMessage['headers'], marks: Marks): Record<string, string>[] {
+  const list = Object.entries(headers ?? { 'content-type': STRUCTURED }).map(([name, text]) => ({
+    [name]: text,
+  }));
+  for (const [name, text] of Object.entries(marks) as [string, string | undefined][]) {
+    if (text !== undefined) list.push({ [PREFIX + name]: text });
+  }
+  return list;
+}

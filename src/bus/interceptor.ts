@@ -10,6 +10,8 @@ export interface InterceptorDetails {
   readonly cause?: BusEvent | undefined;
   /** For a publish: the signal that cancels its deliveries. */
   readonly signal?: AbortSignal | undefined;
+  /** For a handler: the events behind its value, which are several for a batch. */
+  readonly events?: readonly BusEvent[] | undefined;
   /** Where the bus's transport sends events, if it has one. */
   readonly destination?: Destination | undefined;
 }

@@ -13,9 +13,9 @@ export function inject(context: Context, event: BusEvent): void {
   });
 }
 
-/** From the root, because whatever is active where a transport consumes has nothing to do with the event. */
-export const extract = (event: BusEvent): Context =>
-  propagation.extract(ROOT_CONTEXT, event.extensions ?? {}, {
+/** By default from the root, because whatever is active where a transport consumes has nothing to do with the event. */
+export const extract = (event: BusEvent, base = ROOT_CONTEXT): Context =>
+  propagation.extract(base, event.extensions ?? {}, {
     keys: (carrier) => Object.keys(carrier),
     get: (carrier, field) => carrier[extensionName(field)],
   });

@@ -1,9 +1,13 @@
 import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { MemoryBroker, memoryTransport } from 'headgate/memory';
+import { batch } from 'headgate/operators';
+import { createTransport } from 'headgate/transport';
 import { defer, Subject, throwError } from 'rxjs';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { latch, never, rig, settle } from '../../../test/support/core.js';
+import { exchangeOf } from '../memory/broker.js';
+import { connect } from '../memory/connection.js';
 import { extract, inject } from './carrier.js';
 import { tracing } from './index.js';
 
@@ -63,6 +67,56 @@ test.each([true, false])(
     expect(parentOf('publish next')).toBe(idOf('process late'));
   },
 );
+
+test("over a broker, spans name the broker's destination", async () => {
+  const exchange = exchangeOf(new MemoryBroker());
+  const transport = createTransport(
+    {
+      name: 'Kafka',
+      destination: { system: 'kafka', name: 'shop' },
+      connect: async (context) => connect(exchange, context),
+    },
+    { group: 'billing' },
+  );
+  const { bus } = rig({ scheduler: undefined, interceptor: tracing(), transport });
+  const handled = latch();
+  bus.on('order.*', handled.open);
+  await bus.start();
+  await bus.publish('order.7.placed', 1);
+  await handled.opened;
+  await bus.shutdown();
+
+  const shared = {
+    'messaging.system': 'kafka',
+    'messaging.destination.name': 'shop',
+    'cloudevents.event_type': 'order.7.placed',
+  };
+  expect(spans('publish shop')).toMatchObject([{ attributes: shared }]);
+  expect(spans('process shop')).toMatchObject([
+    { attributes: { ...shared, 'messaging.consumer.group.name': 'billing' } },
+  ]);
+});
+
+test("a batch's span links to the publish of each of its events", async () => {
+  const { bus } = rig({ interceptor: tracing() });
+  bus
+    .from('*')
+    .pipe(batch({ size: 2, maxWaitMs: 10 }))
+    .listen(() => {});
+  await bus.publish('a', 1);
+  await bus.publish('b', 2);
+  const [{ links, attributes }] = spans('process a') as [any];
+  expect(links.map((link: any) => link.context.spanId)).toEqual([idOf('publish a'), idOf('publish b')]);
+  expect(attributes['messaging.batch.message_count']).toBe(2);
+});
+
+test('an event that brings a trace continues it, unless a span is active', async () => {
+  const { bus } = rig({ interceptor: tracing() });
+  const stored = () => ({ extensions: { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01` } });
+  await bus.publish('relayed', 1, stored());
+  await tracer.startActiveSpan('request', (span) => bus.publish('own', 1, stored()).then(() => span.end()));
+  expect([parentOf('publish relayed'), parentOf('publish own')]).toEqual(['b'.repeat(16), idOf('request')]);
+});
 
 test('the trace and its baggage cross a transport, and an untraced event starts its own', async () => {
   const broker = new MemoryBroker();

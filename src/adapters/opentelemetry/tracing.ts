@@ -7,6 +7,7 @@ import {
   type TracerProvider,
 } from '@opentelemetry/api';
 import type { BusEvent, Interceptor, Receipt } from '../../bus/index.js';
+import type { Destination } from '../../bus/transport-link.js';
 import { aFunction, aName, checkOptions, withMethod } from '../../support/check.js';
 import { extract, inject } from './carrier.js';
 import { markFailed, runInSpan } from './span-end.js';
@@ -14,7 +15,7 @@ import { markFailed, runInSpan } from './span-end.js';
 export interface TracingOptions {
   /** The default is the global one. */
   tracerProvider?: TracerProvider;
-  /** `messaging.system`, such as `kafka` or `rabbitmq`. The default is `headgate`. */
+  /** `messaging.system`, whose default is the transport's kind, such as `kafka`, or else `headgate`. */
   system?: string;
   /** For topics that hold ids: the form that names the span, such as `order.{id}.paid`. */
   template?: (topic: string) => string | undefined;
@@ -41,29 +42,42 @@ export function tracing(options: TracingOptions = {}): Interceptor {
     system: aName,
     template: aFunction,
   });
-  const { tracerProvider = trace, system = 'headgate', template } = options;
+  const { tracerProvider = trace, system, template } = options;
   const tracer = tracerProvider.getTracer('headgate');
   /** An event that stays in the process needs no propagator, and keeps all of its context. */
   const origins = new WeakMap<BusEvent, Context>();
 
-  function describe(operation: 'publish' | 'process', event: BusEvent): [name: string, Attributes] {
-    const form = template?.(event.topic);
-    const attributes = {
-      'messaging.system': system,
+  const originOf = (event: BusEvent): Context => origins.get(event) ?? extract(event);
+
+  /** In process the topic is the destination. A broker carries every topic in one stream, exchange or topic. */
+  function describe(
+    operation: 'publish' | 'process',
+    { topic, id }: BusEvent,
+    destination: Destination | undefined,
+  ): [name: string, Attributes] {
+    const form = template?.(topic);
+    const attributes: Attributes = {
+      'messaging.system': system ?? destination?.system ?? 'headgate',
       'messaging.operation.name': operation,
       'messaging.operation.type': operation === 'publish' ? 'send' : 'process',
-      'messaging.destination.name': event.topic,
-      'messaging.message.id': event.id,
-      ...(form && { 'messaging.destination.template': form }),
+      'messaging.destination.name': destination?.name ?? topic,
+      'messaging.message.id': id,
     };
-    return [`${operation} ${form || event.topic}`, attributes];
+    if (destination) attributes['cloudevents.event_type'] = topic;
+    else if (form) attributes['messaging.destination.template'] = form;
+    if (destination?.group && operation === 'process')
+      attributes['messaging.consumer.group.name'] = destination.group;
+    return [`${operation} ${form || (destination?.name ?? topic)}`, attributes];
   }
 
   return {
-    publish(event, next) {
-      const [name, attributes] = describe('publish', event);
-      const span = tracer.startSpan(name, { kind: SpanKind.PRODUCER, attributes });
-      const inside = trace.setSpan(context.active(), span);
+    publish(event, next, details) {
+      const [name, attributes] = describe('publish', event, details?.destination);
+      // An event from an outbox brings the trace of the request that stored it.
+      const active = context.active();
+      const parent = trace.getSpanContext(active) ? active : extract(event, active);
+      const span = tracer.startSpan(name, { kind: SpanKind.PRODUCER, attributes }, parent);
+      const inside = trace.setSpan(parent, span);
       origins.set(event, inside);
 
       function succeed(receipt: Receipt): Receipt {
@@ -83,13 +97,17 @@ export function tracing(options: TracingOptions = {}): Interceptor {
       }
     },
 
-    handle(event, listener, next, { signal }) {
-      const [name, attributes] = describe('process', event);
+    handle(event, listener, next, { signal }, details) {
+      const events = details?.events ?? [event];
+      const [name, attributes] = describe('process', event, details?.destination);
       attributes['headgate.listener'] = listener.name;
       if (listener.app) attributes['headgate.app'] = listener.app;
-      const parent = origins.get(event) ?? extract(event);
-      const creation = trace.getSpanContext(parent);
-      const links = creation && [{ context: creation }];
+      const parent = originOf(event);
+      if (events.length > 1) attributes['messaging.batch.message_count'] = events.length;
+      const links = events.flatMap((one) => {
+        const creation = trace.getSpanContext(one === event ? parent : originOf(one));
+        return creation ? { context: creation } : [];
+      });
       const span = tracer.startSpan(name, { kind: SpanKind.CONSUMER, attributes, links }, parent);
       return runInSpan({ span, inside: trace.setSpan(parent, span), signal }, next);
     },

@@ -128,6 +128,7 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     if (!interceptor) return runGenerator(handler(value, ctx), attempt);
     const next = (): unknown => runGenerator(handler(value, ctx), attempt);
     return interceptor.handle(firstDelivery(ticket!).publication.event, this.accounts.identity, next, ctx, {
+      events: ctx.events,
       destination: settings.transport?.destination,
     });
   }

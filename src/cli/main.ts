@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addDeadLettersCommand } from './dead-letters/command.js';
 import { CommandError } from './errors.js';
+import { addGroupCommand } from './group/command.js';
 import { addInitCommand } from './init/command.js';
 import { addReplayCommand } from './replay/command.js';
 import { addRunCommand } from './run/command.js';
@@ -18,6 +19,7 @@ addInitCommand(program);
 addRunCommand(program);
 addReplayCommand(program);
 addDeadLettersCommand(program);
+addGroupCommand(program);
 
 try {
   await program.parseAsync();

@@ -22,3 +22,5 @@ export async function flushOutput(): Promise<void> {
   await new Promise((done) => writeOut('', done));
   await new Promise((done) => process.stderr.write('', done));
 }
+
+export const printLine = (line: string): void => void writeOut(`${printable(line)}\n`);

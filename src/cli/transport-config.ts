@@ -27,7 +27,14 @@ interface Address {
 }
 
 interface Tables {
-  redis: Shared & Address & { stream?: string; claim_idle_ms?: number; trim?: boolean };
+  redis: Shared &
+    Address & {
+      sentinels?: string[];
+      replicas?: number;
+      stream?: string;
+      claim_idle_ms?: number;
+      trim?: boolean;
+    };
   rabbitmq: Shared & Address & { exchange?: string };
   kafka: Shared & { brokers: string[]; topic?: string };
 }
@@ -36,6 +43,7 @@ interface Tables {
 export type TransportConfig = { [Type in keyof Tables]: { type: Type } & Tables[Type] }[keyof Tables];
 
 const count = wholeNumber(1);
+const addresses = aListOf('one or more addresses', someText, 1);
 const delay = wholeNumber(0);
 
 const shared: Rules<Shared> = {
@@ -58,9 +66,17 @@ const shared: Rules<Shared> = {
 const address: Rules<Address> = { url: someText, url_env: someText };
 
 const RULES: { [Type in keyof Tables]: Rules<Tables[Type]> } = {
-  redis: { ...address, ...shared, stream: someText, claim_idle_ms: count, trim: aBoolean },
+  redis: {
+    ...address,
+    ...shared,
+    sentinels: addresses,
+    replicas: wholeNumber(0),
+    stream: someText,
+    claim_idle_ms: count,
+    trim: aBoolean,
+  },
   rabbitmq: { ...address, ...shared, exchange: someText },
-  kafka: { brokers: aListOf('one or more addresses', someText, 1), ...shared, topic: someText },
+  kafka: { brokers: addresses, ...shared, topic: someText },
 };
 
 export function transportFaults(table: Record<string, unknown>): string[] {
@@ -106,11 +122,13 @@ async function build(config: TransportConfig): Promise<BrokerTransport> {
   const url = config.url ?? fromEnvironment(config.url_env!);
   if (config.type === 'rabbitmq') {
     const { rabbitmqTransport } = await import('../adapters/rabbitmq/index.js');
-    return rabbitmqTransport({ ...options, url, exchange: config.exchange });
+    // One string serves a file, a variable and a flag alike.
+    const nodes = url.split(/,\s*(?=amqps?:\/\/)/i);
+    return rabbitmqTransport({ ...options, url: nodes, exchange: config.exchange });
   }
   const { redisTransport } = await import('../adapters/redis/index.js');
-  const { stream, claim_idle_ms: claimIdleMs, trim } = config;
-  return redisTransport({ ...options, url, stream, claimIdleMs, trim });
+  const { sentinels, replicas, stream, claim_idle_ms: claimIdleMs, trim } = config;
+  return redisTransport({ ...options, url, sentinels, replicas, stream, claimIdleMs, trim });
 }
 
 /** Makes the transport without connecting. A bad value or a missing driver is a `CommandError`. */

@@ -1,31 +1,20 @@
 import type { TransportCapabilities } from 'headgate/testing';
 
-const unmanaged = { postpones: false, isolatesCrashes: false, managesGroups: false };
-const queueLike = {
-  ...unmanaged,
-  totalOrder: true,
-  keyAffinity: false,
-  countsDeliveries: true,
-  individualAcks: true,
-};
+const all = { countsDeliveries: true, postpones: true, isolatesCrashes: true, managesGroups: true };
+const queueLike = { ...all, totalOrder: true, keyAffinity: false, individualAcks: true };
 
 /** The conformance suite runs with these, and the table in docs/reference/brokers.md must match them. */
 export const capabilities = {
-  memory: {
-    keepsEventsWithoutGroup: true,
-    ...queueLike,
-    postpones: true,
-    isolatesCrashes: true,
-    managesGroups: true,
-  },
-  redis: { keepsEventsWithoutGroup: true, ...queueLike },
-  rabbitmq: { keepsEventsWithoutGroup: false, ...queueLike },
+  memory: { ...queueLike, keepsEventsWithoutGroup: true },
+  redis: { ...queueLike, keepsEventsWithoutGroup: true },
+  rabbitmq: { ...queueLike, keepsEventsWithoutGroup: false },
   kafka: {
-    ...unmanaged,
+    ...all,
     keepsEventsWithoutGroup: true,
     totalOrder: false,
     keyAffinity: true,
-    countsDeliveries: false,
     individualAcks: false,
+    // The mock cluster cannot delete a group.
+    managesGroups: false,
   },
 } satisfies Record<string, TransportCapabilities>;

@@ -1,15 +1,14 @@
-// A consumer process for chaos.ts. Its handler's effect is a line in a file, which SIGKILL cannot undo.
+// A consumer process for chaos.ts. Each handler's effect is a line in a file, which SIGKILL cannot undo.
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { createBus } from 'headgate';
+import { batch } from 'headgate/operators';
 import { transportFor } from './transport-for.js';
 
-const [url, name, file] = process.argv.slice(2) as [string, string, string];
-const log = openSync(file, 'a');
-const bus = createBus<{ number: number }>({
-  transport: transportFor(url, name, { group: name, connectTimeoutMs: 300_000 }),
-  onWarning() {},
-});
+const [url, name, folder] = process.argv.slice(2) as [string, string, string];
+const [plain, batched] = ['plain', 'batched'].map((file) => openSync(`${folder}/${file}`, 'a'));
+const transport = transportFor(url, name, { group: name, connectTimeoutMs: 300_000 });
+const bus = createBus<{ number: number }>({ transport, onWarning() {} });
 
 // The test raises the allowance step by step, so that each fault comes mid-stream on any machine.
 let allowance = 0;
@@ -25,7 +24,11 @@ bus.on('number', async ({ data }) => {
   allowance--;
   // Uneven, so that handlers finish out of order.
   await delay(data % 5);
-  writeSync(log, `${data}\n`);
+  writeSync(plain!, `${data}\n`);
 });
+bus
+  .from('number')
+  .pipe(batch({ size: 333, maxWaitMs: 2000 }))
+  .listen((events) => writeSync(batched!, events.map(({ data }) => `${data}\n`).join('')));
 await bus.start();
 process.send!('started');

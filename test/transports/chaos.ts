@@ -1,6 +1,6 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { it, vi } from 'vitest';
@@ -15,8 +15,6 @@ export function chaosTest(server: Server) {
     const name = uniqueName();
     const proxy = await proxyTo(t, server.url);
     const folder = mkdtempSync(join(tmpdir(), 'headgate-chaos-'));
-    const file = join(folder, 'handled');
-    writeFileSync(file, '');
     const consumers: ChildProcess[] = [];
     t.onTestFinished(() => {
       for (const child of consumers) child.kill('SIGKILL');
@@ -25,7 +23,7 @@ export function chaosTest(server: Server) {
 
     async function startConsumer(place: number) {
       const script = join(import.meta.dirname, 'chaos-consumer.ts');
-      consumers[place] = fork(script, [proxy.url, name, file], { execArgv: ['--import', 'tsx'] });
+      consumers[place] = fork(script, [proxy.url, name, folder], { execArgv: ['--import', 'tsx'] });
       await once(consumers[place], 'message');
     }
     async function kill(place: number) {
@@ -33,7 +31,7 @@ export function chaosTest(server: Server) {
       await once(consumers[place]!, 'exit');
       await startConsumer(place);
     }
-    const handled = () => readFileSync(file, 'utf8').split('\n').slice(0, -1).map(Number);
+    const handled = (file = 'plain') => readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1);
     const allow = (count: number) => consumers.forEach((child) => child.send(count));
 
     await Promise.all([startConsumer(0), startConsumer(1)]);
@@ -65,11 +63,13 @@ export function chaosTest(server: Server) {
     publishUpTo(TOTAL);
     allow(10 * TOTAL);
     await publisher.bus.idle();
-    const lost = () => TOTAL - new Set(handled()).size;
-    await vi.waitFor(() => t.expect(lost()).toBe(0), { timeout: PATIENCE_MS, interval: 100 });
+    const files = ['plain', 'batched'];
+    const lost = () => files.map((file) => TOTAL - new Set(handled(file)).size);
+    await vi.waitFor(() => t.expect(lost()).toEqual([0, 0]), { timeout: PATIENCE_MS, interval: 100 });
 
     t.expect(publisher.transport.stats()).toMatchObject({ sent: TOTAL, unsent: 0 });
     t.expect(await transportFor(server.url, name, { group: name }).deadLetters.list()).toEqual([]);
-    console.log(`${server.url.split(':')[0]}: ${lost()} lost, ${handled().length - TOTAL} repeated`);
+    const repeated = files.map((file) => `${handled(file).length - TOTAL} ${file}`);
+    console.log(`${server.url.split(':')[0]}: none lost. Repeated: ${repeated.join(', ')}`);
   });
 }

@@ -12,13 +12,17 @@ export function commandTests(server: Server) {
   it('headgate dead-letters lists, replays and discards', async (t) => {
     const name = uniqueName();
     const member = busOn(t, transportFor(server.url, name, { group: name, maxDeliveries: 1, prefetch: 1 }));
-    const listener = member.bus.on('*', () => Promise.reject(new Error('bad\u001b[2J\u009b')), {
-      name: 'bill',
-    });
+    const runs: unknown[] = [];
+    member.bus.on(
+      '*',
+      ({ data }) => runs.push(data) <= 2 && Promise.reject(new Error('bad\u001b[2J\u009b')),
+      {
+        name: 'bill',
+      },
+    );
     await member.bus.start();
     for (const n of [1, 2]) await member.bus.publish('order\r\u001b[31m', n, { key: 'key' });
     await member.acknowledged(2);
-    listener.unsubscribe();
     const [first, second] = member.events.map(({ id }) => id);
 
     const cwd = folderWith({});
@@ -44,11 +48,66 @@ export function commandTests(server: Server) {
       error: 'bill: bad\u001b[2J\u009b',
     });
 
+    const mistyped = await startCommand(
+      ['dead-letters', 'list', '--url', server.url, '--group', 'typo', '--name', name],
+      cwd,
+    ).ended;
+    expect(mistyped).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringContaining("has no group 'typo'"),
+    });
+
     expect(await run('replay')).toMatchObject({
       code: 0,
       stdout: `Replayed 1 dead letter to the group '${name}'\n`,
     });
     await member.acknowledged(3);
-    expect(member.events.map(({ data }) => data)).toEqual([1, 2, 2]);
+    expect(runs).toEqual([1, 2, 2]);
+  });
+}
+
+/** The flags do the same on every broker, so one is enough. */
+export function flagTests(server: Server) {
+  const commandOn = (name: string) => (line: string) =>
+    startCommand([...line.split(' '), '--url', server.url, '--group', name, '--name', name], folderWith({}))
+      .ended;
+
+  it('headgate group declares a group, shows its depth, and deletes it', async (t) => {
+    const name = uniqueName();
+    const run = commandOn(name);
+    expect(await run('group declare')).toMatchObject({ code: 0, stdout: `Declared the group '${name}'\n` });
+    await busOn(t, transportFor(server.url, name)).bus.publish('n', 1);
+    const [depth, refused] = await Promise.all([run('group depth --json'), run('group delete')]);
+    expect(JSON.parse(depth.stdout)).toMatchObject({ waiting: 1, oldestAgeMs: expect.any(Number) });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/waiting: 1, .*Add --force/) });
+    expect(await run('group delete --force')).toMatchObject({ code: 0 });
+    await expect(transportFor(server.url, name, { group: name }).depth()).rejects.toThrow('has no group');
+  });
+
+  it('headgate dead-letters counts, pages and filters', async (t) => {
+    const name = uniqueName();
+    const run = commandOn(name);
+    const { bus, acknowledged } = busOn(
+      t,
+      transportFor(server.url, name, { group: name, maxDeliveries: 1, prefetch: 1 }),
+    );
+    bus.on('*', () => Promise.reject(new Error('no')), { name: 'bill' });
+    bus.on('order.*', () => Promise.reject(new Error('no')), { name: 'mail' });
+    await bus.start();
+    for (const topic of ['order.placed', 'refund', 'order.paid']) await bus.publish(topic, 1);
+    await acknowledged(3);
+    const [count, page, all, empty] = await Promise.all([
+      run('dead-letters count --listener mail'),
+      run('dead-letters list --listener bill --topic order.* --offset 1 --limit 1'),
+      run('dead-letters discard'),
+      run('dead-letters replay --topic='),
+    ]);
+    expect(count.stdout).toBe('2\n');
+    expect(page.stdout).toMatch(/order.paid .*\n {4}bill: no\nThe next 1 dead letter /);
+    expect([all, empty]).toMatchObject([
+      { code: 1, stderr: expect.stringContaining('Say which letters') },
+      { code: 1, stderr: expect.stringContaining('must not be empty') },
+    ]);
   });
 }

@@ -104,6 +104,30 @@ export function faultTests(server: Server, raw: RawWriter) {
     t.expect(await transport.deadLetters.list()).toEqual([]);
   });
 
+  it('reads binary mode and a trace header, and keeps the headers through retry, dead letter and replay', async (t) => {
+    const name = uniqueName();
+    const options = { group: name, maxDeliveries: 2, redeliveryDelayMs: 10 };
+    const { bus, transport } = busOn(t, transportFor(server.url, name, options));
+    const runs: unknown[] = [];
+    bus.on('sale', (event) => runs.push(event) <= 2 && Promise.reject(new Error('no', { cause: 'why' })));
+    await bus.start();
+    const attributes = { ce_specversion: '1.0', ce_id: '7', ce_source: '/shop', ce_type: 'sale' };
+    const headers = { ...attributes, 'content-type': 'image/png', traceparent: '00-1-2-01', 'x-tenant': 'é' };
+    await raw.event(name, Buffer.from([0xff, 0]), headers);
+    await until(() => transport.stats().deadLettered === 1);
+    const [letter] = await transport.deadLetters.list();
+    t.expect(letter).toMatchObject({ stack: t.expect.stringContaining('faults.ts'), causes: ['why'] });
+    t.expect([letter!.headers, letter!.key]).toEqual([
+      headers,
+      server.url.startsWith('kafka') ? 'A-1' : undefined,
+    ]);
+
+    await transport.deadLetters.replay();
+    await until(() => runs.length === 3);
+    const event = { id: '7', source: '/shop', datacontenttype: 'image/png', data: new Uint8Array([0xff, 0]) };
+    t.expect(runs).toMatchObject(Array(3).fill({ ...event, extensions: { traceparent: '00-1-2-01' } }));
+  });
+
   it('start fails with the cause and no password while the broker is away, and works later', async (t) => {
     const proxy = await proxyTo(t, server.url);
     const name = uniqueName();

@@ -8,6 +8,8 @@ import { chaosTest } from './chaos.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { limitTests } from './kafka-limits.js';
+import { releasedTests } from './released.js';
 import { loadKafkaDriver, startKafka } from './servers/kafka.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, proxyTo, uniqueName, until } from './support.js';
@@ -38,7 +40,13 @@ describeBroker(broker, (server) => {
     await new Promise((done) => producer.disconnect(60_000, done));
   }
   const raw: RawWriter = {
-    event: write,
+    event: (name, body, headers) =>
+      write(
+        name,
+        body,
+        headers && 'A-1',
+        Object.entries(headers ?? {}).map(([name, text]) => ({ [name]: text })),
+      ),
     replayed: (name, group, body) => write(name, body, null, [{ 'headgate-group': group }]),
     deadLetter: (name, group, body, note) =>
       write(`${name}.dead-letters.${group}`, body, 'a-key', [{ 'headgate-note': note }]),
@@ -112,6 +120,8 @@ describeBroker(broker, (server) => {
     });
   });
 
+  describe('limits and settings', { concurrent: true }, () => limitTests(server, raw));
+
   // Apart from the faults: each client that waits for a dead broker holds one of libuv's four threads.
   describe('a slow consumer', { concurrent: true }, () => {
     it('keeps its place in the group while a handler outlasts the session and the poll interval', async (t) => {
@@ -143,16 +153,16 @@ describeBroker(broker, (server) => {
       await until(() => new Set([...full!.events, ...joiner!.events].map(({ data }) => data)).size === 100);
     });
 
-    it('reads no further than 10 times prefetch past an unfinished message', async (t) => {
+    it('reads no further than prefetch and maxHeld past an unfinished message', async (t) => {
       const name = uniqueName();
       const member = busOn(t, transportFor(server.url, name, { group: name, prefetch: 3 }));
       const first = latch();
       member.bus.on('n', ({ data }) => data === 0 && first.opened);
       await member.bus.start();
       await Promise.all(Array.from({ length: 100 }, (_, n) => member.bus.publish('n', n, { key: 'key' })));
-      await member.acknowledged(29);
+      await member.acknowledged(32);
       await member.bus.publish('n', 100, { key: 'key' });
-      t.expect(member.events).toHaveLength(30);
+      t.expect(member.events).toHaveLength(33);
       first.open();
       await member.acknowledged(101);
       t.expect(member.events.map(({ data }) => data)).toEqual([...Array(101).keys()]);
@@ -161,6 +171,7 @@ describeBroker(broker, (server) => {
     backlogTest(server, 20_000);
   });
 
+  releasedTests(server);
   commandTests(server);
   chaosTest(server);
 });

@@ -7,7 +7,7 @@ import { rabbitmqTransport } from 'headgate/rabbitmq';
 import { redisTransport } from 'headgate/redis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { loadDriver } from '../../src/bus/transport/driver.js';
-import { configFrom } from '../../src/cli/dead-letters/source.js';
+import { configFrom } from '../../src/cli/transport-source.js';
 import { transportFaults, transportFrom } from '../../src/cli/transport-config.js';
 import { folderWith } from '../support/command.js';
 import { capabilities } from './capabilities.js';
@@ -18,7 +18,7 @@ const url = 'redis://127.0.0.1:1';
 it.each<[(options: any) => unknown, unknown, RegExp]>([
   [memoryTransport, { prefetch: 0 }, /memoryTransport: prefetch must be a whole number from 1/],
   [memoryTransport, { broker: {} }, /broker must be a MemoryBroker/],
-  [redisTransport, { url, grup: 'a' }, /unknown option 'grup'; allowed: url, stream.*group/],
+  [redisTransport, { url, grup: 'a' }, /unknown option 'grup'; allowed: url, .*stream.*group/],
   [redisTransport, { url, claimIdleMs: 1 }, /claimIdleMs must be milliseconds from 100/],
   [redisTransport, { url, driver: 's3cret' }, /driver must be an object/],
   [redisTransport, 'redis://:s3cret@host', /options must be an object/],
@@ -26,6 +26,13 @@ it.each<[(options: any) => unknown, unknown, RegExp]>([
   [redisTransport, { url: 'amqp://me:s3cret@host' }, /url must be like redis:/],
   [redisTransport, { url: 'redis://me:12/s3cret@host' }, /percent-encoded/],
   [redisTransport, { url: 'redis://me:s3cret%@host' }, /%25/],
+  [
+    redisTransport,
+    { url, sentinels: ['me:s3cret@host:1'] },
+    /sentinels must be an array of one or more 'host:port'/,
+  ],
+  [rabbitmqTransport, { url: [] }, /url must be like amqp:/],
+  [rabbitmqTransport, { url: ['amqp://host', 'me:s3cret@host'] }, /url must be like amqp:/],
   [rabbitmqTransport, { url: 'me:s3cret@host' }, /url must be like amqp:/],
   [rabbitmqTransport, { url: 'amqp://host', group: 'g'.repeat(250) }, /at most 241 bytes/],
   [kafkaTransport, { brokers: 'host:1' }, /brokers must be an array/],

@@ -3,13 +3,8 @@ import { connect, createServer, type Socket } from 'node:net';
 import { Transform } from 'node:stream';
 import { freePort } from './servers/process.js';
 
-/** A Kafka broker tells clients its own address. This puts the proxy's port in its place. */
-export function readdress(from: number, to: number, edit?: (frame: Buffer) => void) {
-  const [was, now] = [from, to].map((port) => {
-    const bytes = Buffer.from('127.0.0.1....');
-    bytes.writeInt32BE(port, 9);
-    return bytes;
-  });
+/** Passes Kafka's frames on whole, each after `edit` has seen it. */
+function eachFrame(edit: (frame: Buffer) => void) {
   let rest = Buffer.alloc(0);
   return new Transform({
     transform(chunk, _encoding, done) {
@@ -17,8 +12,7 @@ export function readdress(from: number, to: number, edit?: (frame: Buffer) => vo
       while (rest.length >= 4 && rest.length >= 4 + rest.readInt32BE()) {
         const frame = rest.subarray(0, 4 + rest.readInt32BE());
         rest = rest.subarray(frame.length);
-        for (let at; (at = frame.indexOf(was!)) >= 0;) now!.copy(frame, at);
-        edit?.(frame);
+        edit(frame);
         this.push(frame);
       }
       done();
@@ -26,8 +20,23 @@ export function readdress(from: number, to: number, edit?: (frame: Buffer) => vo
   });
 }
 
+/** A Kafka broker tells clients its own address. This puts the proxy's port in its place. */
+export function readdress(from: number, to: number, edit?: (frame: Buffer) => void) {
+  const [was, now] = [from, to].map((port) => {
+    const bytes = Buffer.from('127.0.0.1....');
+    bytes.writeInt32BE(port, 9);
+    return bytes;
+  });
+  return eachFrame((frame) => {
+    for (let at; (at = frame.indexOf(was!)) >= 0;) now!.copy(frame, at);
+    edit?.(frame);
+  });
+}
+
+type EditReply = (reply: Buffer, request: { api: number; size: number }) => unknown;
+
 /** Stands between clients and one of the tests' own servers, so that the network can fail. */
-export async function startProxy(target: string, editKafkaReply?: (frame: Buffer) => void) {
+export async function startProxy(target: string, editKafkaReply?: EditReply) {
   const url = new URL(target);
   const targetPort = Number(url.port);
   const port = await freePort();
@@ -42,10 +51,14 @@ export async function startProxy(target: string, editKafkaReply?: (frame: Buffer
       socket.on('error', () => [client, upstream].forEach((end) => end.destroy()));
       socket.on('close', () => sockets.delete(socket));
     }
-    client.pipe(upstream);
-    (url.protocol === 'kafka:' ? upstream.pipe(readdress(targetPort, port, editKafkaReply)) : upstream).pipe(
-      client,
-    );
+    if (url.protocol !== 'kafka:') return void client.pipe(upstream).pipe(client);
+    // Replies come in the order of the requests.
+    const requests: Parameters<EditReply>[1][] = [];
+    client
+      .pipe(eachFrame((frame) => requests.push({ api: frame.readInt16BE(4), size: frame.length })))
+      .pipe(upstream)
+      .pipe(readdress(targetPort, port, (reply) => editKafkaReply?.(reply, requests.shift()!)))
+      .pipe(client);
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   url.port = `${port}`;

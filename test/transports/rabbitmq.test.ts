@@ -7,9 +7,11 @@ import { chaosTest } from './chaos.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { definitions, policyTests } from './rabbitmq-policies.js';
+import { releasedTests } from './released.js';
 import { rabbitmqIsInstalled, startRabbitmq } from './servers/rabbitmq.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, uniqueName, until } from './support.js';
+import { busOn, describeBroker, lifeOfAGroup, uniqueName, until } from './support.js';
 import { tlsTest } from './tls.js';
 import { transportFor } from './transport-for.js';
 
@@ -18,7 +20,7 @@ const broker = {
   missing: rabbitmqIsInstalled() ? undefined : 'rabbitmq-server',
   variable: 'HEADGATE_TEST_RABBITMQ_URL',
   capabilities: capabilities.rabbitmq,
-  start: startRabbitmq,
+  start: () => startRabbitmq(definitions),
 };
 
 describeBroker(broker, (server) => {
@@ -41,10 +43,10 @@ describeBroker(broker, (server) => {
       await channel.waitForConfirms();
     });
   const raw: RawWriter = {
-    event: (name, body) =>
+    event: (name, body, { 'content-type': contentType, ...headers } = {}) =>
       admin(async (channel) => {
         await channel.assertExchange(name, 'fanout', { durable: true });
-        channel.publish(name, '', body);
+        channel.publish(name, '', body, { contentType, headers });
         await channel.waitForConfirms();
       }),
     replayed: (name, group, body) => toQueue(`${name}:${group}`, body),
@@ -57,6 +59,9 @@ describeBroker(broker, (server) => {
     tlsTest(server, (ca) => ({ ca }));
     exitTest(server);
     storedFormatTest(server, raw);
+
+    it('works with the oldest amqplib', (t) =>
+      lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
 
     it('keeps a message through a handler that outlasts several heartbeats', async (t) => {
       const name = uniqueName();
@@ -135,6 +140,8 @@ describeBroker(broker, (server) => {
     });
   });
 
+  policyTests(server);
+  releasedTests(server);
   commandTests(server);
   // Before the backlog, which the restarted broker would have to read back.
   chaosTest(server);

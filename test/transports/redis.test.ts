@@ -5,12 +5,15 @@ import { latch, never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
 import { chaosTest } from './chaos.js';
-import { commandTests } from './command.js';
+import { commandTests, flagTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { rightsTests } from './redis-rights.js';
+import { sentinelTests } from './redis-sentinel.js';
+import { releasedTests } from './released.js';
 import { redisIsInstalled, startRedis } from './servers/redis.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, proxyTo, uniqueName, until } from './support.js';
+import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from './support.js';
 import { tlsTest } from './tls.js';
 import { transportFor } from './transport-for.js';
 
@@ -28,7 +31,8 @@ describeBroker(broker, (server) => {
   afterAll(() => admin.disconnect());
   const pending = async (name: string, group = name) => (await admin.xpending(name, group))[0] as number;
   const raw: RawWriter = {
-    event: (name, body) => admin.xadd(name, '*', 'event', body),
+    event: (name, body, headers = {}) =>
+      admin.xadd(name, '*', 'event', body, ...Object.entries(headers).flat()),
     replayed: (name, group, body) => admin.xadd(name, '*', 'event', body, 'group', group),
     deadLetter: (name, group, body, note) =>
       admin.xadd(`${name}:dead-letters:${group}`, '*', 'event', body, 'note', note),
@@ -39,6 +43,29 @@ describeBroker(broker, (server) => {
     tlsTest(server, (ca) => ({ tls: { ca } }));
     exitTest(server);
     storedFormatTest(server, raw);
+    rightsTests(server, () => admin);
+    sentinelTests();
+
+    it('works with the oldest ioredis', (t) =>
+      lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
+
+    it('renews its claims without reading a body', async (t) => {
+      const own = await startRedis();
+      const client = new Redis(own.url);
+      const { bus, events } = busOn(t, transportFor(own.url, 'events', { group: 'g', claimIdleMs: 200 }));
+      t.onTestFinished(async () => {
+        await bus.shutdown({ timeoutMs: 0 });
+        client.disconnect();
+        await own.stop();
+      });
+      bus.on('n', never);
+      await bus.start();
+      await bus.publish('n', 1);
+      await until(() => events.length === 1);
+      await client.config('RESETSTAT');
+      await until(async () => /xclaim:calls=([3-9]|\d\d)/.test(await client.info('commandstats')));
+      t.expect(await client.info('commandstats')).not.toContain('xrange');
+    });
 
     it('reports a pending entry that someone else trimmed, and goes on', async (t) => {
       const name = uniqueName();
@@ -235,6 +262,7 @@ describeBroker(broker, (server) => {
       t.expect(first.warnings).toEqual([]);
 
       const second = member({ claimIdleMs: 600_000 });
+      second.bus.on('n', () => {});
       await second.bus.start();
       await publisher.bus.publish('accepted', 1, { background: true });
       await second.acknowledged(101);
@@ -262,7 +290,9 @@ describeBroker(broker, (server) => {
     });
   });
 
+  releasedTests(server);
   commandTests(server);
+  flagTests(server);
   backlogTest(server, 200_000, pending);
   chaosTest(server);
 });

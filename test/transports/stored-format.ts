@@ -4,7 +4,7 @@ import { transportFor } from './transport-for.js';
 
 /** Writes to the broker as docs/reference/brokers.md lays it out, with the driver alone. */
 export interface RawWriter {
-  event(name: string, body: Buffer): Promise<unknown>;
+  event(name: string, body: Buffer, headers?: Record<string, string>): Promise<unknown>;
   replayed(name: string, group: string, body: Buffer): Promise<unknown>;
   deadLetter(name: string, group: string, body: Buffer, note: string): Promise<unknown>;
 }

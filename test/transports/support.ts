@@ -9,6 +9,8 @@ import { transportFor } from './transport-for.js';
 export interface Server {
   url: string;
   restart?: () => Promise<void>;
+  /** RabbitMQ: runs Erlang expressions in the server. */
+  evaluate?: (expressions: string) => Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -23,7 +25,7 @@ export interface Broker {
   start(): Promise<Server>;
 }
 
-export const PATIENCE_MS = 120_000;
+export const PATIENCE_MS = Number(process.env.PAT ?? 120_000);
 export const until = (test: () => unknown) => vi.waitUntil(test, { timeout: PATIENCE_MS, interval: 20 });
 export const uniqueName = () => `test-${randomUUID()}`;
 
@@ -90,4 +92,30 @@ export async function proxyTo({ onTestFinished }: TestContext, ...args: Paramete
   const proxy = await startProxy(...args);
   onTestFinished(() => proxy.stop());
   return proxy;
+}
+
+/** Takes a group through all that a transport asks of its broker, but deletion on Kafka, whose mock has none. */
+export async function lifeOfAGroup(t: TestContext, url: string, name: string, more = {}) {
+  const options = { group: name, maxDeliveries: 2, redeliveryDelayMs: 10, ...more };
+  const { bus, transport, warnings } = busOn(t, transportFor(url, name, options));
+  const runs = { healthy: 0, failing: 0 };
+  bus.on('n', () => runs.healthy++, { name: 'healthy' });
+  bus.on('n', () => ++runs.failing <= 2 && Promise.reject(new Error('no')), { name: 'failing' });
+  await transport.declareGroup();
+  await bus.publish('n', 1);
+  t.expect(await transport.depth()).toMatchObject({ waiting: 1, retrying: 0, deadLetters: 0 });
+  await bus.start();
+  await until(() => transport.stats().deadLettered === 1);
+  await until(async () => (await transport.deadLetters.count()) === 1);
+  t.expect(await transport.deadLetters.list()).toMatchObject([
+    { listener: { name: 'failing' }, attempts: 2 },
+  ]);
+  await transport.deadLetters.replay();
+  await until(() => runs.failing === 3);
+  await bus.shutdown();
+  t.expect([runs.healthy, ...warnings.map(({ code }) => code)]).toEqual([1, 'dead-letter']);
+  t.expect(await transport.depth()).toMatchObject({ waiting: 0, retrying: 0, deadLetters: 0 });
+  if (url.startsWith('kafka')) return;
+  await transport.deleteGroup();
+  await t.expect(transport.depth()).rejects.toMatchObject({ code: 'refused' });
 }

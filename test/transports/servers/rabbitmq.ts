@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
 import { findProgram, freePort, launch } from './process.js';
 
 /** Debian's program on the PATH is a wrapper that runs the system's node, so its own script comes first. */
@@ -9,8 +11,32 @@ const findServer = () =>
 
 export const rabbitmqIsInstalled = () => findServer() !== undefined && findProgram('epmd') !== undefined;
 
+export interface Definitions {
+  /** By name, which is also the password: the pattern of what the user may configure, write and read. */
+  users?: Record<string, string>;
+  /** By the pattern of the queues that each applies to. */
+  policies?: Record<string, object>;
+}
+
+function definitionsFile({ users, policies = {} }: Definitions) {
+  const rights = Object.entries({ guest: '.*', ...users });
+  return JSON.stringify({
+    vhosts: [{ name: '/' }],
+    users: rights.map(([name]) => ({ name, password: name, tags: [] })),
+    permissions: rights.map(([user, all]) => ({ user, vhost: '/', configure: all, write: all, read: all })),
+    policies: Object.entries(policies).map(([pattern, definition], index) => ({
+      vhost: '/',
+      name: `policy-${index}`,
+      'apply-to': 'queues',
+      priority: 0,
+      pattern,
+      definition,
+    })),
+  });
+}
+
 /** A throwaway RabbitMQ on loopback, with a port mapper of its own. */
-export async function startRabbitmq() {
+export async function startRabbitmq(definitions: Definitions = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'headgate-rabbitmq-'));
   const [port, mapperPort, clusterPort] = [await freePort(), await freePort(), await freePort()];
   const file = (name: string, text: string) => {
@@ -27,7 +53,8 @@ export async function startRabbitmq() {
     RABBITMQ_LOGS: '-',
     RABBITMQ_CONFIG_FILE: file(
       'rabbitmq.conf',
-      `listeners.tcp.1 = 127.0.0.1:${port}\ndistribution.listener.interface = 127.0.0.1\nmax_message_size = 2000000\n`,
+      `listeners.tcp.1 = 127.0.0.1:${port}\ndistribution.listener.interface = 127.0.0.1\nmax_message_size = 2000000\n` +
+        `load_definitions = ${file('definitions.json', definitionsFile(definitions))}\n`,
     ),
     RABBITMQ_CONF_ENV_FILE: file('env.conf', ''),
     RABBITMQ_ENABLED_PLUGINS_FILE: file('plugins', '[].'),
@@ -42,6 +69,11 @@ export async function startRabbitmq() {
   let server = await start();
   return {
     url: `amqp://guest:guest@127.0.0.1:${port}`,
+    async evaluate(expressions: string) {
+      await promisify(execFile)(join(dirname(findServer()!), 'rabbitmqctl'), ['eval', expressions], {
+        env: { ...env, RABBITMQ_CTL_ERL_ARGS: env.RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS },
+      });
+    },
     async restart() {
       await server.kill();
       server = await start();

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram, freePort, launch } from './process.js';
@@ -32,6 +32,25 @@ export async function startRedis({ durable = false, args = [] as string[] } = {}
     },
     async stop() {
       await server.kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** One Sentinel, which is a quorum by itself, for the primary on that port. */
+export async function startSentinel(name: string, primaryPort: string) {
+  const folder = mkdtempSync(join(tmpdir(), 'headgate-sentinel-'));
+  const port = await freePort();
+  const file = join(folder, 'sentinel.conf');
+  writeFileSync(
+    file,
+    `bind 127.0.0.1\nport ${port}\ndir ${folder}\nsentinel monitor ${name} 127.0.0.1 ${primaryPort} 1\n`,
+  );
+  const { kill } = await launch('redis-server', [file, '--sentinel'], /\+slave/);
+  return {
+    url: `redis://127.0.0.1:${port}`,
+    async stop() {
+      await kill();
       rmSync(folder, { recursive: true, force: true });
     },
   };

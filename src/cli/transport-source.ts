@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { parse, TomlError } from 'smol-toml';
-import { messageOf } from '../../support/message-of.js';
-import { CommandError } from '../errors.js';
-import { transportFaults, type TransportConfig } from '../transport-config.js';
+import { TransportError, type BrokerTransport } from '../bus/transport/index.js';
+import { messageOf } from '../support/message-of.js';
+import { CommandError } from './errors.js';
+import { transportFaults, transportFrom, type TransportConfig } from './transport-config.js';
 
 export interface SourceOptions {
   url?: string | undefined;
@@ -45,4 +46,18 @@ export async function configFrom({ url, group, name, config }: SourceOptions): P
   const faults = transportFaults(merged);
   if (faults.length === 0) return merged as TransportConfig;
   throw new CommandError(`The [transport] table is wrong:\n${faults.join('\n')}`);
+}
+
+/** Does a command's work. What the broker or the arguments are to blame for is shown without a stack. */
+export async function withTransport(
+  options: SourceOptions,
+  work: (transport: BrokerTransport, group: string) => Promise<void>,
+): Promise<void> {
+  const config = await configFrom(options);
+  try {
+    await work(await transportFrom(config), config.group);
+  } catch (error) {
+    const isExpected = error instanceof TransportError || error instanceof RangeError;
+    throw isExpected ? new CommandError(error.message) : error;
+  }
 }

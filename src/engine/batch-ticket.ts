@@ -23,6 +23,10 @@ export class BatchTicket implements Ticket {
     return this.parts.every((part) => part.yieldsTo?.(other));
   }
 
+  keeps(holder: TicketHolder, pass: () => void): boolean | undefined {
+    return this.parts[0]!.keeps?.(holder, pass);
+  }
+
   retain(holder?: TicketHolder): void {
     for (const part of this.parts) part.retain(holder);
   }

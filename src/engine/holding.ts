@@ -19,6 +19,11 @@ export function hold(job: Job<unknown>, kind: HoldKind, place: Unsubscribable, e
   job.ticket?.hold(kind, 1);
 }
 
+/** Passes on a job whose window has ended, unless its ticket keeps it a little longer. */
+export function leaveWindow<T>(job: Job<T>, pass: Step<T>): void {
+  if (!job.ticket?.keeps?.(job, () => pass(job))) pass(job);
+}
+
 /** A rule that may keep jobs for a time. */
 export interface Holder<T> {
   readonly push: Step<T>;
@@ -37,7 +42,7 @@ export function debouncer<T>(
 ): Holder<T> & { windows: Windows<Job<T>> } {
   const windows = new Windows<Job<T>>(ms, clock, (job) => {
     job.stopWork();
-    pass(job);
+    leaveWindow(job, pass);
   });
   return {
     windows,

@@ -38,12 +38,14 @@ export interface Ticket {
   readonly wait: Wait | undefined;
   /** The tickets of a batch's values. */
   readonly parts?: readonly Ticket[];
-  /** Its event comes again from a broker unless it is handled. Only such a ticket has the next two. */
+  /** Its event comes again from a broker unless it is handled. Only such a ticket has the next three. */
   readonly durable?: boolean | undefined;
   /** A redelivery passes `drop_newest`, a throttle and `once`, and a debounce too if its handler had begun. */
   readonly redelivery?: Reached | undefined;
   /** Whether, under `restart`, it must leave the other's job running. */
   yieldsTo?(other: Ticket): boolean;
+  /** Whether it holds back a job whose window has ended. If so, it calls `pass` later, or settles the job. */
+  keeps?(holder: TicketHolder, pass: () => void): boolean | undefined;
   retain(holder?: TicketHolder): void;
   release(ending: Ending): void;
   /** Its value enters (1) or leaves (-1) a window or a batch. */

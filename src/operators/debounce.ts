@@ -1,5 +1,5 @@
 import type { MonoTypeOperatorFunction } from 'rxjs';
-import { debouncer, type Holder } from '../engine/holding.js';
+import { debouncer, leaveWindow, type Holder } from '../engine/holding.js';
 import { rateRules, timedOperator, type RateOptions, type Timing } from '../engine/timed-operator.js';
 import { Windows } from '../engine/windows.js';
 import { check, checkOptions, milliseconds } from '../support/check.js';
@@ -51,7 +51,7 @@ function withMaxWait<T>(ms: number, maxWaitMs: number, { clock, pass }: Timing<T
       if (!job) return;
       job.stopWork();
       bursts.open(key, burst);
-      pass(job);
+      leaveWindow(job, pass);
     },
     () => quiet.windows.size > 0,
   );

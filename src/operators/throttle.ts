@@ -1,5 +1,5 @@
 import { noop, type MonoTypeOperatorFunction } from 'rxjs';
-import { hold, throttler, type Holder, type ThrottleWindow } from '../engine/holding.js';
+import { hold, leaveWindow, throttler, type Holder, type ThrottleWindow } from '../engine/holding.js';
 import { rateRules, timedOperator, type RateOptions, type Timing } from '../engine/timed-operator.js';
 import { Windows } from '../engine/windows.js';
 import { aBoolean, check, checkOptions, milliseconds } from '../support/check.js';
@@ -40,7 +40,7 @@ function throttleWindows<T>(ms: number, trailing: boolean, { scope, clock, pass 
       if (!last) return;
       last.stopWork();
       windows.open(key, {});
-      pass(last);
+      leaveWindow(last, pass);
     },
     () => !scope.closed && (timed || held > 0),
   );

@@ -1,10 +1,14 @@
+import { noop } from 'rxjs';
+import { hold } from '../../engine/holding.js';
 import type { Job } from '../../engine/job.js';
 import type { Ending, HoldKind, Reached, Ticket, TicketHolder } from '../../engine/ticket.js';
 import { Delivery, deliveriesOf, type Recipient } from '../listening/delivery.js';
 import type { Publication } from '../publishing/publication.js';
+import type { WindowExit } from './port.js';
 
 export interface DeliveryWatcher {
   phaseChanged(): void;
+  keeps(exit: Omit<WindowExit, 'listener'>): boolean;
   /** Also called if the event came to nothing as it arrived, and so was no delivery. */
   ended(delivery: BrokerDelivery): void;
 }
@@ -20,6 +24,7 @@ export class BrokerDelivery extends Delivery {
   private readonly jobs: Job[] = [];
   /** One for its arrival, and one for each `retain`. */
   private references = 1;
+  private windowsEnded = 0;
 
   constructor(
     publication: Publication,
@@ -64,6 +69,21 @@ export class BrokerDelivery extends Delivery {
   yieldsTo(other: Ticket): boolean {
     const { time } = this.publication.event;
     return !!this.redelivery && deliveriesOf(other).some(({ publication }) => publication.event.time >= time);
+  }
+
+  keeps(holder: TicketHolder, pass: () => void): boolean {
+    const job = holder as Job;
+    const isKept = this.watcher.keeps({
+      count: ++this.windowsEnded,
+      resume() {
+        if (job.outcome) return;
+        job.stopWork();
+        pass();
+      },
+      fail: (error) => job.settle('failed', error),
+    });
+    if (isKept) hold(job, 'window', { unsubscribe: noop });
+    return isKept;
   }
 
   /** Cancels its jobs that have not begun, or only those in windows and batches. */

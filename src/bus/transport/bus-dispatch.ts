@@ -82,11 +82,16 @@ export class BusDispatch implements Dispatch {
       receive: (publication) => {
         const delivery = new BrokerDelivery(publication, listener.accounts, reached, {
           phaseChanged: () => this.watcher.phaseChanged(),
+          keeps: (exit) => this.watcher.keeps({ ...exit, listener: entry.id }),
           ended: () => this.ended(delivery, entry),
         });
         this.undone.set(delivery, entry);
         this.unreached--;
-        listener.receive(publication, delivery);
+        if (!listener.subscription.closed) return listener.receive(publication, delivery);
+        // A handler that this event reached first has removed it.
+        delivery.retain();
+        delivery.release({ outcome: 'cancelled' });
+        delivery.arrived();
       },
     };
   }

@@ -1,22 +1,24 @@
+import { PermanentError } from '../../engine/errors.js';
 import { List } from '../../support/list.js';
 import { WildcardIndex } from '../routing/wildcard-index.js';
 import type { Changes } from './changes.js';
 import type { Connector, LinkParts } from './connector.js';
 import { GroupStore } from './group-store.js';
 import { Holds } from './holds.js';
-import type { Port } from './port.js';
+import type { Port, WindowExit } from './port.js';
 import { RetryRules } from './retry-rules.js';
 import type { Session } from './session.js';
-import { Suspects } from './suspects.js';
+import { KILLS_ITS_PROCESS, Suspects } from './suspects.js';
 import { TakenMessage, type MessageParts } from './taken-message.js';
 import type { Consumer, IncomingMessage } from './transport.js';
 
 /** How long a suspect waits for the others to finish, and they for it. A handler may wait for another event. */
 const ALONE_MS = 60_000;
-/** A suspect that lone runs have not explained may die in a short window, so from then on it is awaited there. */
-const IN_WINDOW = { fromAttempt: 6, ms: 5000 };
 
-/** Begins the messages that were taken, in order, when the bus has a listener and room. A suspect runs alone. */
+/**
+ * Begins the messages that were taken, in order, when the bus has a listener and room. A suspect runs alone:
+ * when it begins, and again when a window lets it go. What other windows let go meanwhile waits.
+ */
 export class MessageProcessor {
   readonly #parts: MessageParts;
   readonly #suspects: Suspects;
@@ -24,6 +26,7 @@ export class MessageProcessor {
   readonly #open = new Set<TakenMessage>();
   /** Those that have not begun. */
   readonly #waiting = new List<TakenMessage>();
+  readonly #leavingWindows = new List<{ message: TakenMessage; exit: WindowExit }>();
   #isIsolating = false;
   #isPumping = false;
   #widen: (() => void) | undefined;
@@ -42,6 +45,8 @@ export class MessageProcessor {
       store: new GroupStore(link, connector, changes, group),
       holds: new Holds(link),
       isRequired: (topic) => required.match(topic).length > 0,
+      suspects: this.#suspects,
+      onWindowEnded: (message, exit) => this.#keeps(message, exit),
       onHeld: () => this.#enforceSoon(),
       onEnded: (message) => {
         this.#open.delete(message);
@@ -97,8 +102,12 @@ export class MessageProcessor {
     const { port } = this.#parts;
     if (this.#isPumping) return;
     this.#isPumping = true;
+    for (let next; !this.#isIsolating && (next = this.#leavingWindows.shift());) {
+      if (this.#isSuspect(next.message)) void this.#resumeAlone(next.message, next.exit);
+      else next.exit.resume();
+    }
     for (let next; (next = this.#waiting.first) && !this.#isIsolating && port.isListening && !port.isFull;) {
-      if (this.#suspects.includes(next.value.message)) void this.#isolate(next.value);
+      if (this.#isSuspect(next.value)) void this.#beginAlone(next.value);
       else this.#waiting.shift()!.begin();
     }
     this.#isPumping = false;
@@ -116,32 +125,44 @@ export class MessageProcessor {
     });
   }
 
+  /** One that was acknowledged early will not come again, whatever it does. */
+  #isSuspect({ message, session, isLeaving }: TakenMessage): boolean {
+    return this.#suspects.includes(message) && session !== undefined && !isLeaving;
+  }
+
+  #keeps(message: TakenMessage, exit: WindowExit): boolean {
+    if (!this.#isIsolating && this.#leavingWindows.size === 0 && !this.#isSuspect(message)) return false;
+    this.#leavingWindows.push({ message, exit });
+    void Promise.resolve().then(() => this.pump());
+    return true;
+  }
+
   /** The suspect stays first in line until it begins, so that it can still be given back. */
-  async #isolate(suspect: TakenMessage): Promise<void> {
-    const { changes, port, settings, stats } = this.#parts;
-    const canBegin = (): boolean => !suspect.isLeaving && port.isListening;
+  #beginAlone(suspect: TakenMessage): Promise<void> {
+    const { port, stats } = this.#parts;
+    return this.#alone(suspect, undefined, (deaths) => {
+      if (suspect.isLeaving || !port.isListening) return;
+      this.#waiting.shift();
+      if (!deaths) stats.suspects++;
+      suspect.begin(deaths);
+    });
+  }
+
+  #resumeAlone(suspect: TakenMessage, exit: WindowExit): Promise<void> {
+    return this.#alone(suspect, [exit.listener, exit.count], (deaths) =>
+      deaths ? exit.fail(new PermanentError(KILLS_ITS_PROCESS)) : exit.resume(),
+    );
+  }
+
+  async #alone(suspect: TakenMessage, part: unknown, run: (deaths?: number) => void): Promise<void> {
     this.#isIsolating = true;
     await this.#untilQuiet([...this.#open], suspect);
-    const deaths = canBegin() ? await this.#suspects.accuse(suspect.message) : 0;
-    if (canBegin()) {
-      this.#waiting.shift();
-      if (deaths >= settings.maxDeliveries) {
-        suspect.begin(deaths);
-        await changes.until(() => suspect.isEnded, ALONE_MS);
-      } else {
-        stats.suspects++;
-        suspect.begin();
-        await this.#untilQuiet([suspect]);
-        if (suspect.message.attempt >= IN_WINDOW.fromAttempt) {
-          await changes.until(() => !suspect.work.isIn('window'), IN_WINDOW.ms);
-          await this.#untilQuiet([suspect]);
-        }
-      }
-    }
+    run(suspect.isLeaving ? undefined : await this.#suspects.accuse(suspect.message, part));
+    await this.#untilQuiet([suspect]);
     await this.#suspects.acquit();
     this.#isIsolating = false;
     this.pump();
-    changes.announce();
+    this.#parts.changes.announce();
   }
 
   /** Waits until nothing but a window has these messages. Their batches cannot fill, so they end early. */

@@ -5,9 +5,10 @@ import { decode } from './codec.js';
 import type { LinkParts } from './connector.js';
 import { describe, type GroupStore, type Origin } from './group-store.js';
 import type { Failure } from './letter.js';
-import type { Dispatch, Port } from './port.js';
+import type { Dispatch, Port, WindowExit } from './port.js';
 import { isSameListener, type ListenerId, type RedeliveryNote } from './redelivery-note.js';
 import type { Redelivery, RetryRules } from './retry-rules.js';
+import { KILLS_ITS_PROCESS } from './suspects.js';
 
 export interface WorkParts extends LinkParts {
   readonly port: Port;
@@ -23,6 +24,8 @@ export interface WorkOwner extends Origin {
   update(): void;
   /** Withdraws from the dispatch what a message that is leaving gives up. */
   withdraw(dispatch: Dispatch): void;
+  /** Whether a delivery must wait at the end of its window. */
+  keeps(exit: WindowExit): boolean;
 }
 
 /** The deliveries of one message. Each that is not done becomes a redelivery or a dead letter. */
@@ -76,8 +79,8 @@ export class MessageWork {
 
   /** Makes the message a dead letter without running it. */
   condemn(note: RedeliveryNote, deaths: number): void {
-    const error = 'The process ended each time that this message ran alone';
-    if (this.decode(note)) this.deadLetter({ error, listener: note.listener, attempts: deaths });
+    if (this.decode(note))
+      this.deadLetter({ error: KILLS_ITS_PROCESS, listener: note.listener, attempts: deaths });
   }
 
   storeCutOff(): void {
@@ -113,6 +116,7 @@ export class MessageWork {
         else this.postpone(redelivery, 'postponed');
       },
       phaseChanged: () => owner.update(),
+      keeps: (exit) => owner.keeps(exit),
     });
     this.dispatches.push(dispatch);
     // A handler may have begun a shutdown.

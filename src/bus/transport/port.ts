@@ -34,6 +34,16 @@ export interface Dispatch {
   endBatches(): void;
 }
 
+/** A delivery at the end of one of its windows. */
+export interface WindowExit {
+  readonly listener: ListenerId;
+  /** Which of that delivery's windows it is, from 1. */
+  readonly count: number;
+  /** Neither does anything if the delivery was cancelled meanwhile. */
+  resume(): void;
+  fail(error: unknown): void;
+}
+
 /** Hears once how it ended for each listener that took the event. */
 export interface DispatchWatcher {
   /** The listener handled the event, or lost it by its own choice. */
@@ -42,4 +52,6 @@ export interface DispatchWatcher {
   /** The delivery was cancelled, and not by the listener's choice. */
   cutOff(listener: ListenerId, hadBegun: boolean): void;
   phaseChanged(): void;
+  /** Whether the delivery must wait. If so, `exit` is used later, and never within this call. */
+  keeps(exit: WindowExit): boolean;
 }

@@ -6,10 +6,12 @@ import type { IncomingMessage, SuspectStore } from './transport.js';
 /** A first redelivery is common, and comes with every restart. */
 const SUSPECT_FROM_ATTEMPT = 3;
 
+export const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alone';
+
 /** Two 32-bit FNV-1a hashes of all that makes this message the same one when it comes again. */
-function idOf({ body, headers, note }: IncomingMessage): string {
+function idOf({ body, headers, note }: IncomingMessage, part: unknown): string {
   let [a, b] = [0x811c9dc5, 0x01234567];
-  for (const bytes of [body, new TextEncoder().encode(JSON.stringify([headers, note]))]) {
+  for (const bytes of [body, new TextEncoder().encode(JSON.stringify([headers, note, part]))]) {
     for (const byte of bytes) {
       a = Math.imul(a ^ byte, 0x01000193);
       b = Math.imul(b ^ byte, 0x01000193) ^ (a >>> 15);
@@ -23,6 +25,8 @@ export class Suspects {
   readonly #parts: LinkParts;
   /** Counts that this process raised and has outlived. A lost connection leaves them for the next. */
   readonly #raised = new Set<string>();
+  /** Counts that have reached the limit. They stand until their message is acknowledged, in case it comes again. */
+  readonly #convictions = new WeakMap<IncomingMessage, string[]>();
   #broker: { session: Session; store: SuspectStore } | undefined;
 
   constructor(parts: LinkParts) {
@@ -37,12 +41,23 @@ export class Suspects {
     return attempt >= SUSPECT_FROM_ATTEMPT && this.#broker !== undefined;
   }
 
-  /** Resolves to how many processes have died while they ran it alone, as far as the broker can tell. */
-  async accuse(message: IncomingMessage): Promise<number> {
+  /**
+   * Resolves to how many processes have died while they ran it alone, if that makes it a dead letter.
+   * @param part Names the window after which it runs. Each has its own count, as the message's start has.
+   */
+  async accuse(message: IncomingMessage, part?: unknown): Promise<number | undefined> {
     await this.acquit();
-    const id = idOf(message);
+    const id = idOf(message, part);
     this.#raised.add(id);
-    return ((await this.#ask((store) => store.raise(id))) ?? 1) - 1;
+    const deaths = ((await this.#ask((store) => store.raise(id))) ?? 1) - 1;
+    if (deaths < this.#parts.settings.maxDeliveries) return undefined;
+    this.#raised.delete(id);
+    this.#convictions.set(message, [...(this.#convictions.get(message) ?? []), id]);
+    return deaths;
+  }
+
+  acknowledged(message: IncomingMessage): void {
+    for (const id of this.#convictions.get(message) ?? []) void this.#ask((store) => store.clear(id));
   }
 
   async acquit(): Promise<void> {

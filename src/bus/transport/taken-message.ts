@@ -2,16 +2,19 @@ import type { Link } from '../../support/list.js';
 import { describe } from './group-store.js';
 import type { Hold, Holder, Holds } from './holds.js';
 import { MessageWork, type WorkOwner, type WorkParts } from './message-work.js';
-import type { Dispatch } from './port.js';
+import type { Dispatch, WindowExit } from './port.js';
 import { readRedeliveryNote } from './redelivery-note.js';
 import type { Session } from './session.js';
+import type { Suspects } from './suspects.js';
 import type { IncomingMessage } from './transport.js';
 
 /** What the messages of one inbox share. */
 export interface MessageParts extends WorkParts {
   readonly group: string;
   readonly holds: Holds;
+  readonly suspects: Suspects;
   readonly onHeld: () => void;
+  readonly onWindowEnded: (message: TakenMessage, exit: WindowExit) => boolean;
   readonly onEnded: (message: TakenMessage) => void;
 }
 
@@ -72,6 +75,10 @@ export class TakenMessage implements WorkOwner, Holder {
     // What was acknowledged early, and has no way back, is better flushed than lost.
     if (!session && !this.parts.store.canPostpone) return;
     dispatch.withdraw(session && (session.error || !dispatch.hasBegun) ? 'waiting' : 'held');
+  }
+
+  keeps(exit: WindowExit): boolean {
+    return this.parts.onWindowEnded(this, exit);
   }
 
   endBatches(): void {
@@ -154,6 +161,7 @@ export class TakenMessage implements WorkOwner, Holder {
         () => {
           if (!isDone) stats.released++;
           else if (!this.work.hasRemainder) stats.acknowledged++;
+          if (isDone && message.attempt > 1) this.parts.suspects.acknowledged(message);
           answered();
         },
         (error: unknown) => {

@@ -1,34 +1,62 @@
-// An order pipeline. Run it with: npx tsx examples/orders/main.ts
-import { createBus, type BusOptions } from 'headgate';
-import { addPipeline, type OrderEvents } from './pipeline.js';
+// Runs the whole order service on a throwaway PostgreSQL and Redis: npm run example:orders
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { postgresIsInstalled, startPostgres } from '../../test/postgres/server.js';
+import { redisIsInstalled, startRedis } from '../../test/transports/servers/redis.js';
+import { openDatabase } from './database.js';
+import { startRole, type RoleProcess } from './processes.js';
 
-// In process. For a broker, put one of the lines below in place of this one.
-const transport: BusOptions['transport'] = undefined;
-// const transport = (await import('headgate/redis')).redisTransport({ url: 'redis://localhost:6379', group: 'orders' });
-// const transport = (await import('headgate/rabbitmq')).rabbitmqTransport({ url: 'amqp://localhost:5672', group: 'orders' });
-// const transport = (await import('headgate/kafka')).kafkaTransport({ brokers: ['localhost:9092'], group: 'orders' });
+const missing = [!postgresIsInstalled() && 'postgresql', !redisIsInstalled() && 'redis']
+  .filter(Boolean)
+  .join(' ');
+if (missing) {
+  console.error(`This example starts servers of its own, and cannot find: ${missing}
+  Debian or Ubuntu: sudo apt install ${missing}
+  macOS: brew install ${missing}
+If PostgreSQL is installed elsewhere, set POSTGRES_BIN to the folder of its initdb.
+This example needs no server: npx tsx examples/pipeline/main.ts`);
+  process.exit(1);
+}
 
-const bus = createBus<OrderEvents>({ transport });
-addPipeline(bus);
+const interrupted = once(process, 'SIGINT');
+const [postgres, redis] = await Promise.all([startPostgres(), startRedis()]);
+const { pool } = openDatabase(postgres.url);
+const command = ['--import', 'tsx', join(import.meta.dirname, 'service.ts')];
+const started: RoleProcess[] = [];
 
-const batch = Date.now().toString(36);
-const orders = Array.from({ length: 20 }, (_, n) => ({ id: `${batch}-${n + 1}`, cents: 3000 * (n + 1) }));
-const open = new Set(orders.map(({ id }) => id));
-const totals = { 'order.shipped': 0, 'order.declined': 0 };
+function start(role: string): RoleProcess {
+  started.push(startRole(command, role, { DATABASE_URL: postgres.url, REDIS_URL: redis.url }));
+  return started.at(-1)!;
+}
 
-const finished = new Promise<void>((resolve) => {
-  bus.on('order.*', ({ topic, data: order }) => {
-    if (topic !== 'order.shipped' && topic !== 'order.declined') return;
-    // A broker may deliver an event twice, so an order is counted only while it is open.
-    if (!open.delete(order.id)) return;
-    totals[topic]++;
-    console.log(`${topic} ${order.id}`);
-    if (open.size === 0) resolve();
-  });
-});
+const count = async (table: string): Promise<number> => (await pool.query(`SELECT FROM ${table}`)).rowCount!;
 
-await bus.start();
-for (const order of orders) await bus.publish('order.placed', order, { background: true, key: order.id });
-await finished;
-await bus.shutdown();
-console.log(`${totals['order.shipped']} shipped, ${totals['order.declined']} declined`);
+async function placeOrders(): Promise<void> {
+  if ((await start('migrate').exited) !== 0) throw new Error('The migration failed');
+  const [api, ...others] = [start('api'), start('relay'), start('billing'), start('mailer')];
+  for (const { role, url } of [api, ...others]) console.log(`${role.padEnd(8)} ${await url}`);
+
+  let placed = 0;
+  for (let n = 1; n <= 20; n++) {
+    const order = { id: `order-${n}`, customer: `customer-${n % 3}`, cents: 3000 * n };
+    const { ok } = await fetch(`${await api.url}/orders`, { method: 'POST', body: JSON.stringify(order) });
+    if (ok) placed++;
+  }
+  while ((await count('mails')) < placed) await sleep(100);
+  const [charges, mails] = [await count('charges'), await count('mails')];
+  console.log(`\n${placed} orders placed, ${20 - placed} declined: ${charges} charges, ${mails} mails`);
+
+  if (!process.stdin.isTTY) return;
+  console.log(`\nOpen a worker's address for its monitor, or place an order. Ctrl-C ends it all.`);
+  console.log(`curl -d '{"id":"mine","customer":"me","cents":100}' ${await api.url}/orders`);
+  await interrupted;
+}
+
+try {
+  await Promise.race([placeOrders(), interrupted]);
+} finally {
+  await Promise.all(started.map(({ end }) => end('SIGTERM')));
+  await pool.end();
+  await Promise.all([postgres.stop(), redis.stop()]);
+}

@@ -7,7 +7,9 @@ import { findProgram, freePort, launch } from '../transports/servers/process.js'
 /** Debian keeps the server's programs off the path, in a folder for each version. */
 const DEBIAN = '/usr/lib/postgresql';
 
+/** `POSTGRES_BIN` names the folder of one installation. */
 function findInitdb() {
+  if (process.env.POSTGRES_BIN) return findProgram('initdb', [process.env.POSTGRES_BIN]);
   const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : [];
   const folders = versions.map((version) => join(DEBIAN, version, 'bin'));
   return findProgram('initdb', folders) ?? findProgram('initdb');

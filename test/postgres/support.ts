@@ -8,7 +8,7 @@ import { postgresIsInstalled, startPostgres } from './server.js';
 export const until = (test: () => unknown) => vi.waitUntil(test, { timeout: 50_000, interval: 20 });
 
 /** Whether tests that need this program can run. If they cannot, it says so. */
-function available(installed: boolean, program: string) {
+export function available(installed: boolean, program: string) {
   if (installed) return true;
   if (process.env.HEADGATE_REQUIRE_ALL) throw new Error(`Install ${program}`);
   process.stderr.write(`\nSKIPPED: the outbox and inbox tests that need ${program}. Install it.\n`);

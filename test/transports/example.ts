@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { transformSync } from 'esbuild';
 
-const folder = join(import.meta.dirname, '../../examples/orders');
+const folder = join(import.meta.dirname, '../../examples/pipeline');
 
 /**
- * Runs examples/orders, and returns its last line once it has exited by itself. With a URL, the line for
+ * Runs examples/pipeline, and returns its last line once it has exited by itself. With a URL, the line for
  * that broker takes the place of the default one.
  */
 export async function runOrders(url?: string) {

@@ -76,7 +76,10 @@ export async function measure({ contender, backlog, keyed }, scale, url) {
   const count = Math.ceil((backlog ? 20_000 : 10_000) * scale);
   const schema = `bench_${randomUUID().slice(0, 8)}`;
   const [writers, readers] = [WRITERS, 10].map((max) => new pg.Pool({ connectionString: url, max }));
-  const fail = (error) => Promise.reject(error);
+  // graphile-worker asks for these listeners.
+  const fail = (error) => {
+    throw error;
+  };
   readers.on('error', fail).on('connect', (client) => client.on('error', fail));
   const { add, consume, table } = await contenders[contender](readers, schema, keyed);
 

@@ -27,7 +27,11 @@ export async function bundleCoreTests() {
         globalThis.runCoreTests = runTests;`,
       resolveDir: root,
     },
-    alias: { vitest: join(root, 'test/browser/vitest-shim.ts') },
+    alias: {
+      vitest: join(root, 'test/browser/vitest-shim.ts'),
+      // The rest of the test kit has a broker, which needs more than the core does.
+      'headgate/testing': join(root, 'src/testing/virtual-clock.ts'),
+    },
     // package.json says that no module has side effects, which is not true of tests.
     ignoreAnnotations: true,
     bundle: true,

@@ -174,7 +174,7 @@ describe('windows', () => {
       for (let n = 0; n < 150_000; n++) {
         let answered = false;
         const receipt = bus.publish('a', n).then(() => (answered = true));
-        await null;
+        await Promise.resolve();
         // Time passes only while the producer is held up.
         if (!answered) clock.fireNext();
         await receipt;

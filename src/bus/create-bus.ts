@@ -3,10 +3,9 @@ import { resize } from '../engine/semaphore.js';
 import { check, checkOptions, milliseconds, orNull, wholeNumber } from '../support/check.js';
 import type { Bus } from './bus.js';
 import { Core } from './core.js';
-import { createInternals } from './create-internals.js';
 import { BusClosedError } from './errors.js';
 import type { AnyEvents, BusEvent } from './events.js';
-import { INTERNALS } from './internals.js';
+import { INTERNALS } from './internals-key.js';
 import { Shutdown } from './lifecycle/shutdown.js';
 import { identify } from './listening/accounts.js';
 import { firstDelivery } from './listening/delivery.js';
@@ -118,7 +117,7 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
   };
   // The event map exists only for the compiler.
   return Object.assign(bus, {
-    [INTERNALS]: createInternals(publisher, listeners, shutdown),
+    [INTERNALS]: { publisher, listeners, shutdown },
   }) as unknown as Bus<Events>;
 }
 

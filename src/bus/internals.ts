@@ -1,8 +1,12 @@
 import type { Observable, Subscription } from 'rxjs';
+import { adopt } from '../engine/executor.js';
 import type { FairSemaphore } from '../engine/semaphore.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
 import { INTERNALS } from './internals-key.js';
+import type { Shutdown } from './lifecycle/shutdown.js';
+import { firstDelivery } from './listening/delivery.js';
+import type { Listeners } from './listening/listeners.js';
 import type { Publisher } from './publishing/publisher.js';
 import type { Receipt } from './publishing/publication.js';
 import type { BusTransport } from './transport-link.js';
@@ -55,12 +59,83 @@ export interface BusInternals {
   abortDrain(): void;
 }
 
-export { INTERNALS };
+/** What a bus keeps under `INTERNALS`. The rest is built here, so that a bundle with only the bus leaves it out. */
+interface Parts {
+  readonly publisher: Publisher;
+  readonly listeners: Listeners;
+  readonly shutdown: Shutdown;
+}
+
+/** False for a stand-in that has only the public members. */
+export const hasInternals = (bus: object): bus is { [INTERNALS]: Parts } =>
+  !!(bus as { [INTERNALS]?: Parts } | undefined)?.[INTERNALS];
 
 export function internalsOf(bus: object): BusInternals {
-  const internals = (bus as { [INTERNALS]?: BusInternals } | undefined)?.[INTERNALS];
-  if (!internals) throw new TypeError('bus must be made by createBus');
-  return internals;
+  if (!hasInternals(bus)) throw new TypeError('bus must be made by createBus');
+  const { publisher, listeners, shutdown } = bus[INTERNALS];
+  const { core } = publisher;
+  return {
+    get state() {
+      return core.state;
+    },
+    get isIdle() {
+      return core.isIdle;
+    },
+    get caller() {
+      return core.ambient.caller;
+    },
+    publisher,
+    backlog: core.backlog,
+    semaphore: core.semaphore,
+    transport: core.settings.transport,
+    workEnded$: core.workEnded$,
+    closing$: core.closing$,
+    runningWork: () =>
+      [core.runner, core.projects].flatMap((runner) =>
+        runner.attempts.toArray().flatMap((attempt) => {
+          const { job, timeoutMs, hold, sleeps } = attempt;
+          if (!job?.ticket) return [];
+          const listener = firstDelivery(job.ticket).recipient.identity;
+          return {
+            token: attempt,
+            listener,
+            timeoutMs,
+            waitsOnBus: !!hold?.publishes || sleeps > 0,
+            timeOut: () => runner.timeOut(attempt),
+          };
+        }),
+      ),
+    warn: (warning) => core.warn(warning),
+    offer: (topic, data) => publisher.accept(topic, data, { options: { background: true } }),
+    deliverTo(subscription, topic, data, onEnded) {
+      const listener = listeners.bySubscription.get(subscription);
+      if (listener && core.state === 'open')
+        publisher.inject(publisher.createEvent(topic, data), undefined, [listener], onEnded);
+    },
+    endBatches(subscription) {
+      for (const { batchEnds } of listeners.bySubscription.get(subscription)?.pipe?.stages ?? [])
+        for (const end of batchEnds) end();
+    },
+    cancelWaiting(subscription) {
+      // Newest first, so that no line moves up on the way.
+      for (const job of listeners.bySubscription.get(subscription)?.executor.jobs.toArray().reverse() ?? [])
+        if (!job.running || !job.attempts) job.settle('cancelled');
+    },
+    adoptRunning(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      const own = listener?.accounts.identity;
+      for (const attempt of core.runner.attempts.toArray()) {
+        const other = attempt.job?.scope.closed && firstDelivery(attempt.job.ticket!).recipient.identity;
+        if (other && other.name === own?.name && other.app === own.app) adopt(listener!.executor, attempt);
+      }
+    },
+    cancel(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      subscription.unsubscribe();
+      listener?.executor.close();
+    },
+    abortDrain: () => shutdown.giveUp(),
+  };
 }
 
 /** `bus.observe`, for a tool that only looks on. It gives the bus no reason to take messages from a broker. */

@@ -39,7 +39,8 @@ export class Attempt<T = unknown> implements Chained<Attempt>, Work {
   /** Its part in lending. Most attempts neither lend nor borrow, and have none. */
   hold: SlotHold | undefined = undefined;
   supervisor: Supervisor | undefined = undefined;
-  timeoutMs = Infinity;
+  /** Set with `supervisor`. */
+  timeoutMs = 0;
   /** Its calls of `ctx.sleep` that have not returned. */
   sleeps = 0;
   previous: Attempt | undefined = undefined;

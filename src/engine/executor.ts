@@ -140,17 +140,6 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     this.close((job) => job.running);
   }
 
-  /** Gives another listener's running job a place in this one's lines, until it ends. */
-  adopt({ job, hold }: Attempt<T>): void {
-    const { group } = job!;
-    this.enter(job!);
-    if (!hold) return;
-    // The circle test must see that whoever stands in these lines waits for it.
-    if (group) group.holds--;
-    if (job!.group) job!.group.holds++;
-    hold.stoppedWaiting();
-  }
-
   #buildLines(): Step<T> {
     const { mode = 'parallel', keyConcurrency, concurrency, maxQueued, overflow } = this.#options;
     const lineOptions = (reason: WaitReason): LineOptions<T> => ({
@@ -224,4 +213,15 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
   #blocks(reason: WaitReason | undefined): boolean {
     return reason === 'slot' || reason === 'reader' || (!!reason && reason !== 'retry' && !this.#rateLine);
   }
+}
+
+/** Gives another listener's running job a place in this one's lines, until it ends. */
+export function adopt<T>(executor: Executor<T>, { job, hold }: Attempt<T>): void {
+  const { group } = job!;
+  executor.enter(job!);
+  if (!hold) return;
+  // The circle test must see that whoever stands in these lines waits for it.
+  if (group) group.holds--;
+  if (job!.group) job!.group.holds++;
+  hold.stoppedWaiting();
 }

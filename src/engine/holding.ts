@@ -1,21 +1,29 @@
 import type { Unsubscribable } from 'rxjs';
 import type { Clock } from '../support/clock.js';
-import type { Job } from './job.js';
+import type { Job, Work } from './job.js';
 import type { Step } from './lines.js';
-import type { HoldKind } from './ticket.js';
+import type { HoldKind, Ticket } from './ticket.js';
 import { Windows } from './windows.js';
+
+/** A job's wait in a window or a batch. */
+class Held implements Work {
+  constructor(
+    private readonly ticket: Ticket | undefined,
+    readonly heldIn: HoldKind,
+    private readonly place: Unsubscribable,
+    readonly endBatch: (() => void) | undefined,
+  ) {}
+
+  unsubscribe(): void {
+    this.place.unsubscribe();
+    this.ticket?.hold(this.heldIn, -1);
+  }
+}
 
 /** Keeps a job in a window or a batch until its `stopWork`, which also gives up `place`. */
 export function hold(job: Job<unknown>, kind: HoldKind, place: Unsubscribable, endBatch?: () => void): void {
   job.waited = true;
-  job.work = {
-    heldIn: kind,
-    endBatch,
-    unsubscribe(): void {
-      place.unsubscribe();
-      job.ticket?.hold(kind, -1);
-    },
-  };
+  job.work = new Held(job.ticket, kind, place, endBatch);
   job.ticket?.hold(kind, 1);
 }
 

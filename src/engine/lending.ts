@@ -137,7 +137,8 @@ export class SlotHold {
   /** Goes on with what waited for the slot to come back, if it has. */
   wake(): void {
     if (this.borrower) return;
-    const [resume, lender] = [this.#resumeLastPublish, this.#formerLender];
+    const resume = this.#resumeLastPublish;
+    const lender = this.#formerLender;
     this.#resumeLastPublish = this.#formerLender = undefined;
     if (resume) this.endPublish(resume);
     this.#lend();

@@ -1,6 +1,6 @@
 import { Subject, Subscription } from 'rxjs';
 import type { Activity, BusWarning } from '../bus/index.js';
-import { INTERNALS, watch, type BusInternals } from '../bus/internals.js';
+import { hasInternals, internalsOf, watch, type BusInternals } from '../bus/internals.js';
 import { isFailure } from '../engine/outcome.js';
 import { reportTo } from '../support/report.js';
 import type {
@@ -62,7 +62,7 @@ export class Watcher {
     this.#probe = new HolderProbe(bus.running, (run) => this.roster.occurrenceOf(run));
     this.intervalMs = intervalMs;
     this.roster = new Roster(bus.listeners);
-    this.#internals = (bus as { [INTERNALS]?: BusInternals })[INTERNALS];
+    this.#internals = hasInternals(bus) ? internalsOf(bus) : undefined;
     const transport = this.#internals?.transport;
     this.broker = isBroker(transport) ? new BrokerWatch(transport) : undefined;
     this.#subscription.add(this.broker?.subscription);

@@ -5,7 +5,7 @@ import type { Job } from '../engine/job.js';
 import { timedOperator, type Timing } from '../engine/timed-operator.js';
 import { Windows } from '../engine/windows.js';
 import { aFunction, aScheduler, checkRequired, milliseconds, wholeNumber } from '../support/check.js';
-import { List } from '../support/list.js';
+import { List, type Link } from '../support/list.js';
 
 export interface BatchOptions<T> {
   /** The most values in a batch. */
@@ -38,9 +38,30 @@ export function batch<T>(options: BatchOptions<T>): OperatorFunction<T, T[]> {
   return timedOperator('batch', options, (timing) => batches(options, timing));
 }
 
+/** The jobs of a batch that has not been emitted. */
+class OpenBatch<T> extends List<Job<T>> {
+  constructor(
+    /** Emits it, with `last` at its end. */
+    readonly end: (last?: Job<T>) => void,
+    private readonly onEmpty: () => void,
+  ) {
+    super();
+  }
+
+  override remove(place: Link<Job<T>>): void {
+    super.remove(place);
+    if (this.size === 0) this.onEmpty();
+  }
+}
+
 function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timing<T>): Holder<T> {
+  const windows = new Windows<OpenBatch<T>>(maxWaitMs, clock, (open) => open.end());
+  const flush = (): void => windows.closeAll();
+  scope.stage?.batchEnds.add(flush);
+  scope.output.add(() => scope.stage?.batchEnds.delete(flush));
+
   function emit(jobs: Job<T>[]): void {
-    const tickets = jobs.flatMap(({ ticket }) => ticket ?? []);
+    const tickets = jobs.map(({ ticket }) => ticket).filter((ticket) => !!ticket);
     for (const job of jobs) job.stopWork();
     scope.emit(
       jobs.map(({ value }) => value),
@@ -48,32 +69,26 @@ function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timi
     );
     for (const job of jobs) job.settle('handled');
   }
-  const jobsOf = (list: List<Job<T>>): Job<T>[] => list.toArray().map(({ value }) => value);
-  const windows = new Windows<List<Job<T>>>(maxWaitMs, clock, (list) => emit(jobsOf(list)));
-  const flush = (): void => windows.closeAll();
-  scope.stage?.batchEnds.add(flush);
-  scope.output.add(() => scope.stage?.batchEnds.delete(flush));
+
+  function openBatch(key: unknown): OpenBatch<T> {
+    const close = (): void => window.unsubscribe();
+    const open: OpenBatch<T> = new OpenBatch((last) => {
+      close();
+      const jobs = open.toArray().map(({ value }) => value);
+      emit(last ? [...jobs, last] : jobs);
+    }, close);
+    const window = windows.open(key, open);
+    windows.setTimer();
+    return open;
+  }
 
   return {
     push(job) {
-      const { key } = job;
-      const list = windows.get(key) ?? new List<Job<T>>();
-      const end = (...last: Job<T>[]): void => {
-        windows.delete(key);
-        emit([...jobsOf(list), ...last]);
-      };
+      if (size === 1) return emit([job]);
+      const open = windows.get(job.key) ?? openBatch(job.key);
       // The job that fills a batch is never held, so its publisher waits for the batch.
-      if (list.size + 1 === size) return end(job);
-      if (list.size === 0) {
-        windows.open(key, list);
-        windows.setTimer();
-      }
-      const place = list.push(job);
-      const unsubscribe = (): void => {
-        place.unsubscribe();
-        if (list.size === 0 && windows.get(key) === list) windows.delete(key);
-      };
-      hold(job, 'batch', { unsubscribe }, end);
+      if (open.size + 1 === size) open.end(job);
+      else hold(job, 'batch', open.push(job), open.end);
     },
     flush,
   };

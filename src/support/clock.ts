@@ -24,7 +24,12 @@ function inspectRuntime(): Runtime {
   // Vitest, Jest and Sinon; node:test; Jasmine and Zone.js.
   const isFaked = 'clock' in setInterval || 'isMock' in Date || Date.name === 'FakeDate';
   const { performance } = globalThis as { performance?: SteadyClock };
-  return { Date, setInterval, isFaked, steady: !isFaked || 'clock' in Object(performance) ? performance : undefined };
+  return {
+    Date,
+    setInterval,
+    isFaked,
+    steady: !isFaked || 'clock' in Object(performance) ? performance : undefined,
+  };
 }
 
 /**

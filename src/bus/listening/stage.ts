@@ -160,7 +160,8 @@ export class Stage implements FlowStage, Inlet {
   }
 
   #pass(ticket: Ticket | undefined, work: () => void): void {
-    const [outerStage, outerTicket] = [current.stage, this.ticket];
+    const outerStage = current.stage;
+    const outerTicket = this.ticket;
     current.stage = this;
     this.ticket = ticket;
     try {
@@ -179,12 +180,13 @@ export class Stage implements FlowStage, Inlet {
     this.#used++;
     // What the next stage or the handler causes in this one is no part of this value.
     this.ticket = undefined;
-    withStage(undefined, () => {
-      if (ticket) return this.#next.push(value, ticket);
-      if (this.#hasSwallowed) this.#host.warnOfUntracked();
-      this.#host.adopt(value, (own) => this.#next.push(value, own));
-    });
+    withStage(undefined, () => (ticket ? this.#next.push(value, ticket) : this.#adopt(value)));
     this.ticket = ticket;
+  }
+
+  #adopt(value: unknown): void {
+    if (this.#hasSwallowed) this.#host.warnOfUntracked();
+    this.#host.adopt(value, (own) => this.#next.push(value, own));
   }
 
   #restart(error: unknown): void {

@@ -7,8 +7,8 @@ export const flowFaults: Mutant[] = [
     'a value loses its event',
     'flow-twins',
     STAGE,
-    'if (ticket) return this.#next.push(value, ticket);',
-    '',
+    '(ticket ? this.#next.push(value, ticket) : this.#adopt(value))',
+    'this.#adopt(value)',
   ),
   fault(
     'an event that a filter rejects is a delivery',

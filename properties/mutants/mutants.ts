@@ -212,8 +212,8 @@ export const mutants: Mutant[] = [
     'once receives nothing',
     'at-least-once',
     'engine/pipeline.ts',
-    'if (this.#completed || executor.closed)',
-    'if (this.#completed || executor.closed || once)',
+    'if (this.#completed || executor.closed ||',
+    '$& once ||',
   ),
   {
     name: 'the next job starts before the teardown',

@@ -1,5 +1,4 @@
 // Runs the whole order service on a throwaway PostgreSQL and Redis: npm run example:orders
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { postgresIsInstalled, startPostgres } from '../../test/postgres/server.js';
@@ -19,7 +18,8 @@ This example needs no server: npx tsx examples/pipeline/main.ts`);
   process.exit(1);
 }
 
-const interrupted = once(process, 'SIGINT');
+// npm passes the signal on, so it can come twice.
+const interrupted = new Promise((resolve) => process.on('SIGINT', resolve));
 const [postgres, redis] = await Promise.all([startPostgres(), startRedis()]);
 const { pool } = openDatabase(postgres.url);
 const command = ['--import', 'tsx', join(import.meta.dirname, 'service.ts')];
@@ -60,3 +60,5 @@ try {
   await pool.end();
   await Promise.all([postgres.stop(), redis.stop()]);
 }
+// After an early Ctrl-C, placeOrders is still under way.
+process.exit();

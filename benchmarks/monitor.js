@@ -1,4 +1,4 @@
-// npm run build && node --expose-gc benchmarks/monitor.js [--brief] [--chromium <path>]
+// npm run build && node --expose-gc benchmarks/monitor.js [--brief] [--memory] [--chromium <path>]
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -15,9 +15,15 @@ import { percentile, retainedHeap, timeEach } from './measure.js';
 const {
   brief,
   chromium: chromiumPath,
+  memory: onlyMemory,
   trial,
 } = parseArgs({
-  options: { brief: { type: 'boolean' }, chromium: { type: 'string' }, trial: { type: 'string' } },
+  options: {
+    brief: { type: 'boolean' },
+    memory: { type: 'boolean' },
+    chromium: { type: 'string' },
+    trial: { type: 'string' },
+  },
 }).values;
 const scaled = (count) => (brief ? count / 100 : count);
 const ROUNDS = brief ? 1 : 7;
@@ -119,6 +125,7 @@ function throughput() {
     const range = `${Math.min(...kept)}–${Math.max(...kept)}`;
     console.log(`| ${workload.work} | ${alone} | ${watched} | ${median(kept)}% (${range}) |`);
   }
+  console.log();
 }
 
 /** Every event is handled or fails, and is dropped too. The feed's client never reads. */
@@ -153,6 +160,7 @@ async function timed(label, clock, work) {
 
 /** 5,000 listeners, each of which gets an event about once a second. */
 async function crowd() {
+  console.log('\nWith 5,000 busy listeners:');
   const bus = busWith(5000, nothing);
   const monitor = await watch(bus);
   await publish(bus, scaled(1_000_000), 5000);
@@ -192,11 +200,9 @@ if (trial) {
   process.stdout.write(String(await cpuOfTrial(workloads[index], monitored)));
 } else {
   console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}\n`);
-  throughput();
-  console.log();
+  if (!onlyMemory) throughput();
   await memory(50);
   await memory(5000);
-  console.log('\nWith 5,000 busy listeners:');
-  await crowd();
+  if (!onlyMemory) await crowd();
   if (brief) console.log('\nA brief run shows that the benchmark works. Its figures mean nothing.');
 }

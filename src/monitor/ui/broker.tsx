@@ -57,6 +57,7 @@ const brokerCharts: ChartSpec[] = [
   {
     title: 'Connection',
     format: (value) => (value > 0 ? 'up' : 'down'),
+    zero: 'down',
     series: [{ label: 'State', value: ({ broker }) => broker && Number(broker.connected), colour: 'accent' }],
   },
 ];

@@ -10,6 +10,8 @@ import type { Theme } from './theme.js';
 export interface ChartSpec {
   title: string;
   format?: (value: number) => string;
+  /** The axis's label at zero, if that is not `0`. */
+  zero?: string;
   /** The first is filled. The second is dashed, so that the two differ by more than colour. A missing value is a gap. */
   series: {
     label: string;
@@ -23,7 +25,10 @@ const MIN_SPAN_S = 30;
 /** Counts have no halves. */
 const STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
 
-function optionsFor({ series, format = compact }: ChartSpec, element: HTMLElement): uPlot.Options {
+function optionsFor(
+  { series, format = compact, zero = '0' }: ChartSpec,
+  element: HTMLElement,
+): uPlot.Options {
   const style = getComputedStyle(element);
   const colour = (name: string): string => style.getPropertyValue(`--${name}`);
   const axis = { stroke: colour('muted'), font: `11px ${style.fontFamily}`, ticks: { show: false } };
@@ -57,7 +62,7 @@ function optionsFor({ series, format = compact }: ChartSpec, element: HTMLElemen
         space: 26,
         incrs: STEPS,
         grid: { stroke: colour('line'), width: 1 },
-        values: (_, ticks) => ticks.map((value) => (value === 0 ? '0' : format(value))),
+        values: (_, ticks) => ticks.map((value) => (value === 0 ? zero : format(value))),
       },
     ],
     series: [

@@ -78,7 +78,7 @@ export function stagesOf(report: ListenerReport): Stage[] {
   const suppressed = unlessByPipe(mode === 'single', 'suppressed', report.suppressed_count);
   const overflowed = unlessByPipe(hasLine, 'overflowed', report.queue_dropped_count, 'bad');
 
-  add('Received', isFlow ? 'events that came to something' : filtered ? 'after where' : 'every match');
+  add('Received', isFlow ? 'after its filters' : filtered ? 'after where' : 'every match');
   if (isFlow) add('Operators', 'its pipe', ['failed', failedEarly, 'bad'], ...byPipe);
   else if (failedEarly > 0) add('Where and key', 'may throw', ['failed', failedEarly, 'bad']);
   add('Admit', backpressure, dropped);

@@ -1,9 +1,10 @@
-import type { ObservableInput, ObservedValueOf, OperatorFunction } from 'rxjs';
+import type { ObservableInput, ObservedValueOf, OperatorFunction, Unsubscribable } from 'rxjs';
 import { aBackpressure, admits, type Backpressure } from '../engine/backpressure.js';
 import { BacklogFullError } from '../engine/errors.js';
+import type { Job, Work } from '../engine/job.js';
 import { operate } from '../engine/operate.js';
 import { Projection } from '../engine/projection.js';
-import { checkSemaphore, type Semaphore } from '../engine/semaphore.js';
+import { checkSemaphore, type FairSemaphore, type Semaphore, type Waiter } from '../engine/semaphore.js';
 import { aFunction, check, checkOptions, wholeNumber } from '../support/check.js';
 
 export interface GateOptions<T> {
@@ -46,25 +47,51 @@ export function gate<T, Input extends ObservableInput<unknown>>(
 
   return operate('gate', onDrop, (scope) => {
     const projection = new Projection(scope, project);
-    let waiting = 0;
+    const gated: Gated<T> = { projection, waiting: 0 };
     return {
       next(value) {
         const job = projection.take(value);
         if (!admits(backpressure, semaphore) && !job.ticket?.redelivery)
           return job.settle('backpressureDropped');
         if (semaphore.tryAcquire()) return projection.start(job, semaphore);
-        if (waiting >= maxWaiting) {
+        if (gated.waiting >= maxWaiting) {
           return job.settle(
             'failed',
             new BacklogFullError(`gate: more than maxWaiting (${maxWaiting}) values wait for a slot`),
           );
         }
-        const place = semaphore.queue.push({
-          start: () => (job.stopWork(), projection.start(job, semaphore)),
-        });
-        waiting++;
-        job.work = { unsubscribe: () => (waiting--, place.unsubscribe()) };
+        job.work = new SlotWait(job, gated, semaphore);
       },
     };
   });
+}
+
+/** One subscription to a gate. */
+interface Gated<T> {
+  readonly projection: Projection<T>;
+  waiting: number;
+}
+
+/** A job's place in the semaphore's queue. */
+class SlotWait<T> implements Waiter, Work {
+  private readonly place: Unsubscribable;
+
+  constructor(
+    private readonly job: Job<T>,
+    private readonly gated: Gated<T>,
+    semaphore: FairSemaphore,
+  ) {
+    this.place = semaphore.queue.push(this);
+    gated.waiting++;
+  }
+
+  start(semaphore: FairSemaphore): void {
+    this.job.stopWork();
+    this.gated.projection.start(this.job, semaphore);
+  }
+
+  unsubscribe(): void {
+    this.gated.waiting--;
+    this.place.unsubscribe();
+  }
 }

@@ -1,4 +1,5 @@
 import { getEventListeners } from 'node:events';
+import { createTransport } from 'headgate/transport';
 import { firstValueFrom, ReplaySubject } from 'rxjs';
 import { TestScheduler } from 'rxjs/testing';
 import { afterEach, describe, expect, it, vi } from 'vitest';
@@ -53,6 +54,16 @@ describe.each([3_600_000, -3_600_000])('after the system clock has moved by %i m
     expect((await bus.publish('short', 0)).outcomes).toEqual({ timedOut: 1 });
     expect(bus.stats().inFlight).toBe(1);
     expect(times[0]! >= before && times[0]! <= Date.now()).toBe(true);
+    await bus.shutdown({ timeoutMs: 0 });
+  });
+
+  it('a send that the broker does not confirm times out', async () => {
+    const transport = createTransport({ name: 'Silent', connect: never }, { sendTimeoutMs: 5 });
+    const bus = createBus({ transport, onWarning() {} });
+    const first = bus.publish('a', 1);
+    moveClock();
+    const sends = await Promise.allSettled([first, bus.publish('a', 2)]);
+    for (const { reason } of sends as PromiseRejectedResult[]) expect(reason.message).toContain('in 5 ms');
     await bus.shutdown({ timeoutMs: 0 });
   });
 

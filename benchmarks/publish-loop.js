@@ -1,11 +1,10 @@
-import { timeEach } from './measure.js';
+import { PASSES, steadyCost } from './measure.js';
 
-/** Times awaited publishes that rotate over `topics`, after a warm-up of half as many. */
-export async function timePublishes({ publish }, topics, count) {
-  async function loop(times) {
-    for (let index = 0; index < times; index++) await publish(topics[index % topics.length], index);
-  }
-  const warmUp = Math.ceil(count / 2);
-  await loop(warmUp);
-  return { published: warmUp + count, ...(await timeEach(count, () => loop(count))) };
+/** Times awaited publishes that rotate over `topics`. Each pass ends with `drain`, if the contender has one. */
+export async function timePublishes({ publish, drain }, topics, count) {
+  const cost = await steadyCost(count, async () => {
+    for (let index = 0; index < count; index++) await publish(topics[index % topics.length], index);
+    await drain?.();
+  });
+  return { published: PASSES * count, ...cost };
 }

@@ -28,7 +28,7 @@ async function measure(suite, job, context) {
 
 /** A suite has `rows` and `measure`. It may have its own `rounds`, and a `start` for a server. */
 async function runSuite(name) {
-  const { rows, rounds = 7, start } = await import(`./suites/${name}.js`);
+  const { rows, rounds = 11, start } = await import(`./suites/${name}.js`);
   const server = await start?.();
   if (start && !server) {
     const reason = `${name}: skipped, because its server is not installed`;

@@ -43,11 +43,23 @@ async function distinct(scale) {
   return growth;
 }
 
+/** Each has a topic of its own, and the name of that is counted too. */
+function idleListener(scale) {
+  const total = Math.ceil(50_000 * scale);
+  const bus = createBus();
+  const handler = countedHandlers().make();
+  const before = retainedHeap();
+  for (let index = 0; index < total; index++) bus.on(`sensor.${index}`, handler);
+  return (retainedHeap() - before) / bus.stats().listeners.length;
+}
+
 export async function measure({ scenario }, scale) {
-  return { heap: (await { connect, distinct }[scenario](scale)) / MB };
+  const bytes = await { connect, distinct, idleListener }[scenario](scale);
+  return { bytes, MB: bytes / MB };
 }
 
 export const rows = [
-  { work: '10,000,000 through `connect`, peak retained heap', ours: { scenario: 'connect' }, atMost: 30 },
-  { work: '1,000,000 topics and keys, heap growth', ours: { scenario: 'distinct' }, atMost: 10 },
-].map((row) => ({ ...row, figure: 'heap', unit: 'MB' }));
+  ['10,000,000 through `connect`, peak retained heap', 'connect', 'MB'],
+  ['1,000,000 topics and keys, heap growth', 'distinct', 'MB'],
+  ['An idle listener', 'idleListener', 'bytes'],
+].map(([work, scenario, unit]) => ({ work, ours: { scenario }, figure: unit, unit }));

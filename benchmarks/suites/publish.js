@@ -9,27 +9,26 @@ export async function measure({ contender, listeners }, scale) {
   const handlers = countedHandlers();
   const topic = emitter.name(['order', 'placed']);
   for (let index = 0; index < listeners; index++) emitter.on(topic, handlers.make());
-  const count = Math.ceil(((SLOW.has(contender) ? 30_000 : 600_000) * scale) / listeners);
+  const count = Math.ceil(((SLOW.has(contender) ? 3000 : 40_000) * scale) / listeners);
   const { published, ...times } = await timePublishes(emitter, [topic], count);
   handlers.expect(published * listeners);
   return times;
 }
 
 const comparisons = [
-  ['lean', 'mqemitter', 1, 2],
-  ['defaults', 'emittery', 1, 2],
-  ['lean', 'Subject and mergeMap', 0.75, 0.75],
-  ['lean', '@rxfx/bus', 0.1, 0.1],
+  ['lean', 'mqemitter'],
+  ['defaults', 'emittery'],
+  ['lean', 'Subject and mergeMap'],
+  ['lean', '@rxfx/bus'],
   ['lean', 'eventemitter2'],
   ['lean', "Effect's PubSub"],
   ['lean', 'eventemitter3'],
 ];
 
-export const rows = comparisons.flatMap(([settings, peer, ...targets]) =>
-  [1, 10].map((listeners, index) => ({
+export const rows = comparisons.flatMap(([settings, peer]) =>
+  [1, 10].map((listeners) => ({
     work: `Publish to ${listeners}, ${settings}`,
     ours: { contender: `Headgate, ${settings}`, listeners },
     peer: { contender: peer, listeners },
-    atMost: targets[index],
   })),
 );

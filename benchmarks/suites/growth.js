@@ -1,0 +1,67 @@
+// Work whose cost for each item must not grow with the number of items.
+import { createBus } from 'headgate';
+import { VirtualClock } from 'headgate/testing';
+import { countedHandlers, timeEach } from '../measure.js';
+
+export const rounds = 5;
+
+/** Each calls `handler` `size` times. */
+const scenarios = {
+  async chain(size, handler) {
+    const bus = createBus();
+    bus.on('log', handler, { mode: 'queued' });
+    bus.on('step', async ({ data }, ctx) => {
+      await Promise.all([ctx.publish('log', data), ctx.publish('log', data)]);
+      if (data + 2 < size) await ctx.publish('step', data + 2);
+    });
+    await bus.publish('step', 0);
+  },
+
+  async waiters(size, handler) {
+    const bus = createBus({ maxConcurrentDispatches: 1 });
+    bus.on('job', async () => {});
+    const waiter = (_, data) => (void bus.publish('job', data), bus.idle().then(handler));
+    await Promise.all(Array.from({ length: size }, waiter));
+  },
+
+  retries(size, handler) {
+    const clock = new VirtualClock();
+    const bus = createBus({ scheduler: clock });
+    const refusal = new Error('Not yet');
+    const retry = { attempts: 2, delayMs: 60_000 };
+    bus.on(
+      'job',
+      (_, { attempt }) => {
+        if (attempt === 1) throw refusal;
+        void handler();
+      },
+      { retry },
+    );
+    for (let data = 0; data < size; data++) void bus.publish('job', data);
+    while (clock.fireNext());
+  },
+};
+
+/** Every size does the same number of items in all. */
+export async function measure({ scenario, size, total }, scale) {
+  const handlers = countedHandlers();
+  const handler = handlers.make();
+  async function work() {
+    for (let done = 0; done < total; done += size) await scenarios[scenario](size * scale, handler);
+  }
+  await work();
+  const cost = await timeEach(total * scale, work);
+  handlers.expect(2 * total * scale);
+  return cost;
+}
+
+export const rows = [
+  ['A chain of 10,000 publishes that writes to a `queued` listener', 'chain', 20_000],
+  ['8,000 waiters for `idle()`', 'waiters', 8000],
+  ['48,000 retries on a virtual clock', 'retries', 48_000],
+].map(([work, scenario, total]) => ({
+  work,
+  ours: { scenario, size: total, total },
+  peer: { scenario, size: total / 4, total },
+  peerName: 'itself, at a quarter of the size',
+}));

@@ -79,6 +79,26 @@ export function faultTests(server: Server, raw: RawWriter) {
     t.expect(states.at(-1)).toBe('closed');
   });
 
+  it('a bus that only publishes, and is idle, notices a broker that goes silent', async (t) => {
+    const proxy = await proxyTo(t, server.url);
+    const transport = proxy.url.startsWith('amqp')
+      ? transportFor(`${proxy.url}?heartbeat=2`, uniqueName())
+      : transportFor(
+          proxy.url,
+          uniqueName(),
+          proxy.url.startsWith('redis') ? { driver: { socketTimeout: 3000 } } : {},
+        );
+    const { bus, states, warnings } = busOn(t, transport);
+    await bus.start();
+    proxy.silence();
+    // librdkafka would get its answer on another socket.
+    proxy.refuse();
+    await until(() => states.at(-1) === 'reconnecting');
+    proxy.restore();
+    await until(() => states.at(-1) === 'connected');
+    t.expect(warnings[0]).toMatchObject({ code: 'disconnected' });
+  });
+
   it('a message that is no CloudEvent becomes a dead letter, and a foreign CloudEvent is delivered', async (t) => {
     const name = uniqueName();
     const { bus, transport, events, acknowledged } = busOn(

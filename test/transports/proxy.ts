@@ -73,6 +73,8 @@ export async function startProxy(target: string, editKafkaReply?: EditReply) {
       down = true;
       cut();
     },
+    /** Breaks each new connection until `restore`, and leaves the open ones alone. */
+    refuse: () => void (down = true),
     restore: () => void (down = false),
     /** The open connections stay open, and carry nothing more. */
     silence: () => sockets.forEach((socket) => socket.unpipe().pause()),

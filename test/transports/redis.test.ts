@@ -174,21 +174,22 @@ describeBroker(broker, (server) => {
       await until(async () => (await pending(name)) === 0);
     });
 
-    it('trims only what every group has acknowledged', async (t) => {
+    it('trims only what every group has acknowledged, and goes on once an absent one is deleted', async (t) => {
       const name = uniqueName();
       const member = (group: string, more = {}) =>
         busOn(t, transportFor(server.url, name, { group, ...more }));
       const [quick, slow] = [member('quick'), member('slow')];
       const third = latch();
       slow.bus.on('n', ({ data }) => data === 3 && third.opened);
-      await admin.xgroup('CREATE', name, 'absent', '0', 'MKSTREAM');
+      const absent = transportFor(server.url, name, { group: 'absent' });
+      await absent.declareGroup();
       await Promise.all([quick.bus.start(), slow.bus.start()]);
       await Promise.all(Array.from({ length: 10 }, (_, n) => quick.bus.publish('n', n)));
       await Promise.all([quick.acknowledged(10), slow.acknowledged(9)]);
       await quick.bus.shutdown();
       t.expect(await admin.xlen(name)).toBe(10);
 
-      await admin.xgroup('DESTROY', name, 'absent');
+      await absent.deleteGroup();
       await until(async () => (await admin.xlen(name)) < 10);
       t.expect(await admin.xlen(name)).toBe(7);
       third.open();

@@ -23,11 +23,13 @@ const FINAL = /\b(WRONGPASS|NOAUTH|NOPERM|WRONGTYPE|The user executing the scrip
 export const classify = (error: Error): Error =>
   FINAL.test(error.message) ? new RefusedError(error.message) : error;
 
+const SOCKET_TIMEOUT_MS = 15_000;
+
 /** One socket, which never reconnects and never sends a command twice. */
 export async function openClient(config: Config, { signal, lost }: ConnectionContext): Promise<Redis> {
   signal.throwIfAborted();
   const client = new config.Redis(config.url, {
-    socketTimeout: 15_000,
+    socketTimeout: SOCKET_TIMEOUT_MS,
     // Without it, the old primary confirms writes for many seconds after a planned failover, and loses them.
     failoverDetector: true,
     ...config.sentinels,
@@ -49,6 +51,16 @@ export async function openClient(config: Config, { signal, lost }: ConnectionCon
   signal.addEventListener('abort', () => client.disconnect());
   await client.connect();
   return client;
+}
+
+/**
+ * `socketTimeout` runs only while a reply is due, so an idle socket would never be found silent. An empty
+ * script needs no right that a publisher lacks, as PING would, and any reply will do.
+ */
+export function keepAsking(client: Redis, signal: AbortSignal): void {
+  const everyMs = (client.options.socketTimeout || SOCKET_TIMEOUT_MS) / 3;
+  const timer = setInterval(() => void client.eval('return', 0).catch(() => {}), everyMs).unref();
+  signal.addEventListener('abort', () => clearInterval(timer));
 }
 
 /** A batch goes once its strings are this long, so that no command keeps the server busy for long. */

@@ -1,5 +1,5 @@
 import type { Connection, ConnectionContext } from '../../bus/transport/transport.js';
-import { openClient, type Config } from './client.js';
+import { keepAsking, openClient, type Config } from './client.js';
 import { StreamConsumer } from './consumer.js';
 import { deadLetterStream } from './dead-letters.js';
 import { Group } from './group.js';
@@ -8,6 +8,7 @@ import { Writer } from './writer.js';
 
 export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
   const client = await openClient(config, context);
+  keepAsking(client, context.signal);
   const writer = new Writer(client, config, context);
   const groupNamed = (name: string): Group => new Group(client, config.stream, name);
   let consumer: StreamConsumer | undefined;

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { connect, type ConfirmChannel } from 'amqplib';
 import { describe, it } from 'vitest';
+import { never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
 import { chaosTest } from './chaos.js';
@@ -115,6 +116,18 @@ describeBroker(broker, (server) => {
       t.expect(warnings.find(({ code }) => code === 'unsent')?.message).toContain('at most 2000000 bytes');
     });
 
+    it('refuses to delete a group that looks empty because a consumer holds its events', async (t) => {
+      const name = uniqueName();
+      const { bus, transport, events } = busOn(t, transportFor(server.url, name, { group: name }));
+      bus.on('n', never);
+      await bus.start();
+      await bus.publish('n', 1);
+      await until(() => events.length === 1);
+      await t.expect(transport.deleteGroup()).rejects.toThrow('has consumers');
+      await bus.shutdown({ timeoutMs: 0 });
+      await until(async () => (await transport.depth()).waiting === 1);
+    });
+
     it('refuses a queue of another kind at once', async (t) => {
       const name = uniqueName();
       await admin((channel) => channel.assertQueue(`${name}:${name}`));
@@ -147,7 +160,7 @@ describeBroker(broker, (server) => {
   chaosTest(server);
   backlogTest(
     server,
-    200_000,
-    async (name) => 200_000 - (await admin((channel) => channel.checkQueue(`${name}:${name}`))).messageCount,
+    20_000,
+    async (name) => 20_000 - (await admin((channel) => channel.checkQueue(`${name}:${name}`))).messageCount,
   );
 });

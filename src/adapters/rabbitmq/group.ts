@@ -39,6 +39,9 @@ export class Group {
 
   async delete(): Promise<void> {
     const { queues, topology } = this;
+    // What a consumer holds is in no count, so the group can look empty.
+    if ((await queues.inspect(topology.events))?.consumerCount)
+      throw new RefusedError(`the group '${topology.group}' has consumers. Stop them first`);
     const all = (await this.#tierLengths()).map((_, tier) => topology.retries(tier)).reverse();
     for (const queue of [topology.suspects, topology.deadLetters, topology.events]) {
       if ((await queues.length(queue)) !== undefined) all.push(queue);

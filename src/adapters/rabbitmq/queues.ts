@@ -1,4 +1,4 @@
-import type { Channel, ChannelModel, Options } from 'amqplib';
+import type { Channel, ChannelModel, Options, Replies } from 'amqplib';
 import { RefusedError } from '../../bus/transport/errors.js';
 import type { Content } from './message.js';
 import { Sender, UnroutableError } from './sender.js';
@@ -38,14 +38,20 @@ export class Queues {
     }
   }
 
-  /** How many messages no consumer has, or nothing if there is no such queue. */
-  length({ name }: Queue): Promise<number | undefined> {
+  /** Resolves to nothing if there is no such queue. */
+  inspect({ name }: Queue): Promise<Replies.AssertQueue | undefined> {
     return this.onChannel((channel) =>
-      channel.checkQueue(name).then(
-        ({ messageCount }) => messageCount,
-        (error: { code?: number }) => (error.code === Reply.notFound ? undefined : Promise.reject(error)),
-      ),
+      channel
+        .checkQueue(name)
+        .catch((error: { code?: number }) =>
+          error.code === Reply.notFound ? undefined : Promise.reject(error),
+        ),
     );
+  }
+
+  /** How many messages no consumer has, or nothing if there is no such queue. */
+  async length(queue: Queue): Promise<number | undefined> {
+    return (await this.inspect(queue))?.messageCount;
   }
 
   async delete({ name }: Queue): Promise<void> {

@@ -55,18 +55,15 @@ it('a missing driver gives its install command, and a broken one its own error',
 });
 
 it('the table of capabilities in the docs matches the flags that the suite runs with', () => {
-  const rows = readFileSync(new URL('../../docs/reference/brokers.md', import.meta.url), 'utf8')
-    .split('\n')
-    .map((line) => line.split('|').map((cell) => cell.trim()));
-  const header = rows.findIndex((cells) => cells[1] === 'flag');
-  const names = rows[header]!.slice(3, -1).map((name) => name.toLowerCase());
-  const flags = rows.slice(
-    header + 2,
-    rows.findIndex((cells, at) => at > header && cells.length === 1),
+  const manual = readFileSync(new URL('../../docs/reference/brokers.md', import.meta.url), 'utf8');
+  const section = /## Capabilities([^]+?)\n## /.exec(manual)![1]!;
+  // A flag in the prose is everyone's. A row of the table ends with those that lack it.
+  const flags = [...section.matchAll(/`(\w+)`(?:.*\| (.+?) +\|$)?/gm)];
+  const flagsOf = (name: string) =>
+    Object.fromEntries(flags.map(([, flag, lacking = '']) => [flag, !lacking.toLowerCase().includes(name)]));
+  expect(Object.fromEntries(Object.keys(capabilities).map((name) => [name, flagsOf(name)]))).toEqual(
+    capabilities,
   );
-  const column = (at: number) =>
-    Object.fromEntries(flags.map((cells) => [cells[1]!.replaceAll('`', ''), cells[at + 3] === 'yes']));
-  expect(Object.fromEntries(names.map((name, at) => [name, column(at)]))).toEqual(capabilities);
 });
 
 describe('the [transport] table', () => {

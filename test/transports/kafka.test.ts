@@ -123,7 +123,7 @@ describeBroker(broker, (server) => {
   describe('limits and settings', { concurrent: true }, () => limitTests(server, raw));
 
   // Apart from the faults: each client that waits for a dead broker holds one of libuv's four threads.
-  describe('a slow consumer', { concurrent: true }, () => {
+  describe('slow and dying consumers', { concurrent: true }, () => {
     it('keeps its place in the group while a handler outlasts the session and the poll interval', async (t) => {
       const name = uniqueName();
       const options = { group: name, prefetch: 1, driver: { 'max.poll.interval.ms': LEASE_MS } };
@@ -169,9 +169,9 @@ describeBroker(broker, (server) => {
     });
 
     backlogTest(server, 20_000);
+    chaosTest(server);
   });
 
   releasedTests(server);
   commandTests(server);
-  chaosTest(server);
 });

@@ -4,10 +4,16 @@ import { Module } from 'node:module';
 export function withOldestDriver<T>(make: () => T): T {
   const loader = Module as any;
   const load = loader._load;
-  loader._load = (name: string, ...rest: unknown[]) =>
-    load(name === 'ioredis' || name === 'amqplib' ? `${name}-oldest` : name, ...rest);
+  let isReplaced = false;
+  loader._load = (name: string, ...rest: unknown[]) => {
+    const isDriver = name === 'ioredis' || name === 'amqplib';
+    isReplaced ||= isDriver;
+    return load(isDriver ? `${name}-oldest` : name, ...rest);
+  };
   try {
-    return make();
+    const transport = make();
+    if (!isReplaced) throw new Error('The driver was loaded some other way, so it is not the oldest');
+    return transport;
   } finally {
     loader._load = load;
   }

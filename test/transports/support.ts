@@ -25,7 +25,7 @@ export interface Broker {
   start(): Promise<Server>;
 }
 
-export const PATIENCE_MS = Number(process.env.PAT ?? 120_000);
+export const PATIENCE_MS = 120_000;
 export const until = (test: () => unknown) => vi.waitUntil(test, { timeout: PATIENCE_MS, interval: 20 });
 export const uniqueName = () => `test-${randomUUID()}`;
 

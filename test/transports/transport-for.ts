@@ -13,7 +13,8 @@ export function transportFor(
   { oldestDriver, ...given }: Record<string, any> = {},
 ) {
   const make = () => withGivenDriver(url, name, given);
-  return oldestDriver || process.env.HEADGATE_TEST_OLDEST_DRIVERS ? withOldestDriver(make) : make();
+  const isOldest = oldestDriver || (process.env.HEADGATE_TEST_OLDEST_DRIVERS && !url.startsWith('kafka'));
+  return isOldest ? withOldestDriver(make) : make();
 }
 
 function withGivenDriver(url: string, name: string, given: Record<string, any>) {

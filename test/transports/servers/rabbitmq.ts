@@ -5,9 +5,12 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { findProgram, freePort, launch } from './process.js';
 
-/** Debian's program on the PATH is a wrapper that runs the system's node, so its own script comes first. */
-const findServer = () =>
-  findProgram('rabbitmq-server', ['/usr/lib/rabbitmq/bin']) ?? findProgram('rabbitmq-server');
+/** Debian's program on the PATH is a wrapper that runs the system's node, so its own script takes its place. */
+function findServer() {
+  const onPath = findProgram('rabbitmq-server');
+  if (onPath && !/^(\/usr)?\/sbin\//.test(onPath)) return onPath;
+  return findProgram('rabbitmq-server', ['/usr/lib/rabbitmq/bin']) ?? onPath;
+}
 
 export const rabbitmqIsInstalled = () => findServer() !== undefined && findProgram('epmd') !== undefined;
 

@@ -18,7 +18,8 @@ export interface RabbitmqTransportOptions extends TransportOptions {
   /** The fanout exchange, whose name also begins those of the queues. The default is `headgate`. */
   exchange?: string;
   /** amqplib's socket options, such as `ca`, `cert`, `key` and `credentials`. */
-  driver?: Driver.SocketOptions;
+  // `@types/amqplib`, which versions before 2 need, has no name for this type.
+  driver?: Parameters<typeof Driver.connect>[1];
 }
 
 /** Carries events through a fanout exchange, with a quorum queue for each group. Needs `amqplib`. */

@@ -47,7 +47,7 @@ const contenders = {
     };
   },
   'graphile-worker': (pool, schema) => graphileWorker(pool, schema, {}),
-  // It takes as many jobs at once as a relay does.
+  // Its local queue is as long as a relay's prefetch.
   'graphile-worker, batching': (pool, schema) =>
     graphileWorker(pool, schema, {
       localQueue: { size: 500 },

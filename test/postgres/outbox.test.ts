@@ -342,17 +342,21 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       },
     );
 
-    it('goes on after a restart of the database', async () => {
+    it('goes on after a crash of the database, and repeats at most its last rows, in order', async () => {
       const { pool, outbox, relayTo, emptied } = await tablesOn(server.url);
       const broker = fakeBroker();
       const { warnings } = relayTo({ transport: broker.transport() }, NEVER_POLL);
-      await outbox.add(pool, 'a', 'before');
+      const add = (data: string, client = pool) => outbox.add(client, 'a', data, { key: 'k', id: data });
+      await add('first');
+      await emptied();
+      // This commit also takes the deletion of the first row to the disk.
+      await add('last');
       await emptied();
       await server.restart();
       await until(() => warnings.some(({ code }) => code === 'outbox-unreachable'));
-      await outbox.add(poolOn(server.url), 'a', 'after');
-      await until(() => broker.sent.length === 2);
-      expect(broker.data()).toEqual(['before', 'after']);
+      await add('after', poolOn(server.url));
+      await until(() => broker.data().includes('after'));
+      expect(broker.sent.map(({ id }) => id).join()).toMatch(/^first,(last,){1,2}after$/);
     });
 
     it('stops at once while it waits for a connection', async () => {

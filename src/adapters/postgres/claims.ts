@@ -15,6 +15,9 @@ export interface ClaimedRow {
 /** How many rows a claim looks through for keys that no other relay has. */
 const LOOK_AHEAD = 10_000;
 
+/** For writes that a crash of the server may undo: it ends every claim anyway, and a row may come twice. */
+const WITHOUT_WAITING_FOR_DISK = 'SET LOCAL synchronous_commit = off;';
+
 const positionsOf = (rows: readonly ClaimedRow[]): string[] => rows.map(({ position }) => position);
 
 /**
@@ -49,8 +52,10 @@ export class Claims {
   private constructor(connection: OwnConnection) {
     this.#connection = connection;
     this.#lockKey = createHash('sha256').update(connection.schema).digest().readUIntBE(0, 3);
-    this.remove = connection.batched((query, rows) =>
-      query(`DELETE FROM ${connection.schema}.outbox WHERE position = ANY ($1)`, [positionsOf(rows)]),
+    this.remove = connection.batched(
+      (query, rows) =>
+        query(`DELETE FROM ${connection.schema}.outbox WHERE position = ANY ($1)`, [positionsOf(rows)]),
+      WITHOUT_WAITING_FOR_DISK,
     );
     this.release = connection.batched((query, rows) => this.#giveBack(query, positionsOf(rows)));
     connection.context.signal.addEventListener('abort', () => {
@@ -133,11 +138,11 @@ export class Claims {
     );
   }
 
-  /** A crash of the server ends every claim, so what is written in turn need not wait for the disk. */
+  /** Runs `work` while no other relay of this outbox claims. */
   #inTurn<T>(work: (query: Query) => Promise<T>, opening = ''): Promise<T> {
     return this.#connection.transaction(
       work,
-      `SET LOCAL synchronous_commit = off;
+      `${WITHOUT_WAITING_FOR_DISK}
        SELECT pg_advisory_xact_lock(hashtext('headgate.outbox'), ${this.#lockKey});
        ${opening}`,
     );

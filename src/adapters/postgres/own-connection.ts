@@ -83,7 +83,10 @@ export class OwnConnection {
   }
 
   /** Gathers items until the connection is free, and writes them in one transaction. */
-  batched<Item>(write: (query: Query, items: Item[]) => Promise<unknown>): (item: Item) => Promise<void> {
+  batched<Item>(
+    write: (query: Query, items: Item[]) => Promise<unknown>,
+    opening = '',
+  ): (item: Item) => Promise<void> {
     let batch: { items: Item[]; written: Promise<void> } | undefined;
     return (item) => {
       if (!batch) {
@@ -94,7 +97,7 @@ export class OwnConnection {
         const written = this.transaction(async (query) => {
           seal();
           await write(query, items);
-        });
+        }, opening);
         written.catch(seal);
         batch = { items, written };
       }

@@ -1,4 +1,5 @@
 import type { Claim } from '../claim.js';
+import { brokerAtLeastOnce } from '../transport/at-least-once.js';
 import { atLeastOnce } from './at-least-once.js';
 import { background } from './background.js';
 import { bounds } from './bounds.js';
@@ -33,5 +34,6 @@ export const claims: Claim[] = [
   operatorTwins,
   flowTwins,
   referenceModel,
+  brokerAtLeastOnce,
   noDeadlockAmbient,
 ];

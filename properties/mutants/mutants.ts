@@ -1,6 +1,7 @@
 import { flowFaults } from './flow-faults.js';
 import { limitFaults } from './limit-faults.js';
 import { fault, type Mutant } from './plant.js';
+import { transportFaults } from './transport-faults.js';
 
 const RELEASE = 'if (!this.hold || this.hold.vacate()) this.semaphore?.release();';
 const CIRCLE_TEST = 'wait.hold.isAwaitedBy(group)';
@@ -230,4 +231,5 @@ export const mutants: Mutant[] = [
 
   ...limitFaults,
   ...flowFaults,
+  ...transportFaults,
 ];

@@ -1,0 +1,129 @@
+import { PermanentError, type Bus, type BusEvent, type HandlerContext } from 'headgate';
+import { batch, createSemaphore, debounce, gate, mode, throttle } from 'headgate/operators';
+import { distinct, filter, map, mergeMap, take, type OperatorFunction } from 'rxjs';
+import { passesFilter, type ListenerPlan, type Operator } from './system.js';
+import type { World } from './world.js';
+
+/** What flows through a pipe: the parts of events that a value stands for. */
+type Value = { event: number; part: number }[];
+
+export interface Host {
+  readonly name: string;
+  readonly bus: Bus;
+  readonly isDead: boolean;
+  crash(): void;
+  saw(event: number, listener: number): void;
+}
+
+const TIMEOUT_MS = 200;
+const valueOf = ({ data }: BusEvent): Value => [{ event: data as number, part: 0 }];
+
+function operatorsFor(
+  world: World,
+  operator: Operator,
+  key: ((value: Value) => unknown) | undefined,
+): OperatorFunction<any, any>[] {
+  const later = (value: Value) => world.sleep(4).then(() => value);
+  switch (operator.name) {
+    case 'batch':
+      return [
+        batch({ size: operator.size, maxWaitMs: operator.ms }),
+        map((values: Value[]) => values.flat()),
+      ];
+    case 'debounce':
+      return [debounce(operator.ms, { key })];
+    case 'throttle':
+    case 'trailing':
+      return [throttle(operator.ms, { key, trailing: operator.name === 'trailing' })];
+    case 'filter':
+      return [
+        map((value: Value) => value.filter(({ event }) => passesFilter(event))),
+        filter((value: Value) => value.length > 0),
+      ];
+    // No two events are alike, so it can swallow only one that comes again.
+    case 'distinct':
+      return [distinct((value) => JSON.stringify(value))];
+    case 'split':
+      return [mergeMap((value: Value) => [0, 1].map((part) => value.map(({ event }) => ({ event, part }))))];
+    case 'throws':
+      return [map((value: Value) => (value[0]!.event === 2 ? JSON.parse('declined') : value))];
+    case 'take':
+      return world.isMended ? [] : [take(2)];
+    case 'gate':
+      return [gate(createSemaphore(1), later)];
+    default:
+      return [mode(operator.name, later)];
+  }
+}
+
+/** Registers a listener. `ended` is told when it is gone, and whether that is because a stream's loop was left. */
+export function listen(
+  world: World,
+  host: Host,
+  index: number,
+  signal: AbortSignal,
+  ended: (wasLeft: boolean) => void,
+) {
+  const plan: ListenerPlan = world.system.listeners[index]!;
+  const name = `L${index}`;
+  const options = {
+    ...plan.options,
+    name,
+    signal,
+    timeoutMs: TIMEOUT_MS,
+    ...(world.isMended && { once: false }),
+  };
+  const saw = (event: BusEvent) => (host.saw(event.data as number, index), true);
+
+  async function handle(value: Value, ctx: Pick<HandlerContext, 'publish'>) {
+    if (host.isDead) return;
+    const events = value.map(({ event }) => event);
+    const fates = events.map((event) => world.fate(event, index));
+    const run = plan.runs[(events[0]! + fates[0]!.runs) % plan.runs.length]!;
+    for (const fate of fates) {
+      fate.runs++;
+      fate.ranAfterSuccess ||= fate.succeeded;
+    }
+    world.step(`${host.name} ${name} begins ${events.join()}, to ${run}`);
+    if (events.includes(world.system.poison!)) host.crash();
+    if (plan.runMs > 0) await world.sleep(plan.runMs);
+    if (run === 'publish' && world.topics[events[0]!] !== 'reply' && world.topics.length < 20) {
+      await world.publish(ctx, 'reply');
+    }
+    world.step(`${host.name} ${name} ends ${events.join()}`);
+    // A stream that failed for ever on one event would never get past it.
+    if (run !== 'succeed' && run !== 'publish' && !(plan.isStream && fates[0]!.runs > 3)) {
+      if (run !== 'hang') throw run === 'fail' ? new Error('declined') : new PermanentError('hopeless');
+      return world.sleep(TIMEOUT_MS + 50);
+    }
+    if (!host.isDead) for (const { event, part } of value) world.fate(event, index).finished.add(part);
+  }
+
+  if (plan.isStream) {
+    const items = host.bus.stream(plan.pattern, { ...options, where: saw });
+    const read = async () => {
+      for await (const item of items) await handle(valueOf(item), item);
+    };
+    return void read().then(
+      () => ended(false),
+      () => ended(!signal.aborted),
+    );
+  }
+
+  const key = plan.isKeyed ? (value: Value) => value[0]!.event % 2 : undefined;
+  const operators = plan.pipe.flatMap((operator) => operatorsFor(world, operator, key));
+  const subscription =
+    plan.pipe.length > 0
+      ? operators
+          .reduce(
+            (flow, operator) => flow.pipe(operator),
+            host.bus.from(plan.pattern).pipe(filter(saw), map(valueOf)),
+          )
+          .listen(handle, { ...options, key })
+      : host.bus.on(plan.pattern, (event, ctx) => handle(valueOf(event), ctx), {
+          ...options,
+          where: saw,
+          key: key && ((event) => key(valueOf(event))),
+        });
+  subscription.add(() => ended(false));
+}

@@ -1,5 +1,5 @@
+import { distinct } from 'rxjs';
 import { faultsOf } from '../../bus/transport/faults.js';
-import { batch } from '../../operators/batch.js';
 import { dataOf, fail, latch, never, pause, range, same, sorted, unique, type Cases } from './scene.js';
 
 /** Nothing is acknowledged that was not done. */
@@ -37,6 +37,19 @@ export const acknowledgementCases: Cases = {
     same('the rest', unique(dataOf(second.events)), range(50).slice(4));
   },
 
+  async 'a stream that its signal ended is owed nothing more'(scene) {
+    const member = scene.member();
+    const stop = new AbortController();
+    member.bus.on('other', () => {});
+    member.bus.stream('number', { signal: stop.signal });
+    stop.abort();
+    await member.bus.start();
+    await scene.publish(member, 3);
+    await scene.acknowledged(member, 3);
+    const { unmatched, setAside } = member.transport.stats();
+    same('the counts unmatched and set aside', [unmatched, setAside], [3, 0]);
+  },
+
   async 'a stream whose body has timed out stays within prefetch, and loses nothing'(scene) {
     const member = scene.member({ prefetch: 10 });
     const items = member.bus.stream('number', { timeoutMs: 200 });
@@ -61,6 +74,15 @@ export const acknowledgementCases: Cases = {
     await scene.until('all have come', () => unique(dataOf(member.events)).length === 1000);
   },
 
+  async 'a bus with only an observer takes events'(scene) {
+    const member = scene.member();
+    member.bus.observe('number').subscribe((event) => member.events.push(event));
+    await member.bus.start();
+    await scene.publish(member, 3);
+    await scene.acknowledged(member, 3);
+    same('the events', sorted(dataOf(member.events)), range(3));
+  },
+
   async 'an event among the topics waits for its listener, and uses no attempt'(scene) {
     const member = scene.member({ topics: ['num*'], maxDeliveries: 1 });
     member.bus.on('other', (event) => member.events.push(event));
@@ -73,59 +95,6 @@ export const acknowledgementCases: Cases = {
     await scene.acknowledged(member, 4);
     same('the events', sorted(dataOf(member.events)), range(4));
     same('the warnings', scene.warnings(member), ['set-aside']);
-  },
-
-  async 'a keyed debounce stays within maxBacklog, and its failures come again'(scene) {
-    const member = scene.member({}, { maxBacklog: 200 });
-    const [failed, handled] = [new Set<unknown>(), new Set<unknown>()];
-    let peak = 0;
-    member.bus.on(
-      'number',
-      ({ data }) => {
-        peak = Math.max(peak, member.bus.stats().backlog);
-        if ((data as number) % 100 === 0 && !failed.has(data)) fail(failed.add(data));
-        handled.add(data);
-      },
-      { debounceMs: 20, key: ({ data }) => data },
-    );
-    await member.bus.start();
-    await scene.publish(scene.member(), 2000);
-    await scene.until('all are handled', () => handled.size === 2000);
-    same('whether the backlog stayed within its limit', peak <= 200, true);
-    same('the count acknowledged early', member.transport.stats().acknowledgedEarly, 0);
-  },
-
-  async 'a batch holds its messages outside prefetch, ends early at maxHeld, and goes back at shutdown'(
-    scene,
-  ) {
-    const first = scene.member({ prefetch: 5, maxHeld: 40 });
-    const handled: number[] = [];
-    first.bus
-      .from('number')
-      .pipe(batch({ size: 1000, maxWaitMs: 3_600_000 }))
-      .listen((events) => handled.push(...dataOf(events)), { name: 'collect' });
-    await first.bus.start();
-    await scene.publish(first, 60, () => 'key');
-    await scene.until('all are handled or held', () => handled.length + first.transport.stats().held === 60);
-    await scene.until('a batch has ended early', () => handled.length > 0);
-    const count = handled.length;
-    same('whether it ended at maxHeld', count > 40 && count <= 45, true);
-    await first.bus.shutdown();
-    same('the count handled', handled.length, count);
-    const second = await scene.collect();
-    await scene.acknowledged(second, 60 - count);
-    same('the rest', sorted(dataOf(second.events)), range(60).slice(count));
-  },
-
-  async 'a window that outlasts maxHoldMs runs on, and its failure is stored'(scene) {
-    const member = scene.member({ maxHoldMs: 10, maxDeliveries: 2 });
-    member.bus.on('number', (event) => fail(member.events.push(event)), { debounceMs: 1000 });
-    await member.bus.start();
-    await scene.publish(member, 1);
-    await scene.until('there is a dead letter', () => member.transport.stats().deadLettered === 1);
-    const { acknowledgedEarly } = member.transport.stats();
-    same('the runs and the early acknowledgements', [member.events.length, acknowledgedEarly], [2, 1]);
-    same('the warnings', scene.warnings(member), ['acknowledged-early', 'dead-letter']);
   },
 
   async 'shutdown finishes the running job, and gives back the rest of its line'(scene) {
@@ -157,6 +126,22 @@ export const acknowledgementCases: Cases = {
     open();
     await scene.acknowledged(member, 30);
     same('the runs', sorted(dataOf(member.events)), [0, ...range(30)]);
+  },
+
+  async 'a lost connection restarts the stock operators of a flow, which would swallow what returns'(scene) {
+    const member = scene.member({ maxDeliveries: 1 });
+    const { opened, open } = latch();
+    member.bus
+      .from('number')
+      .pipe(distinct(({ id }) => id))
+      .listen((event) => member.events.push(event) && opened, { mode: 'queued' });
+    await member.bus.start();
+    await scene.publish(member, 5, () => 'key');
+    await scene.until('all are in line', () => member.bus.stats().backlog === 5);
+    faultsOf(member.transport).disconnect();
+    open();
+    await scene.acknowledged(member, 5);
+    same('the events', unique(dataOf(member.events)), range(5));
   },
 
   async "a delivery that its listener's removal cuts off comes again, to that listener"(scene) {

@@ -75,6 +75,15 @@ export const failureCases: Cases = {
     same('the events', sorted(dataOf(second.events)), expected);
   },
 
+  async 'a delivery that restart cancels is acknowledged'(scene) {
+    const member = scene.member();
+    member.bus.on('number', (event) => member.events.push(event) && never(), { mode: 'restart' });
+    await member.bus.start();
+    await scene.publish(member, 3, () => 'key');
+    await scene.acknowledged(member, 2);
+    same('the runs', dataOf(member.events), range(3));
+  },
+
   async 'a loss that the listener chose is acknowledged'(scene) {
     const member = scene.member();
     const keep = (event: BusEvent): unknown => member.events.push(event);

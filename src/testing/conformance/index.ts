@@ -1,8 +1,10 @@
 import { aBoolean, aFunction, anObject, check, checkOptions, milliseconds } from '../../support/check.js';
 import { acknowledgementCases } from './acknowledgement-cases.js';
+import { attemptCases } from './attempt-cases.js';
 import { deliveryCases } from './delivery-cases.js';
 import { failureCases } from './failure-cases.js';
 import { groupCases } from './group-cases.js';
+import { holdCases } from './hold-cases.js';
 import { retryCases } from './retry-cases.js';
 import { Scene, type ConformanceOptions } from './scene.js';
 
@@ -45,7 +47,15 @@ export function transportConformance(options: ConformanceOptions): ConformanceCa
     check(call, `capabilities.${flag}`, Reflect.get(options.capabilities, flag), aBoolean);
   }
 
-  const cases = { ...deliveryCases, ...failureCases, ...retryCases, ...acknowledgementCases, ...groupCases };
+  const cases = {
+    ...deliveryCases,
+    ...failureCases,
+    ...retryCases,
+    ...attemptCases,
+    ...acknowledgementCases,
+    ...holdCases,
+    ...groupCases,
+  };
   return Object.entries(cases).map(([name, play]) => ({
     name,
     async run() {

@@ -130,6 +130,33 @@ describe('a message', () => {
   });
 });
 
+describe('a pause that is spent in the process', () => {
+  it('goes on while the backlog is full', async () => {
+    const { bus, deliver, advance, log } = scripted({}, { maxBacklog: 2 });
+    const running = latch();
+    bus.on('t', ({ data }) => (log.push(data) <= 2 ? fail() : running.opened));
+    await bus.start();
+    await deliver(1, 2);
+    await deliver(3);
+    await advance(1000);
+    expect([log.length, bus.stats().backlog]).toEqual([4, 2]);
+    running.open();
+    await settle();
+    expect(log.toSorted((a, b) => a - b)).toEqual([1, 1, 2, 2, 3]);
+  });
+
+  it('does not keep a bus with no listener in its group', async () => {
+    const { bus, broker, deliver, advance, transport } = scripted();
+    const listener = bus.on('t', fail);
+    await bus.start();
+    await deliver(1);
+    listener.unsubscribe();
+    await advance(1000);
+    expect([broker.contexts[0].signal.aborted, broker.acks]).toEqual([true, []]);
+    expect(transport.stats()).toMatchObject({ pausing: 0, unacknowledged: 0 });
+  });
+});
+
 it('a connection that will not close is dropped after 5 s', async () => {
   const { bus, broker, advance, states } = scripted();
   broker.close = never;

@@ -66,9 +66,9 @@ export class MessageProcessor {
     return this.#open.size === 0 && !this.#isIsolating;
   }
 
-  /** Whether any message has begun and not ended. */
+  /** Whether any message needs this process. One that only pauses here can go back to the broker. */
   get isWorking(): boolean {
-    return this.#open.size > this.#waiting.size || this.#isIsolating;
+    return this.#isIsolating || [...this.#open].some(({ session, work }) => !session || work.isDelivering);
   }
 
   joined(session: Session, consumer: Consumer): void {

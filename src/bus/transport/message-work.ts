@@ -49,6 +49,10 @@ export class MessageWork {
     private readonly owner: WorkOwner,
   ) {}
 
+  get isDelivering(): boolean {
+    return this.dispatches.some(({ phase }) => phase !== 'ended');
+  }
+
   isIn(phase: Dispatch['phase']): boolean {
     for (const dispatch of this.dispatches) if (dispatch.phase === phase) return true;
     return false;
@@ -142,7 +146,7 @@ export class MessageWork {
   }
 
   private postpone(redelivery: Redelivery, counter: 'postponed' | 'setAside'): void {
-    const { store, stats, changes } = this.parts;
+    const { store, stats, changes, port } = this.parts;
     const { owner } = this;
     this.track(async () => {
       if (await store.postpone(owner, redelivery)) {
@@ -152,6 +156,9 @@ export class MessageWork {
       if (counter === 'setAside') stats.setAside++;
       stats.pausing++;
       await changes.pause(() => owner.isLeaving, redelivery.delayMs);
+      const canGoOn = (): boolean => owner.isLeaving || !port.isFull;
+      // Another may have taken the room by the time that this one is woken.
+      while (!canGoOn()) await changes.until(canGoOn);
       stats.pausing--;
       if (owner.isLeaving) return false;
       this.dispatches = this.dispatches.filter(({ phase }) => phase !== 'ended');

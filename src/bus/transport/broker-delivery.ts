@@ -2,13 +2,14 @@ import { noop } from 'rxjs';
 import { hold } from '../../engine/holding.js';
 import type { Job } from '../../engine/job.js';
 import type { Ending, HoldKind, Reached, Ticket, TicketHolder } from '../../engine/ticket.js';
-import { Delivery, deliveriesOf, type Recipient } from '../listening/delivery.js';
+import { Delivery, deliveriesOf } from '../listening/delivery.js';
 import type { Publication } from '../publishing/publication.js';
 import type { WindowExit } from './port.js';
+import type { Entry } from './roster.js';
 
 export interface DeliveryWatcher {
   phaseChanged(): void;
-  keeps(exit: Omit<WindowExit, 'listener'>): boolean;
+  keeps(exit: WindowExit): boolean;
   /** Also called if the event came to nothing as it arrived, and so was no delivery. */
   ended(delivery: BrokerDelivery): void;
 }
@@ -19,6 +20,8 @@ export class BrokerDelivery extends Delivery {
   /** Its values in windows and in batches. */
   readonly holds: Record<HoldKind, number> = { window: 0, batch: 0 };
   isEnded = false;
+  /** It has ended, and neither failed nor was cut off. */
+  isDone = false;
   /** Whether its values became any job. */
   wasTaken = false;
   private readonly jobs: Job[] = [];
@@ -28,11 +31,11 @@ export class BrokerDelivery extends Delivery {
 
   constructor(
     publication: Publication,
-    recipient: Recipient,
+    readonly entry: Entry,
     readonly redelivery: Reached | undefined,
     private readonly watcher: DeliveryWatcher,
   ) {
-    super(publication, recipient);
+    super(publication, entry.listener.accounts);
   }
 
   /** Whether any of its values is anywhere but in a window or a batch. */
@@ -74,6 +77,7 @@ export class BrokerDelivery extends Delivery {
   keeps(holder: TicketHolder, pass: () => void): boolean {
     const job = holder as Job;
     const isKept = this.watcher.keeps({
+      listener: this.entry.id,
       count: ++this.windowsEnded,
       resume() {
         if (job.outcome) return;

@@ -3,8 +3,8 @@ import type { Reached } from '../../engine/ticket.js';
 import type { Core } from '../core.js';
 import type { BusEvent } from '../events.js';
 import type { Target } from '../routing/fan-out.js';
-import { BrokerDelivery } from './broker-delivery.js';
-import type { Dispatch, DispatchWatcher } from './port.js';
+import { BrokerDelivery, type DeliveryWatcher } from './broker-delivery.js';
+import type { Dispatch, DispatchWatcher, WindowExit } from './port.js';
 import type { Entry, Roster } from './roster.js';
 
 const identityOf = ({ source, id }: BusEvent): string => JSON.stringify([source, id]);
@@ -46,11 +46,9 @@ export class Returning {
 }
 
 /** One event's deliveries on a real bus. It tells its watcher what each outcome means for the message. */
-export class BusDispatch implements Dispatch {
-  /** The deliveries that are not done: those under way, and those that failed or were cut off. */
-  private readonly undone = new Map<BrokerDelivery, Entry>();
+export class BusDispatch implements Dispatch, DeliveryWatcher {
+  private readonly deliveries: BrokerDelivery[] = [];
   private unreached = 0;
-  private hasHandled = false;
 
   constructor(
     private readonly event: BusEvent,
@@ -63,7 +61,7 @@ export class BusDispatch implements Dispatch {
   get phase(): Dispatch['phase'] {
     if (this.unreached > 0) return 'active';
     let phase: Dispatch['phase'] = 'ended';
-    for (const delivery of this.undone.keys()) {
+    for (const delivery of this.deliveries) {
       if (delivery.isEnded) continue;
       if (delivery.isActive) return 'active';
       if (phase !== 'batch') phase = delivery.holds.batch > 0 ? 'batch' : 'window';
@@ -72,7 +70,9 @@ export class BusDispatch implements Dispatch {
   }
 
   get hasBegun(): boolean {
-    return this.hasHandled || [...this.undone.keys()].some(({ hasBegun }) => hasBegun);
+    return this.deliveries.some(({ isDone, ending, hasBegun }) =>
+      isDone ? ending.outcome === 'handled' : hasBegun,
+    );
   }
 
   targetFor(entry: Entry, reached: Reached | undefined): Target {
@@ -80,12 +80,8 @@ export class BusDispatch implements Dispatch {
     this.unreached++;
     return {
       receive: (publication) => {
-        const delivery = new BrokerDelivery(publication, listener.accounts, reached, {
-          phaseChanged: () => this.watcher.phaseChanged(),
-          keeps: (exit) => this.watcher.keeps({ ...exit, listener: entry.id }),
-          ended: () => this.ended(delivery, entry),
-        });
-        this.undone.set(delivery, entry);
+        const delivery = new BrokerDelivery(publication, entry, reached, this);
+        this.deliveries.push(delivery);
         this.unreached--;
         if (!listener.subscription.closed) return listener.receive(publication, delivery);
         // A handler that this event reached first has removed it.
@@ -97,20 +93,28 @@ export class BusDispatch implements Dispatch {
   }
 
   withdraw(which: 'waiting' | 'held'): void {
-    for (const [delivery, entry] of [...this.undone].reverse()) {
-      if (this.core.state === 'open') this.returning.add(this.event, entry);
+    for (const delivery of this.deliveries.filter(({ isDone }) => !isDone).reverse()) {
+      if (this.core.state === 'open') this.returning.add(this.event, delivery.entry);
       delivery.withdraw(which);
     }
   }
 
   endBatches(): void {
-    for (const delivery of this.undone.keys()) delivery.endBatches();
+    for (const delivery of this.deliveries) delivery.endBatches();
   }
 
-  private ended(delivery: BrokerDelivery, entry: Entry): void {
+  phaseChanged(): void {
+    this.watcher.phaseChanged();
+  }
+
+  keeps(exit: WindowExit): boolean {
+    return this.watcher.keeps(exit);
+  }
+
+  ended(delivery: BrokerDelivery): void {
     const { watcher } = this;
     const { outcome, error } = delivery.ending;
-    const { redelivery } = delivery;
+    const { redelivery, entry } = delivery;
     if (outcome && isFailure(outcome)) watcher.failed(entry.id, error);
     else if (outcome === 'cancelled' && error !== REPLACED) watcher.cutOff(entry.id, delivery.hasBegun);
     // Under `single`, a redelivery waits for a moment when the listener is free.
@@ -118,12 +122,10 @@ export class BusDispatch implements Dispatch {
     else if (!outcome && redelivery === 'handler') {
       watcher.failed(entry.id, new Error('its filter or its pipe swallowed the redelivery'));
     } else {
-      this.undone.delete(delivery);
-      this.hasHandled ||= outcome === 'handled';
+      delivery.isDone = true;
       if (delivery.wasTaken) watcher.done();
     }
-    if (entry.listener.pipeline.taken)
-      this.followOnce(entry, outcome === 'handled', this.undone.has(delivery));
+    if (entry.listener.pipeline.taken) this.followOnce(entry, outcome === 'handled', !delivery.isDone);
     watcher.phaseChanged();
   }
 

@@ -1,5 +1,5 @@
 import { PermanentError } from '../../engine/errors.js';
-import { List } from '../../support/list.js';
+import { Chain, List } from '../../support/list.js';
 import { WildcardIndex } from '../routing/wildcard-index.js';
 import type { Changes } from './changes.js';
 import type { Connector, LinkParts } from './connector.js';
@@ -22,8 +22,8 @@ const ALONE_MS = 60_000;
 export class MessageProcessor {
   readonly #parts: MessageParts;
   readonly #suspects: Suspects;
-  /** Every message that has not ended, oldest first. */
-  readonly #open = new Set<TakenMessage>();
+  /** Every message that has not ended, oldest first. A Set's discarded tables would keep each from dying young. */
+  readonly #open = new Chain<TakenMessage>();
   /** Those that have not begun. */
   readonly #waiting = new List<TakenMessage>();
   readonly #leavingWindows = new List<{ message: TakenMessage; exit: WindowExit }>();
@@ -49,7 +49,7 @@ export class MessageProcessor {
       onWindowEnded: (message, exit) => this.#keeps(message, exit),
       onHeld: () => this.#enforceSoon(),
       onEnded: (message) => {
-        this.#open.delete(message);
+        this.#open.remove(message);
         changes.announce();
       },
     };
@@ -68,7 +68,9 @@ export class MessageProcessor {
 
   /** Whether any message needs this process. One that only pauses here can go back to the broker. */
   get isWorking(): boolean {
-    return this.#isIsolating || [...this.#open].some(({ session, work }) => !session || work.isDelivering);
+    return (
+      this.#isIsolating || this.#open.toArray().some(({ session, work }) => !session || work.isDelivering)
+    );
   }
 
   joined(session: Session, consumer: Consumer): void {
@@ -91,7 +93,7 @@ export class MessageProcessor {
 
   /** Gives back the chosen messages, as far as their handlers have not begun. */
   giveBack(isChosen: (message: TakenMessage) => boolean): void {
-    const chosen = [...this.#open].filter((message) => !message.isEnded && isChosen(message));
+    const chosen = this.#open.toArray().filter((message) => !message.isEnded && isChosen(message));
     const leaving = new Set(chosen);
     for (const link of this.#waiting.toArray()) if (leaving.has(link.value)) link.unsubscribe();
     TakenMessage.giveBack(chosen);
@@ -156,7 +158,7 @@ export class MessageProcessor {
 
   async #alone(suspect: TakenMessage, part: unknown, run: (deaths?: number) => void): Promise<void> {
     this.#isIsolating = true;
-    await this.#untilQuiet([...this.#open], suspect);
+    await this.#untilQuiet(this.#open.toArray(), suspect);
     run(suspect.isLeaving ? undefined : await this.#suspects.accuse(suspect.message, part));
     await this.#untilQuiet([suspect]);
     await this.#suspects.acquit();

@@ -19,9 +19,10 @@ interface Send {
   readonly deadline: number | undefined;
   readonly resolve: () => void;
   readonly reject: (error: TransportError) => void;
-  /** Its places in the lists. */
-  waiting?: Link<Send>;
-  timed?: Link<Send>;
+  /** Its places in the lists. It has none among the open ones once it has settled. */
+  open: Link<Send> | undefined;
+  waiting: Link<Send> | undefined;
+  timed: Link<Send> | undefined;
 }
 
 /** Holds each accepted event until the broker has confirmed it. The bus's `maxBacklog` bounds it. */
@@ -30,7 +31,7 @@ export class Outbox {
   readonly #connector: Connector;
   readonly #stats: TransportStats;
   /** Every unsettled send, in publish order. A new connection gets them all again. */
-  readonly #open = new Set<Send>();
+  readonly #open = new List<Send>();
   /** The awaited ones. They share one timeout, so the first is the next to fail. */
   readonly #timed = new List<Send>();
   /** Those that this connection has yet to be given. */
@@ -63,8 +64,17 @@ export class Outbox {
     const message = { body: encode(event, key, settings), key };
     const deadline = background ? undefined : this.#parts.clock.now() + settings.sendTimeoutMs;
     return new Promise((resolve, reject) => {
-      const send: Send = { event, message, deadline, resolve, reject };
-      this.#open.add(send);
+      const send: Send = {
+        event,
+        message,
+        deadline,
+        resolve,
+        reject,
+        open: undefined,
+        waiting: undefined,
+        timed: undefined,
+      };
+      send.open = this.#open.push(send);
       send.waiting = this.#waiting.push(send);
       if (deadline !== undefined) {
         send.timed = this.#timed.push(send);
@@ -76,7 +86,7 @@ export class Outbox {
   }
 
   close(): void {
-    const sends = [...this.#open];
+    const sends = this.#open.toArray().map(({ value }) => value);
     this.#session = undefined;
     this.#retryAlarm.clear();
     const why = `the bus shut down before the broker confirmed it${this.#connector.excuse}`;
@@ -105,7 +115,7 @@ export class Outbox {
     this.#inFlight = 0;
     this.#failed = [];
     this.#waiting = new List();
-    for (const send of this.#open) send.waiting = this.#waiting.push(send);
+    for (const { value: send } of this.#open.toArray()) send.waiting = this.#waiting.push(send);
     this.#pump();
   }
 
@@ -132,7 +142,7 @@ export class Outbox {
   #answered(session: Session, send: Send, error: TransportError | undefined): void {
     if (session !== this.#session) return;
     this.#inFlight--;
-    if (this.#open.has(send)) {
+    if (send.open) {
       if (error) this.#fail(send, error);
       else this.#confirm(send);
     }
@@ -180,7 +190,8 @@ export class Outbox {
   }
 
   #remove(send: Send): void {
-    this.#open.delete(send);
+    send.open?.unsubscribe();
+    send.open = undefined;
     send.waiting?.unsubscribe();
     send.timed?.unsubscribe();
     if (this.#timed.size === 0) this.#deadlineAlarm.clear();

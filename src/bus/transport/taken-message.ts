@@ -1,4 +1,4 @@
-import type { Link } from '../../support/list.js';
+import type { Chained, Link } from '../../support/list.js';
 import { describe } from './group-store.js';
 import type { Hold, Holder, Holds } from './holds.js';
 import { MessageWork, type WorkOwner, type WorkParts } from './message-work.js';
@@ -23,7 +23,9 @@ export interface MessageParts extends WorkParts {
  * every delivery has ended, and each that was not done is stored in the broker as a redelivery or a dead
  * letter. The one exception is a window that outlasts its hold.
  */
-export class TakenMessage implements WorkOwner, Holder {
+export class TakenMessage implements WorkOwner, Holder, Chained<TakenMessage> {
+  previous: TakenMessage | undefined = undefined;
+  next: TakenMessage | undefined = undefined;
   readonly sequence: number;
   readonly work: MessageWork;
   isLeaving = false;

@@ -67,7 +67,8 @@ const windowMs = oneOf(5, 30, 400, 8000);
 const operator: fc.Arbitrary<Operator> = fc.oneof(
   record({ name: fc.constant('batch'), size: oneOf(2, 3, 50), ms: windowMs }),
   record({ name: oneOf('debounce', 'throttle', 'trailing'), ms: windowMs }),
-  record({ name: oneOf('filter', 'distinct', 'split', 'throws', 'take', 'queued', 'restart', 'gate') }),
+  record({ name: oneOf('filter', 'distinct') }),
+  record({ name: oneOf('split', 'throws', 'take', 'queued', 'restart', 'gate') }),
 );
 
 type Options = ListenerPlan['options'];
@@ -108,9 +109,17 @@ const listener: fc.Arbitrary<ListenerPlan> = record({
 );
 
 const faults = (...kinds: Fault['kind'][]) =>
-  fc.array(record({ kind: oneOf(...kinds), step: fc.nat(150), process: fc.nat(2), listener: fc.nat(2) }), {
-    maxLength: 6,
-  });
+  fc.array(
+    record({
+      kind: oneOf(...kinds),
+      step: fc.oneof(fc.nat(40), fc.nat(150)),
+      process: fc.nat(2),
+      listener: fc.nat(2),
+    }),
+    {
+      maxLength: 6,
+    },
+  );
 const GENTLE = ['shutdown', 'rebalance', 'reload', 'remove'] as const;
 
 export const anySystem: fc.Arbitrary<System> = record({

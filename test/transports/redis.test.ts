@@ -67,6 +67,32 @@ describeBroker(broker, (server) => {
       t.expect(await client.info('commandstats')).not.toContain('xrange');
     });
 
+    it('stores the failures of one read in one command, each with its own headers', async (t) => {
+      const own = await startRedis();
+      const client = new Redis(own.url);
+      const options = { group: 'g', redeliveryDelayMs: 3_600_000 };
+      const { bus, transport } = busOn(t, transportFor(own.url, 'events', options));
+      t.onTestFinished(async () => {
+        await bus.shutdown({ timeoutMs: 0 });
+        client.disconnect();
+        await own.stop();
+      });
+      const fields = Array.from({ length: 50 }, (_, n) => [
+        'event',
+        `{"specversion":"1.0","id":"${n}","source":"s","type":"n"}`,
+        ...(n % 2 ? ['tenant', `${n}`] : []),
+      ]);
+      for (const list of fields) await client.xadd('events', '*', ...list);
+      bus.on('n', () => Promise.reject(new Error('no')));
+      await bus.start();
+      await until(() => transport.stats().postponed === 50);
+      const stored = await client.xrange('events:retries:g', '-', '+');
+      t.expect(stored.map(([, list]) => [...list.slice(0, 2), ...list.slice(4)])).toEqual(fields);
+      t.expect(Number(/cmdstat_eval:calls=(\d+)/.exec(await client.info('commandstats'))![1])).toBeLessThan(
+        50,
+      );
+    });
+
     it('reports a pending entry that someone else trimmed, and goes on', async (t) => {
       const name = uniqueName();
       await busOn(t, transportFor(server.url, name)).bus.publish('trimmed', 1);

@@ -63,17 +63,17 @@ export function keepAsking(client: Redis, signal: AbortSignal): void {
   signal.addEventListener('abort', () => clearInterval(timer));
 }
 
-/** A batch goes once its strings are this long, so that no command keeps the server busy for long. */
+/** A batch goes once its items are this long, so that no command keeps the server busy for long. */
 const BATCH_LENGTH = 65_536;
 
-/** Gathers the strings of one tick, and hands them to `flush` together. All get the result of the whole. */
-export function batched<Result>(
-  flush: (items: string[]) => Promise<Result>,
-): (item: string) => Promise<Result> {
-  let batch: { items: string[]; length: number; result: Promise<Result> } | undefined;
+/** Gathers the items of one tick, and hands them to `flush` together. All get the result of the whole. */
+export function batched<Result, Item extends { readonly length: number } = string>(
+  flush: (items: Item[]) => Promise<Result>,
+): (item: Item) => Promise<Result> {
+  let batch: { items: Item[]; length: number; result: Promise<Result> } | undefined;
   return (item) => {
     if (!batch || batch.length >= BATCH_LENGTH) {
-      const items: string[] = [];
+      const items: Item[] = [];
       const result = new Promise<Result>((resolve) =>
         process.nextTick(() => {
           if (batch?.items === items) batch = undefined;

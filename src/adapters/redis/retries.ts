@@ -2,8 +2,14 @@ import { RefusedError } from '../../bus/transport/errors.js';
 import type { IncomingMessage, StoredMessage } from '../../bus/transport/transport.js';
 import { batched } from './client.js';
 import { readFields, writeFields, type Entry } from './entry.js';
-import type { Group } from './group.js';
+import type { Argument, Group } from './group.js';
 import { FINISH, GIVE_BACK, MAKE_DUE, POSTPONE, TAKE, TRY_RIGHTS } from './scripts/retries.js';
+
+interface Postponed {
+  /** Its arguments to `POSTPONE`. */
+  readonly args: Argument[];
+  readonly length: number;
+}
 
 /**
  * A group's postponed messages, as one connection sees them. They are kept apart from the stream, so they
@@ -15,19 +21,23 @@ export class Retries {
   /** Called when `dueAt` moves forward. */
   onSooner: (() => void) | undefined;
   readonly #group: Group;
+  readonly #postpone: (message: Postponed) => Promise<unknown>;
   readonly #finish: (id: string) => Promise<unknown>;
   readonly #giveBack: (id: string) => Promise<unknown>;
   #rights: Promise<unknown> | undefined;
 
   constructor(group: Group) {
     this.#group = group;
+    this.#postpone = batched((all) => group.run(POSTPONE, group.retries, ...all.flatMap(({ args }) => args)));
     this.#finish = batched((ids) => group.run(FINISH, group.retries, ...ids));
     this.#giveBack = batched((ids) => group.run(GIVE_BACK, group.retries, ...ids));
   }
 
   async add(message: StoredMessage, delayMs: number): Promise<void> {
     await this.#checkRights();
-    await this.#group.run(POSTPONE, this.#group.retries, Math.ceil(delayMs), ...writeFields(message));
+    const fields = writeFields(message);
+    const length = fields.reduce((sum, field) => sum + field.length, 0);
+    await this.#postpone({ args: [Math.ceil(delayMs), fields.length, ...fields], length });
     const dueAt = performance.now() + delayMs;
     if (dueAt >= this.dueAt) return;
     this.dueAt = dueAt;

@@ -19,9 +19,14 @@ call('ZADD', due, 'XX', now(), '')
 call('ZRANGE', due, 0, 0)
 call('XDEL', messages, '0-0')`;
 
-/** Stores a message for ARGV[1] ms. The other arguments are its fields. */
+/** Stores messages. Each is given as its pause in ms, the length of its list of fields, and that list. */
 export const POSTPONE = `${RETRIES}
-call('ZADD', due, now() + ARGV[1] + 1, call('XADD', messages, '*', unpack(ARGV, 2)))`;
+local time, at = now(), 1
+while at <= #ARGV do
+  local last = at + 1 + ARGV[at + 1]
+  call('ZADD', due, time + ARGV[at] + 1, call('XADD', messages, '*', unpack(ARGV, at + 2, last)))
+  at = last + 1
+end`;
 
 /**
  * Takes up to ARGV[1] messages that are due, by making them due again in ARGV[2] ms. Returns them as

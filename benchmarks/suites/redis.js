@@ -59,7 +59,7 @@ export function measure({ contender }, scale, url) {
   return timeRoundTrips((name, handler) => contenders[contender](url, name, handler), count);
 }
 
-export const rows = Object.entries({ BullMQ: 2, 'a bare loop': 0.5 }).map(([contender, atLeast]) => ({
+export const rows = Object.entries({ BullMQ: 4, 'a bare loop': 0.7 }).map(([contender, atLeast]) => ({
   work: 'Redis, rate from publish to acknowledged',
   ours: { contender: 'Headgate' },
   peer: { contender },

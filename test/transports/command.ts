@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { folderWith, startCommand } from '../support/command.js';
 import { runOrders } from './example.js';
-import { busOn, uniqueName, type Server } from './support.js';
+import { busOn, uniqueName, waiting, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 export function commandTests(server: Server) {
@@ -79,8 +79,11 @@ export function flagTests(server: Server) {
     expect(await run('group declare')).toMatchObject({ code: 0, stdout: `Declared the group '${name}'\n` });
     await busOn(t, transportFor(server.url, name)).bus.publish('n', 1);
     const [depth, refused] = await Promise.all([run('group depth --json'), run('group delete')]);
-    expect(JSON.parse(depth.stdout)).toMatchObject({ waiting: 1, oldestAgeMs: expect.any(Number) });
-    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/waiting: 1, .*Add --force/) });
+    expect(JSON.parse(depth.stdout)).toMatchObject({
+      ...waiting(server.url, 1),
+      oldestAgeMs: expect.any(Number),
+    });
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/is not empty .*Add --force/) });
     expect(await run('group delete --force')).toMatchObject({ code: 0 });
     await expect(transportFor(server.url, name, { group: name }).depth()).rejects.toThrow('has no group');
   });

@@ -1,7 +1,7 @@
 import { beforeAll, describe, it } from 'vitest';
 import { startNode } from '../support/command.js';
 import { releasedFolder, withReleased } from '../support/released.js';
-import { busOn, uniqueName, until, type Server } from './support.js';
+import { busOn, uniqueName, until, waiting, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 /** It gives up on 'bad', prints what else it handles, and takes its orders from its input. */
@@ -58,7 +58,7 @@ export function releasedTests(server: Server) {
         t,
         transportFor(server.url, name, { group: name }),
       );
-      t.expect(await transport.depth()).toMatchObject({ waiting: 20, deadLetters: 1 });
+      t.expect(await transport.depth()).toMatchObject({ ...waiting(server.url, 20), deadLetters: 1 });
       t.expect(await transport.deadLetters.list({ listener: 'bill' })).toMatchObject([
         { event: { topic: 'bad', data: 7 }, key: 'A-1', error: 'bill: declined', attempts: 1 },
       ]);

@@ -4,6 +4,7 @@ import { transportConformance, type TransportCapabilities } from 'headgate/testi
 import type { BrokerTransport } from 'headgate/transport';
 import { afterAll, beforeAll, describe, it, vi, type TestContext } from 'vitest';
 import { startProxy } from './proxy.js';
+import { redisIsVersion6 } from './servers/redis.js';
 import { transportFor } from './transport-for.js';
 
 export interface Server {
@@ -94,6 +95,10 @@ export async function proxyTo({ onTestFinished }: TestContext, ...args: Paramete
   return proxy;
 }
 
+/** What a depth says of that many waiting events. Redis 6.2 cannot count them. */
+export const waiting = (url: string, count: number) =>
+  url.startsWith('redis') && redisIsVersion6() ? {} : { waiting: count };
+
 /** Takes a group through all that a transport asks of its broker, but deletion on Kafka, whose mock has none. */
 export async function lifeOfAGroup(t: TestContext, url: string, name: string, more = {}) {
   const options = { group: name, maxDeliveries: 2, redeliveryDelayMs: 10, ...more };
@@ -103,7 +108,7 @@ export async function lifeOfAGroup(t: TestContext, url: string, name: string, mo
   bus.on('n', () => ++runs.failing <= 2 && Promise.reject(new Error('no')), { name: 'failing' });
   await transport.declareGroup();
   await bus.publish('n', 1);
-  t.expect(await transport.depth()).toMatchObject({ waiting: 1, retrying: 0, deadLetters: 0 });
+  t.expect(await transport.depth()).toMatchObject({ ...waiting(url, 1), retrying: 0, deadLetters: 0 });
   await bus.start();
   await until(() => transport.stats().deadLettered === 1);
   await until(async () => (await transport.deadLetters.count()) === 1);

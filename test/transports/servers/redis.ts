@@ -1,9 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram, freePort, launch } from './process.js';
 
 export const redisIsInstalled = () => findProgram('redis-server') !== undefined;
+
+export const redisIsVersion6 = () => execFileSync('redis-server', ['--version']).includes(' v=6.');
 
 /** A throwaway Redis on loopback. With `durable` it writes each change to disk before it answers. */
 export async function startRedis({ durable = false, args = [] as string[] } = {}) {

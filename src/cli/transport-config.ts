@@ -6,7 +6,10 @@ import { CommandError } from './errors.js';
 
 interface Shared {
   group: string;
+  topics?: string[];
   prefetch?: number;
+  max_held?: number;
+  max_hold_ms?: number;
   max_deliveries?: number;
   redelivery_delay_ms?: number;
   max_redelivery_delay_ms?: number;
@@ -48,7 +51,10 @@ const delay = wholeNumber(0);
 
 const shared: Rules<Shared> = {
   group: someText,
+  topics: aListOf('patterns', someText),
   prefetch: count,
+  max_held: wholeNumber(0),
+  max_hold_ms: delay,
   max_deliveries: count,
   redelivery_delay_ms: delay,
   max_redelivery_delay_ms: delay,
@@ -105,7 +111,10 @@ async function build(config: TransportConfig): Promise<BrokerTransport> {
   const secrets = Object.entries(config.driver_env ?? {}).map(([key, from]) => [key, fromEnvironment(from)]);
   const options: TransportOptions & { driver: Record<string, never> } = {
     group: config.group,
+    topics: config.topics,
     prefetch: config.prefetch,
+    maxHeld: config.max_held,
+    maxHoldMs: config.max_hold_ms,
     maxDeliveries: config.max_deliveries,
     redeliveryDelayMs: config.redelivery_delay_ms,
     maxRedeliveryDelayMs: config.max_redelivery_delay_ms,
@@ -114,7 +123,7 @@ async function build(config: TransportConfig): Promise<BrokerTransport> {
     maxEventBytes: config.max_event_bytes,
     source: config.source,
     driver: { ...config.driver, ...Object.fromEntries(secrets) },
-  };
+  } satisfies Record<keyof TransportOptions | 'driver', unknown>;
   if (config.type === 'kafka') {
     const { kafkaTransport } = await import('../adapters/kafka/index.js');
     return kafkaTransport({ ...options, brokers: config.brokers, topic: config.topic });

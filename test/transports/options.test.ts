@@ -78,6 +78,16 @@ describe('the [transport] table', () => {
     expect(transportFaults(table)).not.toEqual([]);
   });
 
+  it.each([
+    ['topics', ['order.*'], 'topics'],
+    ['max_held', 0, 'maxHeld'],
+    ['max_hold_ms', 60_000, 'maxHoldMs'],
+  ])('takes %s, and passes it on', async (key, value, option) => {
+    const table = { type: 'redis', group: 'g', url } as const;
+    expect(transportFaults({ ...table, [key]: value })).toEqual([]);
+    await expect(transportFrom({ ...table, [key]: -1 })).rejects.toThrow(`${option} must be`);
+  });
+
   it('takes secrets from the environment, and names a variable that is missing', async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
     const config = {

@@ -85,16 +85,17 @@ export function limitTests(server: Server, raw: RawWriter) {
     await t.expect(bus.publish('n', 1)).rejects.toThrow(`the topic '${name}' does not exist`);
   });
 
-  it('without its retry topic, spends the pause in the process', async (t) => {
+  it('without its retry topic, has a depth from the start, and spends the pause in the process', async (t) => {
     const name = uniqueName();
     const proxy = await proxyTo(t, server.url, hide('retries'));
-    const { bus, warnings, acknowledged } = busOn(
+    const { bus, transport, warnings, acknowledged } = busOn(
       t,
       transportFor(proxy.url, name, { group: name, redeliveryDelayMs: 10 }),
     );
     let runs = 0;
     bus.on('n', () => ++runs === 1 && Promise.reject(new Error('not yet')));
     await bus.start();
+    t.expect(await transport.depth()).toEqual({ waiting: 0, retrying: 0, deadLetters: 0 });
     await bus.publish('n', 1);
     await acknowledged(1);
     t.expect([runs, ...warnings.map(({ code }) => code)]).toEqual([2, 'pause-in-process']);

@@ -55,7 +55,7 @@ export async function connect(config: Config, context: ConnectionContext): Promi
     postpone,
     deadLetters: (group) =>
       deadLetterStore(deadLetterTopic(topic, group), writer, () => Reader.open(config, context, group)),
-    depth: (group) => new Group(config, context, group).depth(),
+    depth: (group) => new Group(config, context, group).depth(consumer !== undefined),
     async declareGroup(group) {
       await writer.partitionsOf(topic);
       await new Group(config, context, group).declare();

@@ -18,8 +18,11 @@ export class Group {
     this.#name = name;
   }
 
-  /** Only the commits show, so `waiting` includes what the members are working on. */
-  async depth(): Promise<Depth> {
+  /**
+   * Only the commits show, so `waiting` includes what the members are working on.
+   * @param isJoined The caller is a member, so the group exists, even if it has left no trace yet.
+   */
+  async depth(isJoined: boolean): Promise<Depth> {
     const { topic } = this.#config;
     const retries = await this.#withReader(
       (reader) => positions(reader, retryTopic(topic, this.#name)),
@@ -28,7 +31,7 @@ export class Group {
     return this.#withReader(async (reader) => {
       const events = await positions(reader, topic);
       const [letters] = await reader.spansOf(deadLetterTopic(topic, this.#name));
-      if (!letters && retries.length === 0 && !events.some(({ isCommitted }) => isCommitted))
+      if (!isJoined && !letters && retries.length === 0 && !events.some(({ isCommitted }) => isCommitted))
         throw this.#missing();
       return {
         waiting: lag(events),

@@ -17,6 +17,8 @@ export default defineConfig({
     include: ['{src,properties,test,examples}/**/*.test.{ts,tsx}'],
     exclude: ['**/node_modules/**', 'test/package/**'],
     maxWorkers: 2,
+    // A Kafka client that waits for a dead broker holds one of libuv's threads, and its tests run side by side.
+    env: { UV_THREADPOOL_SIZE: '16' },
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },

@@ -122,7 +122,6 @@ describeBroker(broker, (server) => {
 
   describe('limits and settings', { concurrent: true }, () => limitTests(server, raw));
 
-  // Apart from the faults: each client that waits for a dead broker holds one of libuv's four threads.
   describe('slow and dying consumers', { concurrent: true }, () => {
     it('keeps its place in the group while a handler outlasts the session and the poll interval', async (t) => {
       const name = uniqueName();

@@ -4,7 +4,7 @@ import { specifiers, type Project } from './project.js';
 import { root, toolFile } from './setup.js';
 
 /** The entry points that a frontend's tests may load. The others serve or connect, which jsdom is not for. */
-const IN_JSDOM = ['', '/operators', '/testing', '/apps', '/memory', '/transport'].map(
+const IN_JSDOM = ['', '/operators', '/testing', '/apps', '/memory', '/transport', '/react'].map(
   (it) => `headgate${it}`,
 );
 
@@ -108,9 +108,9 @@ export function commonJsTests({ write, run }: Project) {
     ).toBe('');
   });
 
-  // Last, because it installs a peer that the declarations must do without.
+  // Last, because it installs peers that the declarations must do without.
   it('works in Jest with no configuration, under Node and jsdom', async () => {
-    await run('npm', 'install', '--no-save', '--prefer-offline', '--no-audit', 'fast-check@4');
+    await run('npm', 'install', '--no-save', '--prefer-offline', '--no-audit', 'fast-check@4', 'react');
     write({
       'jest/node.test.js': jestTests('node', specifiers),
       'jest/jsdom.test.js': jestTests('jsdom', IN_JSDOM),

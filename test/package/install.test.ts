@@ -8,7 +8,7 @@ import { nodes, projectWith, specifiers, type Project } from './project.js';
 import { runtimeTests } from './runtimes.js';
 import { root, tarball } from './setup.js';
 
-/** Starts `headgate run` with the monitor, checks what it serves, and stops it. */
+/** Starts `headgate run` with the monitor, checks what it serves, stops it, and returns its log. */
 async function expectMonitorToServe({ command, folder }: Project) {
   const { child, ended, output, printed } = startNode([command, 'run'], folder);
   await printed('stdout', 'Running 1 of 1');
@@ -22,6 +22,15 @@ async function expectMonitorToServe({ command, folder }: Project) {
   ]);
   child.kill('SIGTERM');
   expect(await ended).toMatchObject({ code: 0 });
+  return output.stdout + output.stderr;
+}
+
+async function expectToRunWithoutStore(project: Project) {
+  const message = "needs the optional package 'libsql'";
+  expect(readdirSync(join(project.folder, 'node_modules'))).not.toContain('libsql');
+  const script = "require('headgate/sqlite').openStore('a.db')";
+  await expect(project.run(process.execPath, '-e', script)).rejects.toThrow(message);
+  expect(await expectMonitorToServe(project)).toContain(message);
 }
 
 describe.each([
@@ -73,6 +82,8 @@ describe.each([
   it('names the install command of a missing driver', async () => {
     const script = "require('headgate/redis').redisTransport({ url: 'redis://127.0.0.1:1' })";
     await expect(run(process.execPath, '-e', script)).rejects.toThrow('npm install ioredis');
+    const list = ['dead-letters', 'list', '--url', 'redis://127.0.0.1:1', '--group', 'a'];
+    await expect(run(command, ...list)).rejects.toThrow('npm install ioredis');
   });
 
   it.each(nodes)('replays a history on a TypeScript app, on %s', async (node) => {
@@ -96,6 +107,11 @@ describe.each([
     expect(readdirSync(folder)).toContain('headgate.db');
   });
 
+  it('says what the store needs, and runs without one, when optional packages are omitted', async () => {
+    await run('npm', 'prune', '--omit=optional', '--prefer-offline', '--no-audit');
+    await expectToRunWithoutStore(project);
+  });
+
   runtimeTests(project);
   commonJsTests(project);
 });
@@ -105,14 +121,9 @@ describe('installed where the SQLite driver has no build', () => {
   const { folder, command, run } = project;
 
   it('says what the store needs, and runs without one', async () => {
-    expect(readdirSync(join(folder, 'node_modules'))).not.toContain('libsql');
     await run(command, 'init');
     expect(await run('npm', 'test')).toMatch(/pass 2/);
-
-    const script = "require('headgate/sqlite').openStore('a.db')";
-    await expect(run(process.execPath, '-e', script)).rejects.toThrow("needs the optional package 'libsql'");
-
-    appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\ndatabase = false\n');
-    await expectMonitorToServe(project);
+    appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\n');
+    await expectToRunWithoutStore(project);
   });
 });

@@ -86,9 +86,9 @@ export const transportFaults: Mutant[] = [
     'failures: (note.failures ?? 0) + 1, reached }',
   ),
   broker(
-    'a suspect is cleared before it has run',
-    'bus/transport/message-processor.ts',
-    'await this.#untilQuiet([suspect]);',
-    '',
+    'a message that kills its process keeps coming',
+    'bus/transport/suspects.ts',
+    'deaths < this.#parts.settings.maxDeliveries',
+    'true',
   ),
 ];

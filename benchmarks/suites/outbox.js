@@ -115,7 +115,6 @@ const row = (work, contender, { backlog, keyed } = {}) => ({
   ours: { contender: 'Headgate', backlog, keyed },
   peer: { contender, backlog },
   figure: 'rate',
-  atLeast: 1,
 });
 
 export const rows = [

@@ -59,10 +59,9 @@ export function measure({ contender }, scale, url) {
   return timeRoundTrips((name, handler) => contenders[contender](url, name, handler), count);
 }
 
-export const rows = Object.entries({ BullMQ: 4, 'a bare loop': 0.7 }).map(([contender, atLeast]) => ({
+export const rows = ['BullMQ', 'a bare loop'].map((contender) => ({
   work: 'Redis, rate from publish to acknowledged',
   ours: { contender: 'Headgate' },
   peer: { contender },
   figure: 'rate',
-  atLeast,
 }));

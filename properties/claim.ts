@@ -42,7 +42,7 @@ export async function prove({ name, runs, property }: Claim, trial: Trial = tria
     unbiased: true,
     reporter({ failed, seed, counterexamplePath, counterexample, errorInstance }) {
       if (!failed) return;
-      const replay = `HEADGATE_SEED=${seed}:${counterexamplePath} npx vitest run properties -t '${name} holds'`;
+      const replay = `HEADGATE_SEED=${seed}:${counterexamplePath} npx vitest run properties -t '^${name} holds'`;
       const reason = errorInstance instanceof Error ? errorInstance.message : String(errorInstance);
       const shown = fc.stringify(counterexample?.[0]).replaceAll('__proto__:null,', '');
       throw new Error(`${name} does not hold: ${reason}\nCounterexample: ${shown}\nReplay: ${replay}`);

@@ -1,4 +1,5 @@
 /* The shrunk counterexample of each fault that a property has found. */
+import { batch } from 'headgate/operators';
 import { createTestBus } from 'headgate/testing';
 import { defer } from 'rxjs';
 import { expect, it } from 'vitest';
@@ -71,4 +72,20 @@ it('keeps the whole window that a slow debounced handler renews for another key'
     outcome: 'handled',
     time: 201,
   });
+});
+
+it('cancels a value that leaves its batch just as its listener is removed', async () => {
+  const bus = createTestBus();
+  const listener = bus
+    .from('a')
+    .pipe(batch({ size: 2, maxWaitMs: 10 }))
+    .listen((_, ctx) => ctx.sleep(100), { mode: 'queued' });
+  bus.on('b', async (_, ctx) => (await ctx.sleep(1), ctx.publish('a', 4)));
+  for (const n of [1, 2, 3]) void bus.publish('a', n);
+  void bus.publish('b', 0);
+  void bus.shutdown();
+  await bus.advance(5);
+  listener.unsubscribe();
+  await bus.advance(100);
+  expect(bus.stats().outcomes).toEqual({ handled: 3, cancelled: 2 });
 });

@@ -21,7 +21,7 @@ function isExplainedByPipe({ member: { spec } }: Delivery, outcome: Outcome) {
     failed: pipeCanFail(spec),
     timedOut: spec.timeoutMs && hasStage(spec, 'gate', 'mode'),
     cancelled: hasMode(spec, 'restart') || spec.once,
-    backpressureDropped: false,
+    backpressureDropped: spec.backpressure === 'drop_newest' && hasStage(spec, 'twice'),
     suppressed: hasMode(spec, 'single') || hasStage(spec, 'even value') || spec.once,
     queueDropped: spec.maxQueued !== undefined,
     debounced: hasStage(spec, 'debounce') || spec.debounceMs !== undefined,

@@ -34,6 +34,8 @@ interface Listener extends Rules {
 }
 
 interface Delivery {
+  /** It has left its window, and its publisher waits no longer. */
+  deferred?: boolean;
   name: string;
   listener: Listener;
   key: number;
@@ -57,6 +59,7 @@ export class Model {
   waiting: Delivery[] = [];
   shutdown: 'open' | 'draining' | 'drained' | 'cut short' = 'open';
   readonly #listeners: Listener[] = [];
+  #unreached = 0;
   #timers: { due: number; fire: () => void; owner?: Delivery }[] = [];
 
   constructor(readonly limits: Limits) {}
@@ -65,11 +68,13 @@ export class Model {
     return this.deliveries.filter(({ outcome }) => !outcome);
   }
 
-  /** A publisher waits for a debounced delivery, if at all, only while that is in its window. */
+  /** The backlog as a share of its limit. Those that a fan-out has yet to reach are in it too. */
+  get #load() {
+    return (this.unsettled.length + this.#unreached) / (this.limits.maxBacklog ?? Infinity);
+  }
+
   isAnswered({ awaited }: { awaited: Delivery[] }) {
-    return awaited.every(
-      ({ outcome, entered, listener }) => outcome ?? (entered && listener.debounceMs !== undefined),
-    );
+    return awaited.every(({ outcome, deferred }) => outcome ?? deferred);
   }
 
   get backgroundTasks() {
@@ -104,10 +109,9 @@ export class Model {
       const key = listener.keyed ? value % 2 : 0;
       const delivery: Delivery = { name: `L${listener.id} on #${event}`, listener, key, attempts: 0 };
       this.deliveries.push(delivery);
+      this.#unreached = listeners.length - index - 1;
       this.#admit(delivery);
-      // Those that the fan-out has yet to reach are in the backlog too.
-      const backlog = this.unsettled.length + listeners.length - index - 1;
-      const slows = publish.answer === 'inline' && backlog * 2 >= (this.limits.maxBacklog ?? Infinity);
+      const slows = publish.answer === 'inline' && this.#load >= 0.5;
       if (listener.debounceMs === undefined || slows) publish.awaited.push(delivery);
       this.#moveOn();
     }
@@ -155,8 +159,8 @@ export class Model {
   }
 
   #answer(background: boolean) {
-    const { maxBackgroundTasks: ceiling, maxBacklog } = this.limits;
-    const load = this.unsettled.length / (maxBacklog ?? Infinity);
+    const { maxBackgroundTasks: ceiling } = this.limits;
+    const load = this.#load;
     if (this.shutdown !== 'open') return 'BusClosedError';
     if (load >= 1) return 'BacklogFullError';
     return background && (ceiling === null || (this.backgroundTasks < ceiling && load < 0.5))
@@ -184,6 +188,7 @@ export class Model {
     const { mode, maxQueued = Infinity, overflow } = delivery.listener;
     const line = this.#rivals(delivery).filter(({ entered }) => entered);
     delivery.entered = true;
+    delivery.deferred = delivery.listener.debounceMs !== undefined && this.#load < 0.75;
     if (mode === 'single' && line.length > 0) this.#settle(delivery, 'suppressed');
     if (mode === 'restart') for (const rival of line) this.#settle(rival, 'cancelled');
     if (line.length > maxQueued)

@@ -42,7 +42,7 @@ export const flowFaults: Mutant[] = [
     'a failure does not win among the values of an event',
     'one-outcome',
     'bus/listening/delivery.ts',
-    'if (isFailure(outcome)) return 4;',
+    'if (isFailure(outcome)) return 5;',
     '',
   ),
   fault(

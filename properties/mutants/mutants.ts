@@ -213,8 +213,8 @@ export const mutants: Mutant[] = [
     'once receives nothing',
     'at-least-once',
     'engine/pipeline.ts',
-    'if (this.#completed || executor.closed ||',
-    '$& once ||',
+    'if (this.#completed || (this.taken',
+    'if (once || this.#completed || (this.taken',
   ),
   {
     name: 'the next job starts before the teardown',

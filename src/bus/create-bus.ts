@@ -122,12 +122,13 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
 }
 
 function running({ runner: { attempts, clock }, semaphore: shared }: Core): RunningHandler[] {
-  const toWallTime = clock.scheduler.now() - clock.now();
+  const now = clock.now();
+  const toWallTime = clock.scheduler.now() - now;
   return attempts.toArray().map(({ job, hold, sleeps, semaphore }) => {
     const waitingOn = hold?.publishes ? 'publish' : sleeps > 0 && 'sleep';
     return Object.assign(
       identify(firstDelivery(job!.ticket!)),
-      { since: Math.round(job!.since! + toWallTime), borrowed: !!hold?.lender },
+      { since: Math.round((job!.since ?? now) + toWallTime), borrowed: !!hold?.lender },
       semaphore !== shared && { reserved: true },
       waitingOn && { waitingOn },
     ) as RunningHandler;

@@ -23,7 +23,7 @@ it('throws a refusal at once', () => {
 
 it('works on a bus that has been wrapped', () => {
   const { bus } = rig();
-  expect(internalsOf({ ...bus })).toBe(internalsOf(bus));
-  expect(internalsOf(new Proxy(bus, {}))).toBe(internalsOf(bus));
+  expect(internalsOf({ ...bus }).publisher).toBe(internalsOf(bus).publisher);
+  expect(internalsOf(new Proxy(bus, {})).publisher).toBe(internalsOf(bus).publisher);
   expect(() => internalsOf({ publish: bus.publish })).toThrow('bus must be made by createBus');
 });

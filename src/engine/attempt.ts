@@ -11,6 +11,8 @@ export type AttemptOutcome = 'handled' | 'failed' | 'timedOut' | 'cancelled';
 
 /** Keeps the list of running attempts, and times them out. */
 export interface Supervisor {
+  /** The job's handler is about to be called. Its time runs from here. */
+  calling(job: Job): void;
   /** The attempt's work goes on after its call. A promise may yet settle within this turn. */
   watch(attempt: Attempt, isPromise: boolean): void;
   remove(attempt: Attempt): void;
@@ -74,6 +76,7 @@ export class Attempt<T = unknown> implements Chained<Attempt>, Work {
     // Operators that the work subscribes to are its own, and no part of a flow that is on the stack.
     const { stage } = current;
     current.stage = undefined;
+    this.supervisor?.calling(job);
     try {
       const work = task.call(job, this);
       if (isPromiseLike(work)) {

@@ -10,6 +10,10 @@ export class BatchTicket implements Ticket {
     return this.parts.at(-1)?.wait;
   }
 
+  get arriving(): boolean {
+    return this.parts.at(-1)!.arriving;
+  }
+
   get durable(): boolean {
     return this.parts.some((part) => part.durable);
   }

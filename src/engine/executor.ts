@@ -45,6 +45,7 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
   readonly #rateLine: RateLine<T> | undefined;
   /** Under a limit, whoever waits is taken to wait for the whole listener, and not just for the head of a line. */
   readonly #group: WaitGroup | undefined;
+  #paced = 0;
 
   constructor(
     readonly shared: FairSemaphore,
@@ -93,7 +94,9 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     if (lender) attempt.hold = new SlotHold(job, semaphore, lender);
     this.#setWaitingFor(job, undefined);
     this.#runner.add(attempt, this.#timeoutMs);
-    if (job.waited) this.#runner.pacer.run(() => this.#run(job, attempt));
+    // A new job must not overtake those that the pacer holds.
+    job.waited ||= this.#paced > 0 || job.ticket?.arriving === false;
+    if (job.waited) this.#pace(job, attempt);
     else this.#run(job, attempt);
   }
 
@@ -181,6 +184,14 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     job.groupWait = undefined;
     if (this.#hooks.whenReady) this.#hooks.whenReady(job, this);
     else this.requestSlot(job);
+  }
+
+  #pace(job: Job<T>, attempt: Attempt<T>): void {
+    this.#paced++;
+    this.#runner.pacer.run(() => {
+      this.#paced--;
+      this.#run(job, attempt);
+    });
   }
 
   #run(job: Job<T>, attempt: Attempt<T>): void {

@@ -11,6 +11,8 @@ export interface FlowStage {
   /** That of the value which is passing through now. */
   readonly ticket: Ticket | undefined;
   readonly scheduler: SchedulerLike;
+  /** Its operators have been unsubscribed, or are being so one by one. */
+  readonly unsubscribed: boolean;
   /** Emits when nothing is to be held any longer, because the bus is shutting down. */
   readonly flush$: Observable<unknown>;
   /** Each `batch` in it keeps a function here that emits what it holds. */
@@ -21,11 +23,12 @@ export interface FlowStage {
   carry(ticket: Ticket | undefined, emit: () => void): void;
   /** Fails the deliveries behind a value, or if it has none, one of its own. */
   fail(ticket: Ticket | undefined, error: unknown): void;
-  /** Gives up the ticket of a job that has settled in an operator, which may be closing. */
-  release(
-    job: Ending & TicketHolder,
-    operator: { closed: boolean; failure: { error: unknown } | undefined },
-  ): void;
+  /** What an operator in it discards while `work` runs gets this ending. */
+  discarding(ending: Ending, work: () => void): void;
+  /** Gives up the ticket of a job that has settled in an operator. */
+  release(job: Ending & TicketHolder, operatorClosed: boolean): void;
+  /** Runs a task soon, but not while earlier values still wait for the listener's handler. */
+  whenHandlerIsFree(task: () => void): void;
   /** Runs a `project` as the listener's handlers run, with their timeout and async context. */
   run(attempt: Project): void;
   /** Reports an error that changes no outcome. */

@@ -1,4 +1,5 @@
 import { Observable, type OperatorFunction, type Subscriber } from 'rxjs';
+import { synchronous } from '../support/promise-like.js';
 import { Sink } from '../support/sink.js';
 import { current } from './flow-stage.js';
 import { Job, Scope } from './job.js';
@@ -8,8 +9,6 @@ import type { Ticket } from './ticket.js';
 /** One subscription to one of our operators. It is the only part that knows whether that is in a flow. */
 export class OperatorScope<T> extends Scope<T> {
   readonly stage = current.stage;
-  /** Set when its source has failed. */
-  failure: { error: unknown } | undefined;
 
   constructor(
     readonly output: Subscriber<unknown>,
@@ -47,8 +46,17 @@ export class OperatorScope<T> extends Scope<T> {
     } catch (hookError) {
       this.fail(hookError, ticket);
     }
-    this.stage?.release(job, this);
+    this.stage?.release(job, this.closed);
   }
+}
+
+/** In a flow a key must not be a promise, as for a listener. Elsewhere it may be anything. */
+export function keyOf<T>(
+  { stage }: OperatorScope<T>,
+  key: ((value: T) => unknown) | undefined,
+  value: T,
+): unknown {
+  return stage ? synchronous('key', key?.(value)) : key?.(value);
 }
 
 /** What an operator does with its source. Completion waits for its jobs, after `complete`. */
@@ -79,8 +87,9 @@ export function operate<T, R>(
           }
         },
         error(error) {
-          scope.failure = { error };
-          output.error(error);
+          // A `retry` or a `catchError` after it unsubscribes the operators of other groups too.
+          if (scope.stage) scope.stage.discarding({ outcome: 'failed', error }, () => output.error(error));
+          else output.error(error);
         },
         complete() {
           behaviour.complete?.();

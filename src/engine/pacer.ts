@@ -1,4 +1,5 @@
 import type { Clock } from '../support/clock.js';
+import { List } from '../support/list.js';
 import { nextTurn } from '../support/next-turn.js';
 
 const MS_PER_TURN = 10;
@@ -10,22 +11,38 @@ const MS_PER_TURN = 10;
  */
 export class Pacer {
   readonly #clock: Clock;
+  readonly #paused = new List<() => void>();
   #turnBegan: number | undefined;
-  #pause: Promise<void> | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
+  /** Starts go in the order in which they came. */
   run(start: () => void): void {
-    if (!this.#clock.isReal) return start();
+    if (this.#paused.size === 0 && this.#hasTime()) return start();
+    this.#paused.push(start);
+    if (this.#paused.size === 1) this.#resumeNextTurn();
+  }
+
+  #hasTime(): boolean {
+    if (!this.#clock.isReal) return true;
     const now = this.#clock.now();
     if (this.#turnBegan === undefined) {
       this.#turnBegan = now;
       setTimeout(() => (this.#turnBegan = undefined));
     }
-    if (!this.#pause && now - this.#turnBegan < MS_PER_TURN) return start();
-    this.#pause ??= nextTurn().then(() => void (this.#pause = this.#turnBegan = undefined));
-    void this.#pause.then(() => this.run(start));
+    return now - this.#turnBegan < MS_PER_TURN;
+  }
+
+  #resumeNextTurn(): void {
+    void nextTurn().then(() => {
+      this.#turnBegan = undefined;
+      // A start stays first while it runs, so that those which it wakes go to the back.
+      for (let first; (first = this.#paused.first); first.unsubscribe()) {
+        if (!this.#hasTime()) return this.#resumeNextTurn();
+        first.value();
+      }
+    });
   }
 }

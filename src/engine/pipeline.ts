@@ -53,7 +53,8 @@ export class Pipeline<T> implements Inlet<T> {
     const executor = this.#executor;
     const { where, key, backpressure, once } = this.#options;
     const isNew = !ticket?.redelivery;
-    if (this.#completed || executor.closed || (this.taken && isNew && ticket?.durable)) return;
+    if (this.#completed || (this.taken && isNew && ticket?.durable)) return;
+    if (executor.closed) return this.#cutOff(value, ticket);
     let valueKey: unknown;
     try {
       if (where && !synchronous('where', where(value))) return;
@@ -62,7 +63,7 @@ export class Pipeline<T> implements Inlet<T> {
       return new Job(value, undefined, ticket, executor).settle('failed', error);
     }
     // `where` or `key` may have ended the listener.
-    if (executor.closed) return;
+    if (executor.closed) return this.#cutOff(value, ticket);
 
     const job = new Job(value, valueKey, ticket, executor);
     if (isNew && !admits(backpressure, executor.shared, executor.reserved))
@@ -88,5 +89,10 @@ export class Pipeline<T> implements Inlet<T> {
   flush(): void {
     this.#flushing = true;
     this.#debouncer?.flush();
+  }
+
+  /** A value that a stage held is a delivery already, and must not pass for one that was filtered out. */
+  #cutOff(value: T, ticket: Ticket | undefined): void {
+    if (ticket?.arriving === false) new Job(value, undefined, ticket, this.#executor).settle('cancelled');
   }
 }

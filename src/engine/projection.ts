@@ -23,7 +23,10 @@ export class Projection<T> implements Task<T> {
 
   start(job: Job<T>, semaphore?: FairSemaphore): void {
     const attempt = new Attempt(job, this, semaphore);
-    if (this.scope.stage) this.scope.stage.run(attempt);
+    const { stage, output } = this.scope;
+    // An operator that closed just before this one has freed the slot.
+    if (stage?.unsubscribed) output.unsubscribe();
+    if (stage) stage.run(attempt);
     else attempt.run();
   }
 

@@ -5,6 +5,7 @@ import { Chain } from '../support/list.js';
 import { atEndOfTurn } from '../support/next-turn.js';
 import type { Attempt, Supervisor } from './attempt.js';
 import { HandlerTimeoutError } from './errors.js';
+import type { Job } from './job.js';
 import { Pacer } from './pacer.js';
 
 export const DEFAULT_TIMEOUT_MS = 600_000;
@@ -40,9 +41,12 @@ export class Runner implements Supervisor {
   add(attempt: Attempt, timeoutMs: number): void {
     attempt.supervisor = this;
     attempt.timeoutMs = timeoutMs;
-    attempt.job!.since = this.clock.now();
     this.attempts.add(attempt);
     this.progress?.started?.();
+  }
+
+  calling(job: Job): void {
+    job.since = this.clock.now();
   }
 
   /** On the real clock a promise gets its timer at the end of the turn, and none if it has settled by then. */

@@ -36,6 +36,8 @@ export type Reached = 'listener' | 'handler';
 export interface Ticket {
   /** The handler's publish that waits for it. */
   readonly wait: Wait | undefined;
+  /** Its event's fan-out is still on the stack. */
+  readonly arriving: boolean;
   /** The tickets of a batch's values. */
   readonly parts?: readonly Ticket[];
   /** Its event comes again from a broker unless it is handled. Only such a ticket has the next three. */

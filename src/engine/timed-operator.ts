@@ -1,10 +1,9 @@
 import type { OperatorFunction, SchedulerLike } from 'rxjs';
 import { aFunction, aScheduler, type Rules } from '../support/check.js';
 import { Clock } from '../support/clock.js';
-import { synchronous } from '../support/promise-like.js';
 import type { Holder } from './holding.js';
 import type { Step } from './lines.js';
-import { operate, type OperatorScope } from './operate.js';
+import { keyOf, operate, type OperatorScope } from './operate.js';
 
 export interface RateOptions<T> {
   /** Gives each key its own window. Keys compare as a Map's do. */
@@ -42,9 +41,9 @@ export function timedOperator<T, R>(
       job.settle('handled');
     };
     const holder = setup({ scope, clock: new Clock(stage?.scheduler ?? scheduler), pass });
-    let flushing = false;
+    let state: 'holding' | 'flushed' | 'flushDue' = 'holding';
     const flush = (): void => {
-      flushing = true;
+      state = 'flushed';
       holder.flush();
     };
     // By then the scope has cancelled every job, so this only ends the windows.
@@ -52,11 +51,13 @@ export function timedOperator<T, R>(
     output.add(stage?.flush$.subscribe(flush));
     return {
       next(value) {
-        const valueKey = stage ? synchronous('key', key?.(value)) : key?.(value);
+        const valueKey = keyOf(scope, key, value);
         if (scope.closed) return;
         holder.push(scope.take(value, valueKey));
-        // Soon, so that the values which one flush sets free can share a batch.
-        if (flushing) void Promise.resolve().then(flush);
+        if (state !== 'flushed') return;
+        // Not at once, or a drain that feeds a batch would be handled one value at a time.
+        state = 'flushDue';
+        stage?.whenHandlerIsFree(flush);
       },
       complete: () => (holder.complete ?? flush)(),
     };

@@ -7,7 +7,7 @@ import {
   type Mode,
   type QueueOptions,
 } from '../engine/lines.js';
-import { operate } from '../engine/operate.js';
+import { keyOf, operate } from '../engine/operate.js';
 import { Projection } from '../engine/projection.js';
 import { aFunction, check, checkOptions } from '../support/check.js';
 
@@ -49,6 +49,6 @@ export function mode<T, Input extends ObservableInput<unknown>>(
   return operate('mode', onDrop, (scope) => {
     const projection = new Projection(scope, project);
     const enter = overlap<T>(name, { maxQueued, overflow }, (job) => projection.start(job));
-    return { next: (value) => enter(projection.take(value, key?.(value))) };
+    return { next: (value) => enter(projection.take(value, keyOf(scope, key, value))) };
   });
 }

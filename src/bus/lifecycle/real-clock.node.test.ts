@@ -1,4 +1,5 @@
 import { getEventListeners } from 'node:events';
+import { debounce, mode } from 'headgate/operators';
 import { createTransport } from 'headgate/transport';
 import { firstValueFrom, ReplaySubject } from 'rxjs';
 import { TestScheduler } from 'rxjs/testing';
@@ -11,31 +12,68 @@ afterEach(() => {
   vi.useRealTimers();
 });
 
-it.each(['queued', 'parallel'] as const)(
-  'gives the event loop a turn for each 10 ms of a drain, under %s',
-  async (mode) => {
+describe('a drain', () => {
+  /** Returns the function by which a handler takes time. */
+  function holdTheClock() {
     let now = performance.now();
     vi.spyOn(performance, 'now').mockImplementation(() => now);
+    return (ms: number) => void (now += ms);
+  }
+
+  it.each([
+    ['a queued line', (flow, work) => flow.listen(work, { mode: 'queued' })],
+    ['the slots', (flow, work) => flow.listen(work)],
+    [
+      "a flow's mode",
+      (flow, work) => flow.pipe(mode('queued', (event) => work(event) ?? [0])).listen(() => {}),
+    ],
+    [
+      "a flow's windows",
+      (flow, work) =>
+        flow.pipe(debounce(60_000, { key: ({ id }) => id })).listen((event) => void work(event)),
+    ],
+  ])('of %s gives the event loop a turn for each 10 ms', async (_, listen) => {
+    const take = holdTheClock();
     const bus = createBus({ maxConcurrentDispatches: 1 });
     const first = latch();
     let [inTurn, mostInTurn] = [0, 0];
-    bus.on(
-      'a',
-      ({ data }) => {
-        if (data === 0) return first.opened;
-        now++;
-        if (inTurn++ === 0) setImmediate(() => (inTurn = 0));
-        mostInTurn = Math.max(mostInTurn, inTurn);
-      },
-      { mode },
-    );
+    function work({ data }) {
+      if (data === 0) return first.opened;
+      take(1);
+      if (inTurn++ === 0) setImmediate(() => (inTurn = 0));
+      mostInTurn = Math.max(mostInTurn, inTurn);
+    }
+    listen(bus.from('a'), work);
     for (let n = 0; n < 500; n++) void bus.publish('a', n);
     first.open();
-    await bus.idle();
+    await bus.shutdown();
     expect(bus.stats().outcomes).toEqual({ handled: 500 });
     expect(mostInTurn).toBeLessThanOrEqual(22);
-  },
-);
+  });
+
+  it('keeps its order, and starts no timeout before the call', async () => {
+    const take = holdTheClock();
+    const bus = createBus<Record<string, number>>({ maxConcurrentDispatches: 8 });
+    const first = latch();
+    const seen: unknown[] = [];
+    const runs: number[] = [];
+    bus.activity$.subscribe(({ topic, runMs }) => topic === 'a' && runs.push(runMs));
+    bus.on('hold', () => first.opened);
+    bus.on('a', ({ data }) => {
+      take(4);
+      seen.push(data);
+      // Some come while the last of the backlog waits for its turn, and slots are free.
+      if (data >= 10 && data < 20) void Promise.resolve().then(() => bus.publish('a', data + 10));
+    });
+    for (let n = 0; n < 8; n++) void bus.publish('hold', n);
+    for (let n = 0; n < 20; n++) void bus.publish('a', n);
+    first.open();
+    await bus.idle();
+    await bus.shutdown();
+    expect(seen).toEqual(Array.from({ length: 30 }, (_, n) => n));
+    expect(new Set(runs)).toEqual(new Set([4]));
+  });
+});
 
 describe.each([3_600_000, -3_600_000])('after the system clock has moved by %i ms', (jump) => {
   function moveClock() {

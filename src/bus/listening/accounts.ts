@@ -37,8 +37,9 @@ export class Accounts implements Recipient {
     this.#onError = onError ?? core.settings.onError;
   }
 
-  get slowsOutsiders(): boolean {
-    return this.#core.backlog.halfFull;
+  get backlogShare(): number {
+    const { size, limit } = this.#core.backlog;
+    return size / limit;
   }
 
   received({ publication }: Delivery): void {

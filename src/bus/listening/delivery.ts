@@ -9,20 +9,25 @@ import type { ListenerIdentity } from '../stats.js';
 /** The listener's side of a delivery. */
 export interface Recipient {
   readonly identity: ListenerIdentity;
-  /** From half of `maxBacklog` on, an outsider waits for a delivery that is held. */
-  readonly slowsOutsiders: boolean;
+  /** The bus's backlog, as a share of its limit. */
+  readonly backlogShare: number;
   received(delivery: Delivery): void;
   settled(delivery: Delivery, outcome: Outcome): void;
 }
 
+/** From these shares of `maxBacklog` on, an outsider waits for a held delivery to leave, and then to settle. */
+const WAIT_FOR_WINDOW = 1 / 2;
+const WAIT_FOR_HANDLER = 3 / 4;
+
 /** The ending of a value that was passed on, or dropped by a stock operator. Any other outranks it. */
 export const NOTHING: Ending = { outcome: undefined };
 
-/** Of an event's several values, a failure wins, then one that was cut off, then one that was handled. */
+/** Of an event's several values a failure wins, then one that was cut off, lost to overload, or handled. */
 function rank({ outcome, error }: Ending): number {
   if (!outcome) return 0;
-  if (isFailure(outcome)) return 4;
-  if (outcome === 'cancelled' && error !== REPLACED) return 3;
+  if (isFailure(outcome)) return 5;
+  if (outcome === 'cancelled' && error !== REPLACED) return 4;
+  if (outcome === 'backpressureDropped' || outcome === 'queueDropped') return 3;
   return outcome === 'handled' ? 2 : 1;
 }
 
@@ -36,8 +41,8 @@ export class Delivery implements Ticket {
   ending: Ending = NOTHING;
   /** Its publisher does not wait for it. */
   deferred = false;
+  arriving = true;
   private counted = false;
-  private arriving = true;
   /** One for its arrival, and one for each `retain`. */
   private open = 1;
   /** Its values in windows and batches. */
@@ -75,7 +80,7 @@ export class Delivery implements Ticket {
   /** The event has passed through all that takes it at once. */
   arrived(): void {
     this.arriving = false;
-    if (this.held > 0) this.deferHeld();
+    if (this.held > 0) this.deferBelow(WAIT_FOR_WINDOW);
     this.release(NOTHING);
   }
 
@@ -83,8 +88,7 @@ export class Delivery implements Ticket {
     this.held += change;
     // While the event is arriving, another of its values may yet fill the batch.
     if (kind === 'batch' && this.arriving) return;
-    if (this.held > 0) this.deferHeld();
-    else this.defer();
+    this.deferBelow(this.held > 0 ? WAIT_FOR_WINDOW : WAIT_FOR_HANDLER);
   }
 
   defer(): void {
@@ -103,8 +107,8 @@ export class Delivery implements Ticket {
     for (const job of [...this.holders!].reverse()) if (job.ticket === this) job.settle('cancelled');
   }
 
-  private deferHeld(): void {
-    if (!this.publication.awaitedByOutsider || !this.recipient.slowsOutsiders) this.defer();
+  private deferBelow(backlogShare: number): void {
+    if (!this.publication.awaitedByOutsider || this.recipient.backlogShare < backlogShare) this.defer();
   }
 
   private endWait(): void {

@@ -4,6 +4,7 @@ import { Executor, type ListenerHooks } from '../../engine/executor.js';
 import { INTEROP_ADVICE, runGenerator } from '../../engine/handler-work.js';
 import type { Job } from '../../engine/job.js';
 import { Pipeline, type Inlet, type PipelineOwner } from '../../engine/pipeline.js';
+import type { Ticket } from '../../engine/ticket.js';
 import { onAbort } from '../../support/on-abort.js';
 import type { Core } from '../core.js';
 import { BusWarning } from '../errors.js';
@@ -107,18 +108,19 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     this.subscription.unsubscribe();
   }
 
-  /** A job that came straight from its publish is in the publisher's async context already. */
   run(attempt: Attempt): void {
     const { job } = attempt;
     if (!job) return;
-    const ticket = job.ticket!;
-    const { scope, invented } = firstDelivery(ticket).publication;
-    const isOwn = !!ticket.parts || invented || this.options.detached;
-    this.#core.ambient.enter(
-      isOwn ? this.#ownScope : job.waited || this.pipe ? scope : undefined,
-      attempt,
-      runAttempt,
-    );
+    // When events share a signal, cancelling one frees a slot for the next before that has heard.
+    if (job.ticket instanceof Delivery && job.ticket.publication.signal?.aborted) job.settle('cancelled');
+    // A job that came straight from its publish is in the publisher's async context already.
+    const isInScope = !job.waited && !this.pipe && !this.options.detached;
+    this.#core.ambient.enter(isInScope ? undefined : this.scopeOf(job.ticket), attempt, runAttempt);
+  }
+
+  scopeOf(ticket: Ticket | undefined): AsyncScope | undefined {
+    const publication = ticket instanceof Delivery && !this.options.detached && ticket.publication;
+    return publication && !publication.invented ? publication.scope : this.#ownScope;
   }
 
   call({ value, ticket, attempts }: Job<unknown>, attempt: Attempt): unknown {

@@ -1,10 +1,12 @@
-import { noop, type Observable, type SchedulerLike } from 'rxjs';
+import { first, noop, startWith, type Observable, type SchedulerLike } from 'rxjs';
 import type { Attempt } from '../../engine/attempt.js';
+import type { Executor } from '../../engine/executor.js';
 import type { Inlet } from '../../engine/pipeline.js';
 import type { Ending, Ticket } from '../../engine/ticket.js';
 import { Publication } from '../publishing/publication.js';
 import type { Publisher } from '../publishing/publisher.js';
 import type { Accounts } from './accounts.js';
+import type { AsyncScope } from './ambient.js';
 import { Delivery, firstDelivery, NOTHING } from './delivery.js';
 import { stagesOf, type Operator, type Stage, type StageHost } from './stage.js';
 
@@ -12,7 +14,10 @@ import { stagesOf, type Operator, type Stage, type StageHost } from './stage.js'
 export interface PipeOwner {
   readonly accounts: Accounts;
   readonly pipeline: Inlet;
-  /** Runs an attempt in the async context in which it belongs. */
+  readonly executor: Executor<unknown>;
+  /** The async context in which the work on a value belongs. */
+  scopeOf(ticket: Ticket | undefined): AsyncScope | undefined;
+  /** Runs an attempt in that context. */
   run(attempt: Attempt): void;
   /** Takes the listener off its routes. */
   unroute(): void;
@@ -79,9 +84,24 @@ export class Pipe implements StageHost {
   }
 
   runProject(attempt: Attempt): void {
-    this.#publisher.core.projects.add(attempt, this.#timeoutMs);
-    if (attempt.job?.ticket) this.#owner.run(attempt);
-    else attempt.run();
+    const { projects, runner } = this.#publisher.core;
+    projects.add(attempt, this.#timeoutMs);
+    if (attempt.job?.ticket?.arriving === false) runner.pacer.run(() => this.#owner.run(attempt));
+    else this.#owner.run(attempt);
+  }
+
+  inScopeOf(ticket: Ticket | undefined, work: () => void): void {
+    this.#publisher.core.ambient.enter(this.#owner.scopeOf(ticket), undefined, work);
+  }
+
+  subscribing(work: () => void): void {
+    this.#publisher.core.fanOut.pauseFor(work);
+  }
+
+  whenHandlerIsFree(task: () => void): void {
+    const isFree = (): boolean => Object.keys(this.#owner.executor.waitingFor).length === 0;
+    const free$ = this.#publisher.core.workEnded$.pipe(startWith(undefined), first(isFree));
+    void Promise.resolve().then(() => free$.subscribe(task));
   }
 
   warnOfUntracked(): void {

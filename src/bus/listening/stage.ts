@@ -21,6 +21,11 @@ export interface StageHost {
   fail(ticket: Ticket | undefined, ending: Ending): void;
   report(ticket: Ticket | undefined, error: unknown): void;
   runProject(attempt: Attempt): void;
+  /** Runs `work` in the async context of a value that was held. */
+  inScopeOf(ticket: Ticket | undefined, work: () => void): void;
+  /** Keeps events back while `work` runs, since `startWith` emits before it subscribes to them. */
+  subscribing(work: () => void): void;
+  whenHandlerIsFree(task: () => void): void;
   warnOfUntracked(): void;
   /** The stage has completed, so neither it nor any before it takes another value. */
   completed(stage: Stage): void;
@@ -86,21 +91,22 @@ export class Stage implements FlowStage, Inlet {
       },
       (error) => this.#host.report(this.ticket, error),
     ));
+    // Outside the closure, whose scope lives as long as the sink.
     this.#subscribingFor = forTicket;
-    this.#pass(undefined, () =>
-      this.#operators.reduce((source, operator) => operator(source), input.asObservable()).subscribe(sink),
-    );
-    this.#subscribingFor = undefined;
+    this.#host.subscribing(() => {
+      this.#pass(undefined, () =>
+        this.#operators.reduce((source, operator) => operator(source), input.asObservable()).subscribe(sink),
+      );
+      this.#subscribingFor = undefined;
+    });
   }
 
   push(value: unknown, ticket: Ticket | undefined): void {
     if (!this.#input) this.open(ticket);
     const input = this.#input;
     if (!input) return;
-    const used = this.#used;
     this.stats.in++;
     this.#pass(ticket, () => input.next(value));
-    this.#hasSwallowed ||= used === this.#used;
   }
 
   complete(): void {
@@ -122,6 +128,14 @@ export class Stage implements FlowStage, Inlet {
     this.open();
   }
 
+  get unsubscribed(): boolean {
+    return !this.#sink;
+  }
+
+  whenHandlerIsFree(task: () => void): void {
+    this.#host.whenHandlerIsFree(task);
+  }
+
   takeTicket(): Ticket | undefined {
     this.#used++;
     return this.ticket;
@@ -130,7 +144,7 @@ export class Stage implements FlowStage, Inlet {
   carry(ticket: Ticket | undefined, emit: () => void): void {
     // The job that holds the ticket may be cancelled on the way.
     ticket?.retain();
-    this.#pass(ticket, emit);
+    this.#host.inScopeOf(ticket, () => this.#pass(ticket, emit));
     ticket?.release(NOTHING);
   }
 
@@ -138,16 +152,23 @@ export class Stage implements FlowStage, Inlet {
     this.#host.fail(ticket, { outcome: 'failed', error });
   }
 
-  release(job: Ending & TicketHolder, { closed, failure }: Parameters<FlowStage['release']>[1]): void {
+  discarding(ending: Ending, work: () => void): void {
+    const outer = this.#discarded;
+    this.#discarded = ending;
+    try {
+      work();
+    } finally {
+      this.#discarded = outer;
+    }
+  }
+
+  release(job: Ending & TicketHolder, operatorClosed: boolean): void {
     const { ticket, outcome, error } = job;
     if (!ticket && outcome && isFailure(outcome)) this.#host.fail(undefined, job);
     else if (outcome === 'handled') ticket?.release(NOTHING);
-    else if (outcome !== 'cancelled' || error === REPLACED || !closed) ticket?.release(job);
     else
       ticket?.release(
-        failure && this.#discarded === NOTHING
-          ? { outcome: 'failed', error: failure.error }
-          : this.#discarded,
+        operatorClosed && outcome === 'cancelled' && error !== REPLACED ? this.#discarded : job,
       );
   }
 
@@ -162,6 +183,7 @@ export class Stage implements FlowStage, Inlet {
   #pass(ticket: Ticket | undefined, work: () => void): void {
     const outerStage = current.stage;
     const outerTicket = this.ticket;
+    const used = this.#used;
     current.stage = this;
     this.ticket = ticket;
     try {
@@ -172,6 +194,7 @@ export class Stage implements FlowStage, Inlet {
     }
     current.stage = outerStage;
     this.ticket = outerTicket;
+    this.#hasSwallowed ||= !!ticket && used === this.#used;
   }
 
   #emit(value: unknown): void {
@@ -207,8 +230,6 @@ export class Stage implements FlowStage, Inlet {
   #unsubscribe(discarded: Ending): void {
     const sink = this.#sink;
     this.#input = this.#sink = undefined;
-    this.#discarded = discarded;
-    sink?.unsubscribe();
-    this.#discarded = NOTHING;
+    this.discarding(discarded, () => sink?.unsubscribe());
   }
 }

@@ -1,4 +1,4 @@
-import { Subject } from 'rxjs';
+import { NEVER, Subject } from 'rxjs';
 import { expect, it } from 'vitest';
 import { rig } from '../../../test/support/core.js';
 import { correlation } from '../index.js';
@@ -76,3 +76,15 @@ it('ends a connection at its signal, refuses other options, and can be mapped ov
   await Promise.all([[{ topic: 'a', data: 1 }], [{ topic: 'a', data: 2 }]].map(bus.connect));
   expect(bus.stats().outcomes).toEqual({ handled: 2 });
 });
+
+it.each(['parallel', 'queued'] as const)(
+  'starts no handler when a shared signal aborts, under %s',
+  (mode) => {
+    const { bus, log } = rig({ maxConcurrentDispatches: 1 });
+    const controller = new AbortController();
+    bus.on('a', ({ data }) => (log.push(data), NEVER), { mode });
+    for (const n of [1, 2, 3]) void bus.publish('a', n, { signal: controller.signal });
+    controller.abort();
+    expect([log, bus.stats().outcomes]).toEqual([[1], { cancelled: 3 }]);
+  },
+);

@@ -68,9 +68,9 @@ export class Publisher {
     const wait = new Wait(hold, caller.semaphore === semaphore && !hold.lender);
     const result = publish(wait);
     // A `project` has no slot of the bus to lend.
-    return wait.lends || caller.supervisor !== runner
-      ? result
-      : whenAwaited(result, () => wait.startLending());
+    if (wait.lends || caller.supervisor !== runner) return result;
+    // Not within `then`, or a chain of handlers that each return their publish would run on one stack.
+    return whenAwaited(result, () => void Promise.resolve().then(() => wait.startLending()));
   }
 
   /** Publishes, or throws at once. */

@@ -1,4 +1,4 @@
-import { current } from '../../engine/flow-stage.js';
+import { current, withStage } from '../../engine/flow-stage.js';
 import { List } from '../../support/list.js';
 import type { Backlog } from '../lifecycle/backlog.js';
 import type { Publication } from '../publishing/publication.js';
@@ -38,9 +38,21 @@ export class FanOut {
     current.stage = undefined;
     this.busy = true;
     this.#reach(publication, targets);
+    this.#finish();
+    current.stage = stage;
+  }
+
+  /** Events that are published while `work` runs fan out after it. It must not throw. */
+  pauseFor(work: () => void): void {
+    if (this.busy) return work();
+    this.busy = true;
+    work();
+    withStage(undefined, () => this.#finish());
+  }
+
+  #finish(): void {
     for (let next; (next = this.#later.shift());) this.#reachLate(...next);
     this.busy = false;
-    current.stage = stage;
     this.#onDone();
   }
 

@@ -1,0 +1,120 @@
+// Flows where two features meet.
+import { batch, createSemaphore, debounce, gate, mode } from 'headgate/operators';
+import { concatMap, groupBy, map, mergeMap, NEVER, retry, startWith, timer } from 'rxjs';
+import { expect, it } from 'vitest';
+import { rig, settle } from '../../../test/support/core.js';
+import type { BusEvent } from '../index.js';
+
+const data = map((event: BusEvent<any>) => event.data);
+const byLetter = groupBy((name: string) => name[0]);
+
+it('hears an event that its handler publishes for the value of startWith', async () => {
+  const { bus, log } = rig();
+  bus
+    .from('page')
+    .pipe(data, startWith(1))
+    .listen((page, ctx) => (log.push(page), page < 4 && ctx.publish('page', page + 1)));
+  await bus.idle();
+  expect(log).toEqual([1, 2, 3, 4]);
+});
+
+it('warns of an RxJS operator that holds what a nested batch emits', async () => {
+  const { bus, warnings } = rig();
+  const insert = concatMap(async (rows) => rows);
+  bus
+    .from('a')
+    .pipe(
+      data,
+      byLetter,
+      mergeMap((group) => group.pipe(batch({ size: 2, maxWaitMs: 5 }), insert)),
+    )
+    .listen(() => {});
+  for (const name of ['a1', 'a2']) await bus.publish('a', name);
+  await settle();
+  expect(warnings).toMatchObject([{ code: 'untracked' }]);
+});
+
+it("fails what every group held when the user's retry takes an error", async () => {
+  const { bus, errors } = rig();
+  bus
+    .from('a')
+    .pipe(
+      map(({ data }) => data.trim()),
+      byLetter,
+      mergeMap((group) => group.pipe(batch({ size: 9, maxWaitMs: 5 }))),
+      retry(),
+    )
+    .listen(() => {});
+  for (const name of ['a1', 'b1', 'c1', null]) await bus.publish('a', name);
+  expect([bus.stats().outcomes, errors.length]).toEqual([{ failed: 3 }, 3]);
+});
+
+it('starts no waiting project of another group when it is unsubscribed', () => {
+  const { bus, log } = rig();
+  const one = createSemaphore(1);
+  const subscription = bus
+    .from('a')
+    .pipe(
+      data,
+      byLetter,
+      mergeMap((group) => group.pipe(gate(one, (name) => (log.push(name), NEVER)))),
+    )
+    .listen(() => {});
+  for (const name of ['a1', 'b1', 'c1']) void bus.publish('a', name);
+  subscription.unsubscribe();
+  expect([log, bus.stats().outcomes, one.inUse]).toEqual([['a1'], { cancelled: 3 }, 0]);
+});
+
+it('keeps filling batches during a shutdown, while earlier ones wait for the handler', async () => {
+  const { bus, clock, log, advance } = rig();
+  bus
+    .from('a')
+    .pipe(
+      mode('queued', () => timer(1, clock)),
+      batch({ size: 50, maxWaitMs: 60_000 }),
+    )
+    .listen((rows, ctx) => (log.push(rows.length), ctx.sleep(100)), { mode: 'queued' });
+  for (let n = 0; n < 120; n++) void bus.publish('a', n);
+  const closed = bus.shutdown({ timeoutMs: 1000 });
+  await advance(1000);
+  expect(await closed).toEqual({ drained: true, cancelled: 0 });
+  expect(log).toEqual([1, 1, 50, 50, 18]);
+});
+
+it.each([
+  ['debounce', debounce(2, { key: (event: BusEvent) => event.data })],
+  ['batch', batch({ size: 500, maxWaitMs: 2 })],
+])('slows a producer that awaits to the pace of a slow handler behind %s', async (_, operator) => {
+  const { bus, advance } = rig({ maxBacklog: 20 });
+  bus
+    .from('a')
+    .pipe(operator as any)
+    .listen((_, ctx) => ctx.sleep(50), { mode: 'queued' });
+  const produced = (async () => {
+    for (let n = 0; n < 60; n++) await bus.publish('a', n);
+  })();
+  await Promise.all([produced, advance(5000)]);
+  expect(bus.stats()).toMatchObject({ refused: 0, outcomes: { handled: 60 } });
+});
+
+it('shows a loss to overload among the values of one event', async () => {
+  const { bus, advance } = rig();
+  bus
+    .from('a')
+    .pipe(mergeMap(({ data }) => data))
+    .listen((_, ctx) => ctx.sleep(1), { mode: 'queued', maxQueued: 1 });
+  const receipt = bus.publish('a', [1, 2, 3]);
+  await advance(5);
+  expect((await receipt).outcomes).toEqual({ queueDropped: 1 });
+});
+
+it('fails an event whose key in `mode` is a promise', async () => {
+  const { bus } = rig();
+  bus
+    .from('a')
+    .pipe(mode('queued', () => [1], { key: async () => 1 }))
+    .listen(() => {});
+  expect((await bus.publish('a', 0)).errors).toMatchObject([
+    { error: { message: 'key must not return a promise' } },
+  ]);
+});

@@ -1,8 +1,7 @@
-import { readFile } from 'node:fs/promises';
-import { parse, TomlError } from 'smol-toml';
 import { TransportError, type BrokerTransport } from '../bus/transport/index.js';
-import { messageOf } from '../support/message-of.js';
+import { isTable } from './config-table.js';
 import { CommandError } from './errors.js';
+import { readToml } from './read-toml.js';
 import { transportFaults, transportFrom, type TransportConfig } from './transport-config.js';
 
 export interface SourceOptions {
@@ -19,28 +18,21 @@ function tableFromUrl(url: string): Record<string, unknown> {
   throw new CommandError('--url must begin with redis://, rediss://, amqp://, amqps:// or kafka://');
 }
 
-async function tableFromFile(file: string): Promise<Record<string, unknown>> {
-  let table: unknown;
-  try {
-    table = parse(new TextDecoder().decode(await readFile(file))).transport;
-  } catch (error) {
-    // The parser's message goes on to quote the file, which may hold a password.
-    const reason =
-      error instanceof TomlError ? `line ${error.line}: ${error.message.split('\n')[0]}` : messageOf(error);
-    throw new CommandError(`Cannot read ${file}: ${reason}\nGive --url and --group, or --config.`);
-  }
-  if (typeof table !== 'object')
-    throw new CommandError(`${file} has no [transport] table. Give --url and --group.`);
-  return { ...table };
+function tableFromFile(file: string): Record<string, unknown> {
+  // The monitor's commands pass "$HEADGATE_URL", which is empty until it is set.
+  const remedy = 'Give --url and --group, or --config. If the URL comes from HEADGATE_URL, set that first';
+  const table = readToml(file, remedy).transport;
+  if (!isTable(table)) throw new CommandError(`${file} has no [transport] table. ${remedy}`);
+  return table;
 }
 
 const NAME_KEYS: Record<string, string> = { redis: 'stream', rabbitmq: 'exchange', kafka: 'topic' };
 
 /** The broker and the group, from the flags, or else from a file whose group and name the flags override. */
-export async function configFrom({ url, group, name, config }: SourceOptions): Promise<TransportConfig> {
+export function configFrom({ url, group, name, config }: SourceOptions): TransportConfig {
   if (url && config) throw new CommandError('Give --url or --config, not both');
   if (url && !group) throw new CommandError('--group is required with a URL');
-  const table = url ? tableFromUrl(url) : await tableFromFile(config ?? 'headgate.toml');
+  const table = url ? tableFromUrl(url) : tableFromFile(config ?? 'headgate.toml');
   const nameKey = NAME_KEYS[String(table.type)];
   const merged = { ...table, ...(group && { group }), ...(name && nameKey && { [nameKey]: name }) };
   const faults = transportFaults(merged);
@@ -53,7 +45,7 @@ export async function withTransport(
   options: SourceOptions,
   work: (transport: BrokerTransport, group: string) => Promise<void>,
 ): Promise<void> {
-  const config = await configFrom(options);
+  const config = configFrom(options);
   try {
     await work(await transportFrom(config), config.group);
   } catch (error) {

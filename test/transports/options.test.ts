@@ -113,19 +113,23 @@ describe('the [transport] table', () => {
       'good.toml': `\ufeff[transport]\r\ntype = "redis"\r\nurl = "${url}"\r\ngroup = "a"\r\n`,
       'bad.toml': '[transport]\nurl = "redis://:s3cret@host\n',
       'none.toml': '',
+      'latin.toml': Buffer.from('[transport]\nurl = "redis://:café@host"', 'latin1'),
     });
     const from = (file: string, more = {}) => configFrom({ config: `${folder}/${file}.toml`, ...more });
-    expect(await from('good', { group: 'b', name: 's' })).toEqual({
+    expect(from('good', { group: 'b', name: 's' })).toEqual({
       type: 'redis',
       url,
       group: 'b',
       stream: 's',
     });
-    await expect(from('none')).rejects.toThrow('has no [transport] table');
-    await expect(from('absent')).rejects.toThrow('Give --url and --group');
-    await expect(configFrom({ url })).rejects.toThrow('--group is required');
-    const error = await from('bad').catch((error) => error);
-    expect(error.message).toContain('line 2');
+    expect(() => from('none')).toThrow('has no [transport] table');
+    expect(() => from('absent', { url: '' })).toThrow(/Give --url and --group.*HEADGATE_URL/);
+    expect(() => from('latin')).toThrow('is not UTF-8');
+    expect(() => configFrom({ url })).toThrow('--group is required');
+    const error = await Promise.resolve('bad')
+      .then(from)
+      .catch((error) => error);
+    expect(error.message).toContain('bad.toml:2:');
     expect(inspect(error)).not.toContain('s3cret');
   });
 });

@@ -2,7 +2,7 @@
 import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 
-/** In bytes, minified and gzipped: a little above today's sizes. Lower them as the code shrinks. */
+/** In bytes, minified and gzipped: a little above the measured sizes, so that growth is noticed. */
 const limits = { createBus: 17_500, gate: 2800 };
 
 /** The operators that an export is made of. It must bring in no other. */

@@ -64,7 +64,7 @@ it('the door reminder comes again after a snooze, unless the door was shut', asy
 it('the thermostat switches once at each edge of its band', async () => {
   const sensor = 'sensor.study_temperature';
   const home = createTestHome({ states: { [sensor]: 18 } });
-  await home.load(Thermostat, { target: 20 });
+  await home.load(Thermostat, {});
   for (const degrees of [19, 20.4, 20.6, 'unavailable', 21, 19.6, 19.4]) await home.setState(sensor, degrees);
   expect(home.calls.map(({ service }) => service)).toEqual(['turn_on', 'turn_off', 'turn_on']);
 });

@@ -35,7 +35,7 @@ export function Search(): ReactElement {
     <section aria-labelledby="search">
       <h2 id="search">Search</h2>
       <p className="hint">
-        Type “d”, wait a moment, and replace it with “mekong”. The rivers in D never appear.
+        Type “d”, and while it searches, replace it with “mekong”. The rivers in D never appear.
       </p>
       <label>
         River <input onChange={(event) => void bus.publish('search.typed', event.target.value)} />

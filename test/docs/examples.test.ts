@@ -26,8 +26,13 @@ it('type-checks every example', () => {
   expect(typeErrors(folder)).toBe('');
 });
 
+/** Where a program could end well without having run its handler. */
+const PRINTS: Record<string, string> = { 'docs-guides-brokers/example-1.ts': 'charging A-1' };
+
 it.each(examples.filter(({ isProgram }) => isProgram))('runs $file', async ({ file }) => {
-  await expect(run(process.execPath, ['--import', 'tsx', file], folder)).resolves.toBeDefined();
+  await expect(run(process.execPath, ['--import', 'tsx', file], folder)).resolves.toContain(
+    PRINTS[file] ?? '',
+  );
 });
 
 it('passes the examples that are tests', async () => {

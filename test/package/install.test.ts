@@ -2,6 +2,7 @@ import { appendFileSync, lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
+import { FakeServer, TOKEN } from '../home-assistant/server.js';
 import { startNode } from '../support/command.js';
 import { commonJsTests } from './commonjs.js';
 import { nodes, projectWith, specifiers, type Project } from './project.js';
@@ -105,6 +106,22 @@ describe.each([
     appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\n');
     await expectMonitorToServe(project);
     expect(readdirSync(folder)).toContain('headgate.db');
+  });
+
+  it('connects to Home Assistant, schedules by the sun and the clock, and reloads a saved app', async () => {
+    const server = await FakeServer.start();
+    const porch = readFileSync(join(root, 'examples/cookbook/porch.ts'), 'utf8');
+    write({
+      'porch.ts': porch,
+      'porch.toml': `home_assistant.url = "${server.url}"\napps.porch.module = "porch.ts"`,
+    });
+    const args = [command, 'run', 'porch.toml', '--watch'];
+    const { child, ended, printed } = startNode(args, folder, { HASS_TOKEN: TOKEN });
+    await printed('stdout', 'Running 1 of 1');
+    write({ 'porch.ts': porch.replace('const retry', "this.logger.info('edited'); const retry") });
+    await printed('stdout', 'edited');
+    child.kill('SIGTERM');
+    expect(await ended).toMatchObject({ code: 0 });
   });
 
   it('says what the store needs, and runs without one, when optional packages are omitted', async () => {

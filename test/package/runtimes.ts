@@ -77,9 +77,13 @@ const PROGRAM = `import { createBus } from 'headgate';
 
 const RESULT = { outcomes: { handled: 3, cancelled: 1 }, ids: 2, gated: [2, 4] };
 
+const FIRST_ID = `import { createBus } from 'headgate';
+  const bus = createBus();
+  globalThis.main = () => new Promise((resolve) => (bus.on('a', ({ id }) => resolve(id)), bus.publish('a', 1)));`;
+
 export function runtimeTests({ folder }: Project) {
-  async function bundled() {
-    const stdin = { contents: PROGRAM, resolveDir: folder };
+  async function bundled(contents = PROGRAM) {
+    const stdin = { contents, resolveDir: folder };
     return (await build({ stdin, bundle: true, write: false })).outputFiles[0].text;
   }
 
@@ -90,5 +94,15 @@ export function runtimeTests({ folder }: Project) {
   it("runs in a bare context with React Native's AbortController, which has no reason", async () => {
     const { AbortController } = createRequire(import.meta.url)(toolFile('abort-controller'));
     expect(await inBareContext(await bundled(), AbortController)).toEqual(RESULT);
+  });
+
+  it.each([
+    ['with', 'Math.random = () => 0.5'],
+    ['without', 'delete globalThis.crypto'],
+  ])('gives two processes different ids, %s crypto', async (_, prelude) => {
+    const script = `${prelude}; ${await bundled(FIRST_ID)}; ${PRINT}`;
+    const scratch = folderWith({ 'main.mjs': script });
+    const firstId = async () => lastLineOf(await run(process.execPath, ['main.mjs'], scratch));
+    expect(await firstId()).not.toBe(await firstId());
   });
 }

@@ -1,4 +1,4 @@
-import { first, noop, startWith, type Observable, type SchedulerLike } from 'rxjs';
+import { filter, firstValueFrom, noop, startWith, type Observable, type SchedulerLike } from 'rxjs';
 import type { Attempt } from '../../engine/attempt.js';
 import type { Executor } from '../../engine/executor.js';
 import type { Inlet } from '../../engine/pipeline.js';
@@ -100,8 +100,11 @@ export class Pipe implements StageHost {
 
   whenHandlerIsFree(task: () => void): void {
     const isFree = (): boolean => Object.keys(this.#owner.executor.waitingFor).length === 0;
-    const free$ = this.#publisher.core.workEnded$.pipe(startWith(undefined), first(isFree));
-    void Promise.resolve().then(() => free$.subscribe(task));
+    const free$ = this.#publisher.core.workEnded$.pipe(startWith(undefined), filter(isFree));
+    // Never within the end of some work, which may be part of the listener's removal.
+    void Promise.resolve()
+      .then(() => firstValueFrom(free$))
+      .then(task);
   }
 
   warnOfUntracked(): void {

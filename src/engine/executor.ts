@@ -96,8 +96,8 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     this.#runner.add(attempt, this.#timeoutMs);
     // A new job must not overtake those that the pacer holds.
     job.waited ||= this.#paced > 0 || job.ticket?.arriving === false;
-    if (job.waited) this.#pace(job, attempt);
-    else this.#run(job, attempt);
+    if (job.waited) this.#pace(attempt);
+    else this.#run(attempt);
   }
 
   call(job: Job<T>, attempt: Attempt<T>): PromiseLike<unknown> | Observable<unknown> | undefined {
@@ -186,16 +186,16 @@ export class Executor<T> extends Scope<T> implements Task<T>, Starter<T> {
     else this.requestSlot(job);
   }
 
-  #pace(job: Job<T>, attempt: Attempt<T>): void {
+  #pace(attempt: Attempt<T>): void {
     this.#paced++;
     this.#runner.pacer.run(() => {
       this.#paced--;
-      this.#run(job, attempt);
+      this.#run(attempt);
     });
   }
 
-  #run(job: Job<T>, attempt: Attempt<T>): void {
-    if (this.#rateLine && attempt.job) this.#rateLine.start(job, () => this.#hooks.run(attempt));
+  #run(attempt: Attempt<T>): void {
+    if (this.#rateLine && attempt.job) this.#rateLine.start(attempt, this.#hooks);
     else this.#hooks.run(attempt);
   }
 

@@ -1,6 +1,7 @@
 import { Alarm } from '../support/alarm.js';
 import type { Clock } from '../support/clock.js';
 import { List } from '../support/list.js';
+import type { Attempt } from './attempt.js';
 import type { Job } from './job.js';
 import { Line, type LineOptions, type Step } from './lines.js';
 
@@ -36,9 +37,9 @@ export class RateLine<T> extends Line<T> {
   }
 
   /** Makes a job's call, and keeps its place for `perMs` from then. This is the last line that it joined. */
-  start(job: Job<T>, call: () => void): void {
-    job.lines?.pop();
-    call();
+  start(attempt: Attempt<T>, listener: { run(attempt: Attempt<T>): void }): void {
+    attempt.job?.lines?.pop();
+    listener.run(attempt);
     this.#freeAt.push(this.#clock.now() + this.#perMs);
     this.setTimer();
   }

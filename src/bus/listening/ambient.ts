@@ -67,7 +67,7 @@ export class Ambient {
     work: (attempt: A) => void,
   ): void {
     const storage = this.#storage;
-    if (scope) scope.runInAsyncScope(() => this.enter(undefined, attempt, work), null);
+    if (scope) scope.runInAsyncScope(this.enter.bind(this, undefined, attempt, work as () => void), null);
     else if (storage)
       storage.run({ owner: this, attempt, outer: this.#withoutOwn(storage.getStore()) }, work, attempt);
     else work(attempt);

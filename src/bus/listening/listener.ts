@@ -125,10 +125,10 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
 
   call({ value, ticket, attempts }: Job<unknown>, attempt: Attempt): unknown {
     const ctx = new BusContext(attempt, attempts, ticket!, this.#publisher);
-    const handler = this.#handler;
     const { interceptor, settings } = this.#core;
-    if (!interceptor) return runGenerator(handler(value, ctx), attempt);
-    const next = (): unknown => runGenerator(handler(value, ctx), attempt);
+    if (!interceptor) return callHandler(this.#handler, value, ctx, attempt);
+    // A closure here would cost every delivery an allocation.
+    const next = callHandler.bind(undefined, this.#handler, value, ctx, attempt);
     return interceptor.handle(firstDelivery(ticket!).publication.event, this.accounts.identity, next, ctx, {
       events: ctx.events,
       destination: settings.transport?.destination,
@@ -197,5 +197,8 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
     this.#removeRoute = undefined;
   }
 }
+
+const callHandler = (handler: AnyHandler, value: unknown, ctx: BusContext, attempt: Attempt): unknown =>
+  runGenerator(handler(value, ctx), attempt);
 
 const runAttempt = (attempt: Attempt): void => attempt.run();

@@ -1,8 +1,6 @@
 import type { Clock } from '../support/clock.js';
 import { List } from '../support/list.js';
-import { nextTurn } from '../support/next-turn.js';
-
-const MS_PER_TURN = 10;
+import { MS_PER_TURN, nextTurn } from '../support/next-turn.js';
 
 /**
  * Keeps a drain from holding the event loop. Once handlers that had waited have been starting for 10 ms

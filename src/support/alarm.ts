@@ -1,7 +1,7 @@
 import type { Subscription } from 'rxjs';
 import type { Clock } from './clock.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** One timer that many deadlines share. When it rings, its owner sets it again for the next one. */
 export class Alarm {

@@ -1,3 +1,6 @@
+/** How long a run of work may hold the thread before it waits for the next turn. */
+export const MS_PER_TURN = 10;
+
 /** Lets timers and I/O run. Where it can, it uses no timer, so it works while the user's clock stands still. */
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => {

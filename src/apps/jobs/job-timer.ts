@@ -1,4 +1,5 @@
 import { asyncScheduler, Subscription } from 'rxjs';
+import { LONGEST_TIMER_MS } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
 import type { Calendar } from './calendars.js';
 
@@ -9,7 +10,6 @@ export type Schedule = { readonly words: string } & (
 
 /** A timer does not notice that the system's time was set, or that the machine slept. */
 const LOOK_AT_CLOCK_MS = 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Rings at a schedule's times. After a stall it rings once, however many of them have passed. */
 export class JobTimer {

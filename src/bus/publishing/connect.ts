@@ -1,7 +1,7 @@
 import { isObservable, merge, noop, Subscription, type Observable } from 'rxjs';
 import type { Wait } from '../../engine/lending.js';
 import { aSignal, check, checkOptions, isObject } from '../../support/check.js';
-import { nextTurn } from '../../support/next-turn.js';
+import { MS_PER_TURN, nextTurn } from '../../support/next-turn.js';
 import { onAbort } from '../../support/on-abort.js';
 import { Sink } from '../../support/sink.js';
 import type { Core } from '../core.js';
@@ -20,9 +20,8 @@ interface Item {
   data: unknown;
 }
 
-/** A source that is always ready gives way after this many items, or this long, whichever is first. */
+/** A source that is always ready gives way after this many items, or `MS_PER_TURN`, whichever is first. */
 const ITEMS_PER_TURN = 1024;
-const MS_PER_TURN = 8;
 
 /** Publishes the items of one source, for `bus.connect`. */
 export function connect(

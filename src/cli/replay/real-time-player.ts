@@ -2,10 +2,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noop } from 'rxjs';
 import { createBus, type Bus, type BusOptions } from '../../bus/index.js';
+import { LONGEST_TIMER_MS } from '../../support/alarm.js';
 import type { Player } from './player.js';
 import type { RecordedEvent } from './recording.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Plays on the real clock, `speed` times as fast as recorded, or as fast as the bus takes the events. */
 export class RealTimePlayer implements Player {

@@ -13,6 +13,8 @@ import type { RawMessage } from './transport.js';
 /** The message that something is stored for. */
 export interface Origin {
   readonly message: RawMessage;
+  /** Its place among the messages that this process has taken. */
+  readonly sequence: number;
   /** The connection that it came on. Once it is acknowledged, any connection will do. */
   readonly session: Session | undefined;
   /** The broker will deliver it again, or the process is leaving, so a write that failed is not repeated. */
@@ -32,6 +34,7 @@ export class GroupStore {
   readonly #changes: Changes;
   readonly #group: string;
   #wasRefused = false;
+  readonly #turns: { sequence: number; resolve: () => void }[] = [];
 
   constructor(parts: LinkParts, connector: Connector, changes: Changes, group: string) {
     this.#parts = parts;
@@ -43,6 +46,17 @@ export class GroupStore {
   /** Whether `postpone` is likely to succeed now. */
   get canPostpone(): boolean {
     return !this.#wasRefused && this.#connector.session?.connection.postpone !== undefined;
+  }
+
+  /** Resolves for the oldest message first. A line is cancelled from its back, and must be stored from its front. */
+  inOrder({ sequence }: Origin): Promise<void> {
+    const turns = this.#turns;
+    if (turns.length === 0) {
+      void Promise.resolve().then(() => {
+        for (const { resolve } of turns.splice(0).sort((a, b) => a.sequence - b.sequence)) resolve();
+      });
+    }
+    return new Promise((resolve) => turns.push({ sequence, resolve }));
   }
 
   /** Resolves to whether the broker has it. */

@@ -149,6 +149,7 @@ export class MessageWork {
     const { store, stats, changes, port } = this.parts;
     const { owner } = this;
     this.track(async () => {
+      await store.inOrder(owner);
       if (await store.postpone(owner, redelivery)) {
         stats[counter]++;
         return (this.hasRemainder = true);

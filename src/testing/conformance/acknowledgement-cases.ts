@@ -113,6 +113,22 @@ export const acknowledgementCases: Cases = {
     same('the rest', sorted(dataOf(second.events)), range(20).slice(1));
   },
 
+  async 'a line that is cut off comes again in its order, if the broker keeps order'(scene) {
+    const { totalOrder, postpones } = scene.capabilities;
+    if (!totalOrder || !postpones) return;
+    const member = scene.member();
+    const { opened, open } = latch();
+    const old = member.bus.on('number', () => opened, { name: 'job', mode: 'queued' });
+    await member.bus.start();
+    await scene.publish(member, 30);
+    await scene.until('all are in line', () => member.bus.stats().backlog === 30);
+    old.unsubscribe();
+    open();
+    member.bus.on('number', (event) => member.events.push(event), { name: 'job' });
+    await scene.acknowledged(member, 30);
+    same('the rest', dataOf(member.events), range(30).slice(1));
+  },
+
   // This is what RabbitMQ's `consumer_timeout` does to a line that is longer than it.
   async 'a lost connection withdraws the line, so the next connection makes progress'(scene) {
     const member = scene.member({ prefetch: 10 });

@@ -19,12 +19,15 @@ call('ZADD', due, 'XX', now(), '')
 call('ZRANGE', due, 0, 0)
 call('XDEL', messages, '0-0')`;
 
-/** Stores messages. Each is given as its pause in ms, the length of its list of fields, and that list. */
+/**
+ * Stores messages. Each is given as its pause in ms, the length of its list of fields, and that list. Their
+ * times differ by a fraction, since Redis would order equal ones as text, with the tenth before the second.
+ */
 export const POSTPONE = `${RETRIES}
 local time, at = now(), 1
 while at <= #ARGV do
   local last = at + 1 + ARGV[at + 1]
-  call('ZADD', due, time + ARGV[at] + 1, call('XADD', messages, '*', unpack(ARGV, at + 2, last)))
+  call('ZADD', due, time + ARGV[at] + 1 + at / #ARGV, call('XADD', messages, '*', unpack(ARGV, at + 2, last)))
   at = last + 1
 end`;
 

@@ -2,6 +2,7 @@ import { isFailure, REPLACED } from '../../engine/outcome.js';
 import type { Reached } from '../../engine/ticket.js';
 import type { Core } from '../core.js';
 import type { BusEvent } from '../events.js';
+import type { Listener } from '../listening/listener.js';
 import type { Target } from '../routing/fan-out.js';
 import { BrokerDelivery, type DeliveryWatcher } from './broker-delivery.js';
 import type { Dispatch, DispatchWatcher, WindowExit } from './port.js';
@@ -45,6 +46,10 @@ export class Returning {
   }
 }
 
+function endBatchesOf({ pipe }: Listener): void {
+  for (const { batchEnds } of pipe?.stages ?? []) for (const end of batchEnds) end();
+}
+
 /** One event's deliveries on a real bus. It tells its watcher what each outcome means for the message. */
 export class BusDispatch implements Dispatch, DeliveryWatcher {
   private readonly deliveries: BrokerDelivery[] = [];
@@ -77,13 +82,19 @@ export class BusDispatch implements Dispatch, DeliveryWatcher {
 
   targetFor(entry: Entry, reached: Reached | undefined): Target {
     const { listener } = entry;
+    const { isLastAttempt } = this.watcher;
     this.unreached++;
     return {
       receive: (publication) => {
         const delivery = new BrokerDelivery(publication, entry, reached, this);
         this.deliveries.push(delivery);
         this.unreached--;
-        if (!listener.subscription.closed) return listener.receive(publication, delivery);
+        if (isLastAttempt) endBatchesOf(listener);
+        if (!listener.subscription.closed) {
+          listener.receive(publication, delivery);
+          if (isLastAttempt) delivery.endBatches();
+          return;
+        }
         // A handler that this event reached first has removed it.
         delivery.retain();
         delivery.release({ outcome: 'cancelled' });

@@ -112,6 +112,7 @@ export class MessageWork {
   private dispatch(event: BusEvent, note: RedeliveryNote): void {
     const { owner } = this;
     const dispatch = this.parts.port.dispatch(event, note, {
+      isLastAttempt: this.parts.rules.isLastAttempt(note),
       done: () => void (this.hasProgress = true),
       failed: (listener, error) => this.failed(note, listener, error),
       cutOff: (listener, hadBegun) => {

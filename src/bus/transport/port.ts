@@ -46,6 +46,8 @@ export interface WindowExit {
 
 /** Hears once how it ended for each listener that took the event. */
 export interface DispatchWatcher {
+  /** The event must not share a batch, so that no other's fault makes a dead letter of it. */
+  readonly isLastAttempt: boolean;
   /** The listener handled the event, or lost it by its own choice. */
   done(): void;
   failed(listener: ListenerId, error: unknown): void;

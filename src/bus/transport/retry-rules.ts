@@ -33,6 +33,11 @@ export class RetryRules {
     return { note: { listener, failures }, delayMs: Math.ceil(delayMs) };
   }
 
+  /** Whether this is a redelivery whose failure would make a dead letter. */
+  isLastAttempt({ failures = 0 }: RedeliveryNote): boolean {
+    return failures > 0 && failures + 1 >= this.#settings.maxDeliveries;
+  }
+
   /** The pause gives a reload the time to bring the listener back. It has no jitter, so a line keeps its order. */
   afterCutOff(note: RedeliveryNote, listener: ListenerId, hadBegun: boolean): Redelivery {
     const reached = hadBegun ? 'handler' : (reachOf(note) ?? 'listener');

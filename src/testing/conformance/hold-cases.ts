@@ -99,6 +99,19 @@ export const holdCases: Cases = {
     same('the count acknowledged early', member.transport.stats().acknowledgedEarly, 0);
   },
 
+  async 'an event that fails its batch makes a dead letter of no other'(scene) {
+    const member = scene.member({ maxDeliveries: 2 });
+    member.bus
+      .from('number')
+      .pipe(batch({ size: 20, maxWaitMs: 3_600_000 }))
+      .listen((events) => (dataOf(events).includes(7) ? fail() : member.events.push(...events)));
+    await member.bus.start();
+    await scene.publish(member, 20);
+    await scene.acknowledged(member, 20);
+    same('the count of dead letters', member.transport.stats().deadLettered, 1);
+    same('the count handled', member.events.length, 19);
+  },
+
   async 'what a batch and a window held in a crash goes to the next process'(scene) {
     const first = scene.member({ prefetch: 5 });
     first.bus

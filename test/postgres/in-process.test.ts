@@ -1,6 +1,7 @@
 import { PermanentError } from 'headgate';
 import { batch } from 'headgate/operators';
 import { createOutbox } from 'headgate/postgres';
+import { distinct } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { poolOn, range, signal, tablesOn, until, useServer, withPostgres } from './support.js';
 
@@ -112,6 +113,28 @@ describe.skipIf(!withPostgres)('the relay of a bus with no transport', () => {
       expect(await outbox.depth()).toMatchObject({ waiting: 4, unacknowledged: 0, retrying: 0 });
     },
   );
+
+  it('loses nothing to a pipe or a throttle when a later relay brings back what stop gave up', async () => {
+    const { addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);
+    const { bus, relay } = relayTo();
+    const [open, handled] = [signal(), [] as number[]];
+    bus
+      .from('n')
+      .pipe(distinct(({ id }) => id))
+      .listen(({ data }) => (handled.push(data), open), {
+        concurrency: 1,
+        throttleMs: 3_600_000,
+        key: ({ id }) => id,
+      });
+    await addNumbers(5);
+    await until(() => bus.stats().backlog === 5);
+    const stopped = relay.stop();
+    open.resolve();
+    await stopped;
+    outbox.relay(bus);
+    await emptied();
+    expect(handled).toEqual(range(5));
+  });
 
   it('makes a dead letter of a row that keeps killing its process, and handles the others', async () => {
     const { pool, schema, quoted, addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);

@@ -15,34 +15,41 @@ const identityOf = ({ source, id }: BusEvent): string => JSON.stringify([source,
  * message comes again with no note, and a throttle or a `once` must not drop it on account of itself.
  */
 export class Returning {
-  readonly #entries = new Map<string, Set<Entry>>();
+  static readonly #byBus = new WeakMap<Core, Returning>();
+  readonly #listeners = new Map<string, Set<Listener>>();
   /** The flows whose stock operators are to start again. */
   readonly #flows = new Set<Entry>();
-  readonly #limit: number;
+  #limit = 0;
 
-  /** @param limit Another process may get the message, so the oldest are forgotten. */
-  constructor(limit: number) {
-    this.#limit = limit;
+  /**
+   * It belongs to the bus, since what one relay of an outbox gives back comes again through the next.
+   * @param limit Another process may get the message, so the oldest are forgotten.
+   */
+  static of(core: Core, limit: number): Returning {
+    const returning = this.#byBus.get(core) ?? new Returning();
+    this.#byBus.set(core, returning);
+    returning.#limit = Math.max(returning.#limit, limit);
+    return returning;
   }
 
   add(event: BusEvent, entry: Entry): void {
     const key = identityOf(event);
-    this.#entries.set(key, (this.#entries.get(key) ?? new Set<Entry>()).add(entry));
-    if (this.#entries.size > this.#limit) this.#entries.delete(this.#entries.keys().next().value!);
+    this.#listeners.set(key, (this.#listeners.get(key) ?? new Set<Listener>()).add(entry.listener));
+    if (this.#listeners.size > this.#limit) this.#listeners.delete(this.#listeners.keys().next().value!);
     if (entry.listener.pipe) this.#flows.add(entry);
   }
 
   /** To be called before any event is delivered. A stock operator's state could swallow one that returns. */
-  take(event: BusEvent): Set<Entry> | undefined {
+  take(event: BusEvent): Set<Listener> | undefined {
     for (const flow of this.#flows) {
       this.#flows.delete(flow);
       for (const stage of flow.listener.pipe!.stages) if (stage.stats.name === 'rxjs') stage.reset();
     }
-    if (this.#entries.size === 0) return undefined;
+    if (this.#listeners.size === 0) return undefined;
     const key = identityOf(event);
-    const entries = this.#entries.get(key);
-    this.#entries.delete(key);
-    return entries;
+    const listeners = this.#listeners.get(key);
+    this.#listeners.delete(key);
+    return listeners;
   }
 }
 

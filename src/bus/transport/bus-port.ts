@@ -24,7 +24,7 @@ export class BusPort implements Port {
     this.#publisher = publisher;
     this.#core = core;
     this.#roster = new Roster(core);
-    this.#returning = new Returning(2 * capacity);
+    this.#returning = Returning.of(core, 2 * capacity);
     this.detach = this.#roster.follow();
     this.changed$ = merge(
       this.#roster.changed$,
@@ -64,7 +64,7 @@ export class BusPort implements Port {
     for (const target of this.#core.router.match(event.topic)) {
       const entry = roster.entries.get(target);
       if (note.listener && !(entry && isSameListener(entry.id, note.listener))) continue;
-      const reached = reachOf(note) ?? (entry && returning?.has(entry) ? 'listener' : undefined);
+      const reached = reachOf(note) ?? (entry && returning?.has(entry.listener) ? 'listener' : undefined);
       targets.push(entry ? dispatch.targetFor(entry, reached) : target);
     }
     this.#publisher.inject(event, undefined, targets);

@@ -99,6 +99,12 @@ export function policyTests(server: Server) {
       const runs = ({ events }: { events: { topic: string }[] }) =>
         events.filter(({ topic }) => topic === 'late').length;
       t.expect(runs(other!)).toBe(1);
+      // The outbox's relay repeats an awaited publish in this way.
+      for (let tries = 0; tries < 3; tries++)
+        await t.expect(other!.bus.publish('again', 1, { id: 'same' })).rejects.toThrow('is full');
+      await other!.bus.publish('last', 1).catch(() => {});
+      await until(() => other!.events.at(-1)?.topic === 'last');
+      t.expect(other!.events.filter(({ topic }) => topic === 'again')).toHaveLength(1);
       await full!.bus.start();
       await other!.bus.idle();
       await until(() => runs(full!) === 1 && runs(other!) === 2);

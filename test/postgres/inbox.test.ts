@@ -1,6 +1,6 @@
 import { createInbox } from 'headgate/postgres';
 import { batch } from 'headgate/operators';
-import { defer, map } from 'rxjs';
+import { defer, identity, map, mergeMap } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { busWith, range, signal, tablesOn, until, useServer, withPostgres } from './support.js';
 
@@ -163,6 +163,42 @@ describe.skipIf(!withPostgres)('inbox.once', () => {
       );
     for (const n of [1, 2, 1, 3, 2, 4, 4, 3, 1]) await bus.publish('a', n, { id: `${n}` });
     expect(await effects()).toEqual([1, 2, 3, 4]);
+  });
+
+  it.each([
+    ['one by one', identity],
+    ['in a batch', batch({ size: 2, maxWaitMs: 60_000 })],
+  ])('refuses the parts of a split event, %s, which would pass for duplicates', async (_, then) => {
+    const { bus, inbox, act, effects } = await scene();
+    bus
+      .from('a')
+      .pipe(
+        mergeMap((event) => [1, 2].map((data) => ({ ...event, data }))),
+        then as typeof identity,
+      )
+      .listen(inbox.once('billing', (value, _, tx) => act(tx, [value].flat()[0]!.data)));
+    const { errors } = await bus.publish('a', 0);
+    expect(String(errors[0]?.error)).toContain('several values of one event');
+    expect(await effects()).toEqual([]);
+  });
+
+  it('knows a copy of an event by its original, through a retry and beside a duplicate', async () => {
+    const { bus, inbox, act, effects } = await scene();
+    bus
+      .from('a')
+      .pipe(
+        map(({ id, topic, data }) => ({ id, topic, data })),
+        batch({ size: 3, maxWaitMs: 60_000 }),
+      )
+      .listen(
+        inbox.once('billing', async (values, { attempt }, tx) => {
+          for (const { data } of values) await act(tx, data);
+          if (attempt === 1) throw new Error('not yet');
+        }),
+        { retry: { attempts: 2 } },
+      );
+    for (const n of [1, 1, 2]) await bus.publish('a', n, { id: 'same', source: `shop-${n}` });
+    expect(await effects()).toEqual([1, 2]);
   });
 
   it('refuses a piped value that is no event', async () => {

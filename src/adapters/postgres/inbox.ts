@@ -59,16 +59,44 @@ const TWO_WEEKS_MS = 14 * 24 * 3_600_000;
 const RECORDS_PER_PRUNE = 500;
 const PRUNE_LIMIT = 2 * RECORDS_PER_PRUNE;
 
-/** The events that a handler's value stands for. Anything else has no identity of its own to record. */
-function eventsIn(value: unknown, { events }: OnceContext): BusEvent[] {
+/** For each event, the one value that stands for it: itself, or a copy that a pipe has made. */
+type StandIns = WeakMap<BusEvent, unknown>;
+
+const splitError = (): Error =>
+  new PermanentError('inbox.once: the pipe made several values of one event. Split it in the handler');
+
+/**
+ * The items of a handler's value, each with the event that it stands for. Anything else has no identity of
+ * its own to record, and a second part of one event would be skipped as a duplicate.
+ */
+function eventsIn(value: unknown, { events }: OnceContext, standIns: StandIns): Map<unknown, BusEvent> {
+  const byId = new Map<unknown, BusEvent[]>();
+  for (const event of events) byId.set(event.id, [...(byId.get(event.id) ?? []), event]);
   const items: unknown[] = Array.isArray(value) ? value : [value];
-  const ids = new Set<unknown>(events.map(({ id }) => id));
   const isEvent = (item: unknown): item is BusEvent =>
-    isObject(item) && ids.has(item.id) && typeof item.topic === 'string';
-  if (items.length > 0 && items.every(isEvent)) return items;
-  throw new PermanentError(
-    'inbox.once: the pipe must hand over events, or a batch of them. Take their data in the handler',
-  );
+    isObject(item) && byId.has(item.id) && typeof item.topic === 'string';
+  if (items.length === 0 || !items.every(isEvent)) {
+    throw new PermanentError(
+      'inbox.once: the pipe must hand over events, or a batch of them. Take their data in the handler',
+    );
+  }
+
+  function originalOf(item: BusEvent): BusEvent {
+    const namesakes = byId.get(item.id)!;
+    const free = namesakes.filter((event) => !standIns.has(event));
+    const original =
+      namesakes.find((event) => standIns.get(event) === item) ??
+      free.find(({ source }) => source === item.source) ??
+      free[0];
+    if (original) {
+      standIns.set(original, item);
+      return original;
+    }
+    // This fails the earlier part too, unless its handler has begun.
+    for (const event of namesakes) standIns.set(event, undefined);
+    throw splitError();
+  }
+  return new Map(items.map((item) => [item, originalOf(item)]));
 }
 
 /** A handler's work may also be an Observable or an async generator, which must run before the commit. */
@@ -156,12 +184,15 @@ export function createInbox<P extends Pool>(pool: P, options: InboxOptions = {})
     once(name, handler) {
       check('inbox.once', 'name', name, aName);
       check('inbox.once', 'handler', handler, aHandler);
+      const standIns: StandIns = new WeakMap();
       const handleOnce = async (value: Parameters<typeof handler>[0], ctx: OnceContext): Promise<void> => {
-        const events = eventsIn(value, ctx);
+        const events = eventsIn(value, ctx, standIns);
         const { signal } = ctx;
         const work = async (client: PoolClient): Promise<void> => {
-          const fresh = await record(client, name, events);
-          if (fresh.length === 0) return;
+          const recorded = new Set(await record(client, name, [...events.values()]));
+          if (recorded.size === 0) return;
+          if ([...events].some(([item, event]) => standIns.get(event) !== item)) throw splitError();
+          const fresh = [...events].filter(([, event]) => recorded.has(event)).map(([item]) => item);
           const given = (Array.isArray(value) ? fresh : value) as typeof value;
           await lend(client, (tx) => finish(handler(given, ctx as never, tx as never), signal));
         };

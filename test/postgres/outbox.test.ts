@@ -1,10 +1,13 @@
 import type { BusEvent } from 'headgate';
 import { createOutbox } from 'headgate/postgres';
+import { redisTransport } from 'headgate/redis';
 import { createTransport, RefusedError, type TransportOptions } from 'headgate/transport';
+import { Redis } from 'ioredis';
 import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startProxy } from '../transports/proxy.js';
+import { redisIsInstalled, startRedis } from '../transports/servers/redis.js';
 import { busWith, poolOn, range, signal, tablesOn, until, useServer, withPostgres } from './support.js';
 
 type Sent = Omit<BusEvent<any>, 'time'> & { type: string; time: string; partitionkey?: string };
@@ -244,6 +247,22 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       expect(await outbox.deadLetters.count()).toBe(0);
     });
 
+    it.skipIf(!redisIsInstalled())('uses no attempt while Redis denies the user every write', async () => {
+      const redis = await startRedis();
+      const admin = new Redis(redis.url);
+      onTestFinished(() => (admin.disconnect(), redis.stop()));
+      await admin.call('ACL', 'SETUSER', 'app', 'on', '>secret', '~*', '+@all', '-xadd');
+      const { addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);
+      await addNumbers(3, () => 'k');
+      const transport = redisTransport({ url: redis.url.replace('//', '//app:secret@') });
+      const { warnings } = relayTo({ transport }, { maxDeliveries: 1 });
+      await until(() => warnings.length > 0);
+      expect(warnings[0]!.code).toBe('outbox-stalled');
+      await admin.call('ACL', 'SETUSER', 'app', '+xadd');
+      await emptied();
+      expect([await admin.xlen('headgate'), await outbox.deadLetters.count()]).toEqual([3, 0]);
+    });
+
     it('sends other keys past one that the broker keeps failing', async () => {
       const { pool, addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);
       let failing = true;
@@ -300,24 +319,27 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       expect(broker.sent).toHaveLength(51);
     });
 
-    it('at stop, finishes the send that has begun and gives back the rest', async () => {
-      const { addNumbers, outbox, relayTo } = await tablesOn(server.url);
-      const [begun, open] = [signal(), signal()];
-      const broker = fakeBroker(() => (begun.resolve(), open));
-      await addNumbers(5, () => 'k');
-      const { relay } = relayTo({ transport: broker.transport() });
-      await begun;
-      expect(await outbox.depth()).toMatchObject({
-        waiting: 0,
-        unacknowledged: 5,
-        oldestAgeMs: expect.any(Number),
-      });
-      const stopped = relay.stop();
-      open.resolve();
-      await stopped;
-      expect(broker.data()).toEqual([0]);
-      expect(await outbox.depth()).toMatchObject({ waiting: 4, unacknowledged: 0 });
-    });
+    it.each(['stop', 'shutdown'])(
+      'at %s, finishes the send that has begun and gives back the rest',
+      async (how) => {
+        const { addNumbers, outbox, relayTo } = await tablesOn(server.url);
+        const [begun, open] = [signal(), signal()];
+        const broker = fakeBroker(() => (begun.resolve(), open));
+        await addNumbers(5, () => 'k');
+        const { bus, relay } = relayTo({ transport: broker.transport() });
+        await begun;
+        expect(await outbox.depth()).toMatchObject({
+          waiting: 0,
+          unacknowledged: 5,
+          oldestAgeMs: expect.any(Number),
+        });
+        const stopped = how === 'stop' ? relay.stop() : bus.shutdown();
+        open.resolve();
+        await stopped;
+        expect(broker.data()).toEqual([0]);
+        expect(await outbox.depth()).toMatchObject({ waiting: 4, unacknowledged: 0 });
+      },
+    );
 
     it.each(['fail', 'silence'] as const)(
       'takes over from a relay whose connection meets a %s',
@@ -357,6 +379,23 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       await add('after', poolOn(server.url));
       await until(() => broker.data().includes('after'));
       expect(broker.sent.map(({ id }) => id).join()).toMatch(/^first,(last,){1,2}after$/);
+    });
+
+    it('does not let a silent database hold up the shutdown', async () => {
+      const { addNumbers, schema, relayTo } = await tablesOn(server.url);
+      const proxy = await startProxy(server.url);
+      onTestFinished(() => proxy.stop());
+      const broker = fakeBroker(() => proxy.silence());
+      await addNumbers(1);
+      const far = createOutbox<Record<string, any>>(poolOn(proxy.url), { schema });
+      const { bus, warnings } = relayTo({ transport: broker.transport() }, NEVER_POLL, far);
+      await until(() => broker.sent.length > 0);
+      vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+      onTestFinished(() => void vi.useRealTimers());
+      const shutdown = bus.shutdown();
+      await vi.advanceTimersByTimeAsync(5001);
+      await shutdown;
+      expect(warnings).toMatchObject([{ message: expect.stringContaining('may be sent again') }]);
     });
 
     it('stops at once while it waits for a connection', async () => {

@@ -7,10 +7,12 @@ import { backoff, brokerBackoff } from '../../bus/transport/backoff.js';
 import { decode } from '../../bus/transport/codec.js';
 import type { ConnectionState } from '../../bus/transport/connector.js';
 import type { BrokerTransport } from '../../bus/transport/create-transport.js';
-import { TransportError } from '../../bus/transport/errors.js';
+import { isDenial, TransportError } from '../../bus/transport/errors.js';
+import { joinShutdown } from '../../bus/transport/feed-bus.js';
 import { writeLetter } from '../../bus/transport/letter.js';
 import type { Settings } from '../../bus/transport/options.js';
 import { Reporter } from '../../bus/transport/reporter.js';
+import { CLOSE_TIMEOUT_MS } from '../../bus/transport/session.js';
 import { BacklogFullError } from '../../engine/errors.js';
 import { messageOf } from '../../support/message-of.js';
 import { Claims, type ClaimedRow } from './claims.js';
@@ -46,6 +48,8 @@ export class Sender {
   readonly #stopping = new AbortController();
   readonly #ended: Promise<void>;
   #claims: Claims | undefined;
+  /** Ends the present connection. */
+  #life: AbortController | undefined;
   #brokerStatus: ConnectionState['status'] = 'connected';
   /** Connections to the database that have failed since the last batch. */
   #failures = 0;
@@ -58,7 +62,7 @@ export class Sender {
     this.#settings = settings;
     this.#report = new Reporter({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) });
 
-    const watch = internals.closing$.subscribe(() => void this.stop());
+    const watch = joinShutdown(bus, { stop: () => void this.stop(), close: () => this.#close() });
     watch.add(
       (internals.transport as Partial<BrokerTransport>).state$?.subscribe(({ status }) => {
         this.#brokerStatus = status;
@@ -75,6 +79,14 @@ export class Sender {
     return this.#ended;
   }
 
+  /** The bus's shutdown waits until what was sent is deleted, but not for long. */
+  async #close(): Promise<void> {
+    const giveUp = (): void => this.#life?.abort(new Error(`no answer in ${CLOSE_TIMEOUT_MS} ms`));
+    const timer = setTimeout(giveUp, CLOSE_TIMEOUT_MS);
+    await this.#ended;
+    clearTimeout(timer);
+  }
+
   get #isStopped(): boolean {
     return this.#stopping.signal.aborted;
   }
@@ -84,14 +96,17 @@ export class Sender {
       try {
         await this.#useOneConnection();
       } catch (error) {
-        this.#report.unlessRepeated('outbox-unreachable', `The relay will try again. ${messageOf(error)}`);
+        const next = this.#isStopped
+          ? "The relay's last events may be sent again"
+          : 'The relay will try again';
+        this.#report.unlessRepeated('outbox-unreachable', `${next}. ${messageOf(error)}`);
         await sleep(brokerBackoff(++this.#failures), undefined, this.#stopping).catch(noop);
       }
     }
   }
 
   async #useOneConnection(): Promise<void> {
-    const life = new AbortController();
+    const life = (this.#life = new AbortController());
     const context = { signal: life.signal, lost: (error: unknown): void => life.abort(error) };
     try {
       const connection = await this.#unlessStopped(OwnConnection.open(this.#config, context));
@@ -176,10 +191,10 @@ export class Sender {
     return result;
   }
 
-  /** A refusal is the row's own fault, unless it is the connection that the broker refuses. */
+  /** A refusal is the row's own fault, unless it is the connection or the user that the broker refuses. */
   #isOutage(error: unknown): boolean {
     if (error instanceof TransportError)
-      return error.code !== 'refused' || this.#brokerStatus !== 'connected';
+      return error.code !== 'refused' || isDenial(error) || this.#brokerStatus !== 'connected';
     return error instanceof BacklogFullError || error instanceof BusClosedError;
   }
 

@@ -1,5 +1,5 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { RefusedError } from '../../bus/transport/errors.js';
+import { DeniedError } from '../../bus/transport/errors.js';
 import type { ConnectionContext } from '../../bus/transport/transport.js';
 
 export interface Config {
@@ -19,9 +19,9 @@ export interface Config {
 /** Within a script, each version of Redis has its own words for NOPERM. */
 const FINAL = /\b(WRONGPASS|NOAUTH|NOPERM|WRONGTYPE|The user executing the script|ACL failure in script)\b/;
 
-/** Marks the replies that the same request would get again. */
+/** Marks the replies that the same request would get again, whatever its data. */
 export const classify = (error: Error): Error =>
-  FINAL.test(error.message) ? new RefusedError(error.message) : error;
+  FINAL.test(error.message) ? new DeniedError(error.message) : error;
 
 const SOCKET_TIMEOUT_MS = 15_000;
 

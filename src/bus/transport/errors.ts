@@ -19,6 +19,21 @@ export class RefusedError extends Error {
   override readonly name = 'RefusedError';
 }
 
+/** A refusal of the user or the destination, which every other message would get too. */
+export class DeniedError extends RefusedError {}
+
+const denials = /* @__PURE__ */ new WeakSet<TransportError>();
+
+/** Whether it comes of a `DeniedError`. */
+export const isDenial = (error: TransportError): boolean => denials.has(error);
+
+/** The same error, with another message. */
+export function reworded(error: TransportError, message: string): TransportError {
+  const copy = new TransportError(error.code, message);
+  if (isDenial(error)) denials.add(copy);
+  return copy;
+}
+
 export function withoutSecrets(text: string, { secrets = [] }: Transport): string {
   return secrets.reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, '***') : rest), text);
 }
@@ -26,8 +41,10 @@ export function withoutSecrets(text: string, { secrets = [] }: Transport): strin
 /** The driver's own error is not kept as the `cause`, because its fields can hold a password. */
 export function driverError(transport: Transport, error: unknown): TransportError {
   if (error instanceof TransportError) return error;
-  return new TransportError(
+  const wrapped = new TransportError(
     error instanceof RefusedError ? 'refused' : 'failed',
     `${transport.name}: ${withoutSecrets(messageOf(error), transport)}`,
   );
+  if (error instanceof DeniedError) denials.add(wrapped);
+  return wrapped;
 }

@@ -1,6 +1,7 @@
-import { BehaviorSubject, type Observable } from 'rxjs';
+import { BehaviorSubject, Subscription, type Observable } from 'rxjs';
 import { BusClosedError } from '../errors.js';
 import { internalsOf } from '../internals.js';
+import type { TransportLink } from '../transport-link.js';
 import type { ConnectionState } from './connector.js';
 import { createLink } from './link.js';
 import type { Settings } from './options.js';
@@ -14,6 +15,13 @@ export interface Feed {
   readonly start: () => Promise<void>;
   /** Gives back what has not begun, waits for the rest, and closes. The bus's shutdown does the same. */
   readonly stop: () => Promise<void>;
+}
+
+/** Until it is unsubscribed, the bus's shutdown stops `link`, and waits for it to close. */
+export function joinShutdown(bus: object, link: Pick<TransportLink, 'stop' | 'close'>): Subscription {
+  const { links } = internalsOf(bus).publisher.core;
+  links.add(link);
+  return new Subscription(() => links.delete(link));
 }
 
 /** Delivers a group's messages to a bus that does not publish to that broker, by the rules of any transport. */
@@ -33,11 +41,11 @@ export function feedBus(bus: object, transport: Transport, settings: Settings): 
     stop: () => inbox.stop(),
     close: () =>
       (closed ??= close().then(() => {
-        core.links.delete(link);
+        joined.unsubscribe();
         state.complete();
       })),
   };
-  core.links.add(link);
+  const joined = joinShutdown(bus, link);
 
   return {
     state$: state.asObservable(),

@@ -4,7 +4,7 @@ import type { BusEvent } from '../events.js';
 import { brokerBackoff } from './backoff.js';
 import { encode } from './codec.js';
 import type { Connector, LinkParts } from './connector.js';
-import { driverError, TransportError } from './errors.js';
+import { driverError, reworded, TransportError } from './errors.js';
 import type { Session } from './session.js';
 import type { TransportStats } from './stats.js';
 import type { OutgoingMessage } from './transport.js';
@@ -90,7 +90,8 @@ export class Outbox {
     this.#session = undefined;
     this.#retryAlarm.clear();
     const why = `the bus shut down before the broker confirmed it${this.#connector.excuse}`;
-    for (const send of sends) this.#giveUp(send, 'closed', why);
+    const error = new TransportError('closed', why);
+    for (const send of sends) this.#giveUp(send, error);
     this.#reportUnsent(
       sends.filter(({ deadline }) => deadline === undefined),
       why,
@@ -107,7 +108,7 @@ export class Outbox {
   #follow(): void {
     const { session, lastError } = this.#connector;
     if (lastError?.code === 'refused') {
-      for (const { value: send } of this.#timed.toArray()) this.#giveUp(send, 'refused', lastError.message);
+      for (const { value: send } of this.#timed.toArray()) this.#giveUp(send, lastError);
     }
     this.#session = session;
     if (!session) return;
@@ -159,7 +160,7 @@ export class Outbox {
   #fail(send: Send, error: TransportError): void {
     const { report } = this.#parts;
     if (send.deadline !== undefined || error.code === 'refused') {
-      this.#giveUp(send, error.code, error.message);
+      this.#giveUp(send, error);
       if (send.deadline === undefined) this.#reportUnsent([send], error.message);
     } else if (this.#failed.push(send) === 1) {
       this.#retryAlarm.ringBy(
@@ -179,14 +180,14 @@ export class Outbox {
     const why = `the broker did not confirm it in ${settings.sendTimeoutMs} ms${this.#connector.excuse}`;
     for (let send; (send = this.#timed.first?.value);) {
       if (send.deadline! > now) return this.#deadlineAlarm.ringBy(send.deadline!);
-      this.#giveUp(send, 'timeout', why);
+      this.#giveUp(send, new TransportError('timeout', why));
     }
   }
 
-  #giveUp(send: Send, code: TransportError['code'], why: string): void {
+  #giveUp(send: Send, why: TransportError): void {
     this.#stats.unsent++;
     this.#remove(send);
-    send.reject(new TransportError(code, `Cannot publish '${send.event.topic}': ${why}`));
+    send.reject(reworded(why, `Cannot publish '${send.event.topic}': ${why.message}`));
   }
 
   #remove(send: Send): void {

@@ -3,7 +3,7 @@ import { driverError, TransportError, withoutSecrets } from './errors.js';
 import type { Connection, Transport } from './transport.js';
 
 /** How long a connection may take to close in good order. */
-const CLOSE_TIMEOUT_MS = 5000;
+export const CLOSE_TIMEOUT_MS = 5000;
 
 export interface SessionHooks {
   readonly scheduler: SchedulerLike;

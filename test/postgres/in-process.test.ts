@@ -1,5 +1,5 @@
 import { PermanentError } from 'headgate';
-import { batch } from 'headgate/operators';
+import { batch, mode } from 'headgate/operators';
 import { createOutbox } from 'headgate/postgres';
 import { distinct } from 'rxjs';
 import { describe, expect, it } from 'vitest';
@@ -113,6 +113,25 @@ describe.skipIf(!withPostgres)('the relay of a bus with no transport', () => {
       expect(await outbox.depth()).toMatchObject({ waiting: 4, unacknowledged: 0, retrying: 0 });
     },
   );
+
+  it('at stop, gives back a row that reaches a batch only afterwards', async () => {
+    const { addNumbers, outbox, relayTo } = await tablesOn(server.url);
+    const { bus, relay } = relayTo();
+    const [begun, open] = [signal(), signal()];
+    bus
+      .from('n')
+      .pipe(
+        mode('queued', () => (begun.resolve(), open)),
+        batch({ size: 10, maxWaitMs: 3_600_000 }),
+      )
+      .listen(() => {});
+    await addNumbers(1);
+    await begun;
+    const stopped = relay.stop();
+    open.resolve();
+    await stopped;
+    expect(await outbox.depth()).toMatchObject({ waiting: 1, unacknowledged: 0 });
+  });
 
   it('loses nothing to a pipe or a throttle when a later relay brings back what stop gave up', async () => {
     const { addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);

@@ -90,10 +90,14 @@ export class BrokerDelivery extends Delivery {
     return isKept;
   }
 
-  /** Cancels its jobs that have not begun, or only those in windows and batches. */
+  /**
+   * Cancels all its jobs but those whose handler has begun, or only those in windows and batches. What a
+   * running `project` emitted could replace its own redelivery in a window.
+   */
   withdraw(which: 'waiting' | 'held'): void {
+    const isInHandler = (job: Job): boolean => job.scope === this.entry.listener.executor && hasBegun(job);
     for (const job of [...this.jobs].reverse()) {
-      if (which === 'held' ? job.work?.heldIn : !hasBegun(job)) job.settle('cancelled');
+      if (which === 'held' ? job.work?.heldIn : !isInHandler(job)) job.settle('cancelled');
     }
   }
 

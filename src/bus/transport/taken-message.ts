@@ -66,9 +66,7 @@ export class TakenMessage implements WorkOwner, Holder, Chained<TakenMessage> {
       message.work.pending++;
     }
     // From the back, so that withdrawing one delivery does not let the next in its line begin.
-    for (const message of [...messages].reverse()) {
-      for (const dispatch of message.work.dispatches) message.withdraw(dispatch);
-    }
+    for (const message of [...messages].reverse()) message.withdrawAll();
     for (const { work } of messages) work.finishPending();
   }
 
@@ -100,8 +98,14 @@ export class TakenMessage implements WorkOwner, Holder, Chained<TakenMessage> {
     const isBusy = work.pending > 0 || work.isIn('active');
     const isHolding = !isBusy && (work.isIn('batch') || work.isIn('window'));
     this.setHeld(isHolding && !this.isLeaving && this.session !== undefined);
+    // It was in a `project` when it was given back, and an operator is on the stack now.
+    if (isHolding && this.isLeaving) void Promise.resolve().then(() => this.withdrawAll());
     if (!isBusy && !isHolding) this.end();
     this.parts.changes.announce();
+  }
+
+  private withdrawAll(): void {
+    for (const dispatch of this.work.dispatches) this.withdraw(dispatch);
   }
 
   private setHeld(isHeld: boolean): void {

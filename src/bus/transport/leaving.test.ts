@@ -1,0 +1,48 @@
+import { describe, expect, it } from 'vitest';
+import { latch, rig } from '../../../test/support/core.js';
+import { memoryTransport } from '../../adapters/memory/index.js';
+import { createSemaphore, debounce, gate } from '../../operators/index.js';
+import { faultsOf } from './faults.js';
+
+const HOUR = 3_600_000;
+
+describe('an event that is in a gate when its connection is lost', () => {
+  /** The first pass through the gate lasts until `open`. */
+  async function scene(prefetch: number, windowMs: number) {
+    const transport = memoryTransport({ prefetch });
+    const { bus, advance, log } = rig({ transport });
+    const { opened, open } = latch();
+    let passes = 0;
+    bus
+      .from('a')
+      .pipe(
+        gate(createSemaphore(5), async (event) => (passes++ === 0 && (await opened), event)),
+        debounce(windowMs),
+      )
+      .listen(({ data }) => {
+        if (log.push(data) === 1) throw new Error('not yet');
+      });
+    bus.on('b', ({ data }) => log.push(data));
+    await bus.start();
+    await bus.publish('a', 'a');
+    await advance(1);
+    faultsOf(transport).disconnect();
+    await advance(1000);
+    open();
+    await advance(1);
+    return { bus, advance, log };
+  }
+
+  it('does not go on to fill prefetch from within a window', async () => {
+    const { bus, advance, log } = await scene(1, HOUR);
+    await bus.publish('b', 'b');
+    await advance(1000);
+    expect(log).toEqual(['b']);
+  });
+
+  it("does not go on to take its redelivery's place, where its failure could not be stored", async () => {
+    const { advance, log } = await scene(10, 5000);
+    await advance(HOUR);
+    expect(log).toEqual(['a', 'a']);
+  });
+});

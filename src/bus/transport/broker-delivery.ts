@@ -2,6 +2,7 @@ import { noop } from 'rxjs';
 import { hold } from '../../engine/holding.js';
 import type { Job } from '../../engine/job.js';
 import type { Ending, HoldKind, Reached, Ticket, TicketHolder } from '../../engine/ticket.js';
+import type { BusEvent } from '../events.js';
 import { Delivery, deliveriesOf } from '../listening/delivery.js';
 import type { Publication } from '../publishing/publication.js';
 import type { WindowExit } from './port.js';
@@ -68,10 +69,16 @@ export class BrokerDelivery extends Delivery {
     this.watcher.phaseChanged();
   }
 
-  /** Under `restart`, a redelivery gives way to any other event that is no older. */
+  /**
+   * Under `restart`, a redelivery gives way to any other event that is no older. Never to its own run from
+   * a lost connection, whose failure could not be stored.
+   */
   yieldsTo(other: Ticket): boolean {
-    const { time } = this.publication.event;
-    return !!this.redelivery && deliveriesOf(other).some(({ publication }) => publication.event.time >= time);
+    if (!this.redelivery) return false;
+    const own = this.publication.event;
+    const events = deliveriesOf(other).map(({ publication }) => publication.event);
+    const isOwn = ({ id, source }: BusEvent): boolean => id === own.id && source === own.source;
+    return !events.some(isOwn) && events.some(({ time }) => time >= own.time);
   }
 
   keeps(holder: TicketHolder, pass: () => void): boolean {

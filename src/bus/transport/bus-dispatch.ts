@@ -1,4 +1,4 @@
-import { isFailure, REPLACED } from '../../engine/outcome.js';
+import { isFailure, REPLACED, type Outcome } from '../../engine/outcome.js';
 import type { Reached } from '../../engine/ticket.js';
 import type { Core } from '../core.js';
 import type { BusEvent } from '../events.js';
@@ -52,6 +52,10 @@ export class Returning {
     return listeners;
   }
 }
+
+/** By `single`, or by a full line that keeps its oldest. */
+const wasTurnedAway = (outcome: Outcome | undefined, { options }: Listener): boolean =>
+  outcome === 'suppressed' || (outcome === 'queueDropped' && options.overflow !== 'drop_oldest');
 
 function endBatchesOf({ pipe }: Listener): void {
   for (const { batchEnds } of pipe?.stages ?? []) for (const end of batchEnds) end();
@@ -135,8 +139,8 @@ export class BusDispatch implements Dispatch, DeliveryWatcher {
     const { redelivery, entry } = delivery;
     if (outcome && isFailure(outcome)) watcher.failed(entry.id, error);
     else if (outcome === 'cancelled' && error !== REPLACED) watcher.cutOff(entry.id, delivery.hasBegun);
-    // Under `single`, a redelivery waits for a moment when the listener is free.
-    else if (outcome === 'suppressed' && redelivery) watcher.cutOff(entry.id, false);
+    // A redelivery waits for a moment when the listener is free. Its own earlier run may be what is in the way.
+    else if (redelivery && wasTurnedAway(outcome, entry.listener)) watcher.cutOff(entry.id, false);
     else if (!outcome && redelivery === 'handler') {
       watcher.failed(entry.id, new Error('its filter or its pipe swallowed the redelivery'));
     } else {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { latch, rig } from '../../../test/support/core.js';
 import { memoryTransport } from '../../adapters/memory/index.js';
-import { createSemaphore, debounce, gate } from '../../operators/index.js';
+import { batch, createSemaphore, debounce, gate } from '../../operators/index.js';
 import { faultsOf } from './faults.js';
 
 const HOUR = 3_600_000;
@@ -46,3 +46,30 @@ describe('an event that is in a gate when its connection is lost', () => {
     expect(log).toEqual(['a', 'a']);
   });
 });
+
+it.each([
+  [1, { mode: 'restart' }],
+  [2, { mode: 'restart' }],
+  [1, { mode: 'single' }],
+  [1, { mode: 'queued', maxQueued: 0 }],
+] as const)(
+  'a batch of %i under %j is not dropped for its own run from a lost connection',
+  async (size, options) => {
+    const transport = memoryTransport();
+    const { bus, advance, log } = rig({ transport });
+    bus
+      .from('a')
+      .pipe(batch({ size, maxWaitMs: HOUR }))
+      .listen(async (events, ctx) => {
+        const isFirst = log.push(events.length) === 1;
+        await ctx.sleep(5000);
+        if (isFirst) throw new Error('not yet');
+      }, options);
+    await bus.start();
+    for (let n = 0; n < size; n++) await bus.publish('a', n);
+    await advance(1);
+    faultsOf(transport).disconnect();
+    await advance(HOUR);
+    expect([log, bus.stats().outcomes.handled]).toEqual([[size, size], size]);
+  },
+);

@@ -84,6 +84,7 @@ const admission = option(
 const overlap = option(
   { mode: 'queued' },
   { mode: 'queued', maxQueued: 1 },
+  { mode: 'queued', maxQueued: 0 },
   { mode: 'single' },
   { mode: 'restart' },
   { concurrency: 2 },

@@ -16,7 +16,10 @@ describe('an event that is in a gate when its connection is lost', () => {
     bus
       .from('a')
       .pipe(
-        gate(createSemaphore(5), async (event) => (passes++ === 0 && (await opened), event)),
+        gate(createSemaphore(5), async (event) => {
+          if (passes++ === 0) await opened;
+          return event;
+        }),
         debounce(windowMs),
       )
       .listen(({ data }) => {

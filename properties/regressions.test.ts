@@ -1,7 +1,7 @@
 /* The shrunk counterexample of each fault that a property has found. */
-import { batch } from 'headgate/operators';
+import { batch, createSemaphore, gate } from 'headgate/operators';
 import { createTestBus } from 'headgate/testing';
-import { defer, groupBy, mergeMap } from 'rxjs';
+import { defer, groupBy, map, mergeMap, timer } from 'rxjs';
 import { expect, it } from 'vitest';
 
 const turnsOut = (promise: Promise<unknown>, bus) =>
@@ -90,20 +90,25 @@ it('cancels a value that leaves its batch just as its listener is removed', asyn
   expect(bus.stats().outcomes).toEqual({ handled: 3, cancelled: 2 });
 });
 
-it("cancels what one group's batch holds when the listener's removal has emptied another's", async () => {
-  const bus = createTestBus();
-  const batches = (group) => group.pipe(batch({ size: 9, maxWaitMs: 10 }));
+it("cancels what one group's batch holds in a drain, when its listener is removed", async () => {
+  const bus = createTestBus({ maxConcurrentDispatches: 1 });
+  const slowly = gate(createSemaphore(1), (events) => timer(3, bus.scheduler).pipe(map(() => events)));
   const listener = bus
     .from('a')
     .pipe(
-      groupBy(({ data }) => data % 2),
-      mergeMap(batches),
+      groupBy(({ data }) => data),
+      mergeMap((group) => group.pipe(batch({ size: 2, maxWaitMs: 100 }))),
+      groupBy(([{ data }]) => data),
+      mergeMap((group) => group.pipe(slowly)),
     )
-    .listen(([{ data }], ctx) => (data === 1 ? ctx.sleep(100) : listener.unsubscribe()), { mode: 'queued' });
-  bus.on('b', async (_, ctx) => (await ctx.sleep(1), await ctx.publish('a', 3), ctx.publish('a', 4)));
-  for (const n of [1, 2]) void bus.publish('a', n);
+    .listen(async () => listener.unsubscribe());
+  bus.on('b', async (_, ctx) => {
+    await ctx.sleep(4);
+    void ctx.publish('a', 0);
+  });
+  for (const n of [0, 0, 1, 1]) void bus.publish('a', n);
   void bus.publish('b', 0);
   void bus.shutdown();
   await bus.advance(200);
-  expect(bus.stats().outcomes).toEqual({ handled: 3, cancelled: 2 });
+  expect(bus.stats().outcomes).toEqual({ handled: 3, cancelled: 3 });
 });

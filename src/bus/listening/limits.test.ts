@@ -127,7 +127,9 @@ it.each([
 it('does not grow the stack along a chain of handlers that each return their publish', async () => {
   const { bus } = rig({ maxConcurrentDispatches: 1 });
   bus.on('page', ({ data }, ctx) => data > 0 && ctx.publish('page', data - 1));
-  bus.on('book', async (_, ctx) => void (await ctx.publish('page', 3000)));
+  bus.on('book', async (_, ctx) => {
+    await ctx.publish('page', 3000);
+  });
   bus.on('shelf', (_, ctx) => ctx.publish('book', 0));
   await bus.publish('shelf', 0);
   expect(bus.stats().outcomes).toEqual({ handled: 3003 });

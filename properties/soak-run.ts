@@ -31,7 +31,7 @@ for (const [index, claim] of chosen.entries()) {
   try {
     // A seed each, or the claims that share a generator would all see the same systems.
     await prove(claim, { seed: seed + index, runs });
-    if (!claim.otherCases) passed += runs;
+    if (counted.includes(claim)) passed += runs;
     console.log(
       `${claim.name.padEnd(22)}${runs.toLocaleString('en').padStart(10)} ${claim.otherCases ?? 'systems'}`,
     );

@@ -5,7 +5,7 @@ import { anySystem, isShortLived, matches, passesFilter, pipes, type System } fr
 
 function ensureDelivered({ world, letters }: Result, event: number, index: number) {
   const plan = world.system.listeners[index]!;
-  const { finished, succeeded, excuse, runs, ranAfterSuccess } = world.fate(event, index);
+  const { finished, succeeded, lostPart, excuse, runs, ranAfterSuccess } = world.fate(event, index);
   const name = `L${index}`;
   const isDead = letters.some(
     ({ id, listener }) => id === String(event) && (listener?.name ?? name) === name,
@@ -14,7 +14,7 @@ function ensureDelivered({ world, letters }: Result, event: number, index: numbe
   const isExact = world.isCalm && world.system.broker.postpone === 'works';
   const isOwed = !isShortLived(plan) || (runs > 0 && isExact);
   // One part of an event may be dropped by choice while the other is handled.
-  const isHandled = finished.size >= (pipes(plan, 'split') && !succeeded ? 2 : 1);
+  const isHandled = finished.size >= (pipes(plan, 'split') && !succeeded && !lostPart ? 2 : 1);
   ensure(isHandled || isDead || excuse || !isOwed, `Event ${event} was lost to ${name}`);
   ensure(!isExact || !ranAfterSuccess, `${name} ran event ${event} again after it had succeeded`);
 }

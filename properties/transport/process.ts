@@ -3,7 +3,7 @@ import { faultsOf } from 'headgate/testing';
 import { createTransport, type BrokerTransport } from 'headgate/transport';
 import { listen, type Host } from './listeners.js';
 import { overNetwork, type NetworkWatcher } from './network.js';
-import { hasWindow, isShortLived, matches, restarts, type Fault } from './system.js';
+import { hasWindow, isShortLived, matches, pipes, restarts, type Fault } from './system.js';
 import type { World } from './world.js';
 
 export const GROUP = 'group';
@@ -175,6 +175,8 @@ export class Process implements Host, NetworkWatcher {
     if (outcome === 'handled') fate.succeeded = true;
     else if (outcome === 'failed' || outcome === 'timedOut') fate.failures++;
     else if (outcome === 'backpressureDropped') fate.excuse = outcome;
+    // One part of an event may fill the line, so that the other is dropped.
+    else if (outcome === 'queueDropped' && pipes(plan, 'split') && seen.size === 1) fate.lostPart = true;
     // An event is dropped in favour of another, and never on account of itself.
     else if (seen.size > 1 && (outcome !== 'cancelled' || restarts(plan) || isShortLived(plan)))
       fate.excuse = outcome;

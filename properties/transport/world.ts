@@ -11,6 +11,8 @@ export class Fate {
   /** The bus counted it as handled. */
   succeeded = false;
   ranAfterSuccess = false;
+  /** The bus counted a part of it as dropped from a full line. */
+  lostPart = false;
   /** Why it need not be handled. */
   excuse: string | undefined;
 }

@@ -49,6 +49,12 @@ export class BrokerDelivery extends Delivery {
     return this.jobs.some(hasBegun);
   }
 
+  /** A scope gave it its outcome and ran none of its values, so it did not stand in its own way there. */
+  get wasShutOut(): boolean {
+    const ranIn = new Set(this.jobs.filter(hasBegun).map(({ scope }) => scope));
+    return this.jobs.some(({ outcome, scope }) => outcome === this.ending.outcome && !ranIn.has(scope));
+  }
+
   override retain(holder?: TicketHolder): void {
     this.references++;
     this.wasTaken = true;

@@ -1,4 +1,4 @@
-import { isFailure, REPLACED, type Outcome } from '../../engine/outcome.js';
+import { isFailure, REPLACED } from '../../engine/outcome.js';
 import type { Reached } from '../../engine/ticket.js';
 import type { Core } from '../core.js';
 import type { BusEvent } from '../events.js';
@@ -53,9 +53,12 @@ export class Returning {
   }
 }
 
-/** By `single`, or by a full line that keeps its oldest. */
-const wasTurnedAway = (outcome: Outcome | undefined, { options }: Listener): boolean =>
-  outcome === 'suppressed' || (outcome === 'queueDropped' && options.overflow !== 'drop_oldest');
+/** By `single`, or by a full line that keeps its oldest, for a cause that may pass. */
+function wasTurnedAway(delivery: BrokerDelivery): boolean {
+  const { outcome } = delivery.ending;
+  const keepsOldest = delivery.entry.listener.options.overflow !== 'drop_oldest';
+  return (outcome === 'suppressed' || (outcome === 'queueDropped' && keepsOldest)) && delivery.wasShutOut;
+}
 
 function endBatchesOf({ pipe }: Listener): void {
   for (const { batchEnds } of pipe?.stages ?? []) for (const end of batchEnds) end();
@@ -140,7 +143,7 @@ export class BusDispatch implements Dispatch, DeliveryWatcher {
     if (outcome && isFailure(outcome)) watcher.failed(entry.id, error);
     else if (outcome === 'cancelled' && error !== REPLACED) watcher.cutOff(entry.id, delivery.hasBegun);
     // A redelivery waits for a moment when the listener is free. Its own earlier run may be what is in the way.
-    else if (redelivery && wasTurnedAway(outcome, entry.listener)) watcher.cutOff(entry.id, false);
+    else if (redelivery && wasTurnedAway(delivery)) watcher.cutOff(entry.id, false);
     else if (!outcome && redelivery === 'handler') {
       watcher.failed(entry.id, new Error('its filter or its pipe swallowed the redelivery'));
     } else {

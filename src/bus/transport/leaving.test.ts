@@ -1,3 +1,4 @@
+import { mergeMap } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { latch, rig } from '../../../test/support/core.js';
 import { memoryTransport } from '../../adapters/memory/index.js';
@@ -76,3 +77,22 @@ it.each([
     expect([log, bus.stats().outcomes.handled]).toEqual([[size, size], size]);
   },
 );
+
+it('a redelivery whose own values overflow its line does not come again for ever', async () => {
+  const transport = memoryTransport();
+  const { bus, advance, log } = rig({ transport });
+  bus
+    .from('a')
+    .pipe(mergeMap(() => ['first', 'second']))
+    .listen(
+      async (part) => {
+        if (log.push(part) === 1) throw new Error('not yet');
+      },
+      { mode: 'queued', maxQueued: 0 },
+    );
+  await bus.start();
+  await bus.publish('a', 0);
+  await advance(60_000);
+  expect(log).toEqual(['first', 'first']);
+  expect(bus.stats().outcomes).toMatchObject({ failed: 1, queueDropped: 1 });
+});

@@ -33,6 +33,7 @@ export const limitFaults: Mutant[] = [
     edits: [
       ['engine/rate-limit.ts', 'super.join(job);', 'job.joinedAt = this.#clock.now(); $&'],
       ['engine/rate-limit.ts', 'this.#clock.now() + this.#perMs', 'job.joinedAt + this.#perMs'],
+      ['engine/rate-limit.ts', 'attempt.job?.lines?.pop();', 'const { job } = attempt; $&'],
     ],
   },
   fault(

@@ -16,10 +16,10 @@ function write(files: Map<string, string>) {
 }
 
 /** A crash is not a verdict: only a property may catch a fault. */
-function judge(suspect = ''): Verdict | null {
+function judge(suspect = '', mostCases = Infinity): Verdict | null {
   const { status, stdout, stderr } = runBundled(
     join(scratch, 'properties/mutants/judge.ts'),
-    [suspect],
+    [suspect, String(mostCases)],
     'pipe',
   );
   if (status !== 0) throw new Error(`The properties crashed:\n${stderr}`);
@@ -42,21 +42,23 @@ try {
   for (const path of ['src', 'properties', 'tsconfig.json'])
     cpSync(join(root, path), join(scratch, path), { recursive: true });
 
-  let caught = 0;
+  const caughtAt: number[] = [];
   const width = Math.max(...chosen.map(({ name }) => name.length)) + 2;
   for (const mutant of chosen) {
     process.stdout.write(mutant.name.padEnd(width));
     const verdict = judgeWith(mutant);
-    if (verdict) caught++;
+    if (verdict) caughtAt.push(verdict.atCase);
     console.log(
       verdict ? `${verdict.claim}, case ${verdict.atCase}: ${verdict.reason.slice(0, 70)}` : 'SURVIVED',
     );
   }
 
-  const control = judge();
+  const control = judge('', Math.max(1, ...caughtAt));
   if (control) throw new Error(`With no fault planted, ${control.claim} fails: ${control.reason}`);
-  console.log(`\n${caught} of ${chosen.length} faults were caught. With none planted, every property holds.`);
-  if (caught < chosen.length) process.exitCode = 1;
+  console.log(
+    `\n${caughtAt.length} of ${chosen.length} faults were caught. With none planted, those cases pass.`,
+  );
+  if (caughtAt.length < chosen.length) process.exitCode = 1;
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

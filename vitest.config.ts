@@ -14,8 +14,14 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['{src,properties,test,examples}/**/*.test.{ts,tsx}'],
     exclude: ['**/node_modules/**', 'test/package/**'],
+    projects: [
+      { extends: true, test: { name: 'units', include: ['{src,properties,examples}/**/*.test.{ts,tsx}'] } },
+      {
+        extends: true,
+        test: { name: 'systems', include: ['test/**/*.test.{ts,tsx}'], globalSetup: 'test/support/build.ts' },
+      },
+    ],
     maxWorkers: 2,
     // A Kafka client that waits for a dead broker holds one of libuv's threads, and its tests run side by side.
     env: { UV_THREADPOOL_SIZE: '16' },

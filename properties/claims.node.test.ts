@@ -2,7 +2,7 @@ import { it } from 'vitest';
 import { prove } from './claim.js';
 import { claims } from './claims/index.js';
 
-// The two claims about deadlock have files of their own.
-for (const claim of claims.filter(({ name }) => !name.startsWith('no-deadlock'))) {
+// That one has a file of its own, which is run on each version of Node.
+for (const claim of claims.filter(({ name }) => name !== 'no-deadlock-ambient')) {
   it(`${claim.name} holds`, { timeout: 300_000 }, () => prove(claim));
 }

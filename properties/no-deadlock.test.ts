@@ -1,6 +1,6 @@
-/* This file also runs in a browser, so nothing that it imports may need Node. */
+/* A short run that is repeated in browsers and other runtimes, so nothing that it imports may need Node. */
 import { it } from 'vitest';
-import { prove } from './claim.js';
+import { prove, trialFromEnvironment } from './claim.js';
 import { noDeadlock } from './claims/no-deadlock.js';
 
-it('no-deadlock holds', { timeout: 300_000 }, () => prove(noDeadlock));
+it('no-deadlock holds in this runtime', () => prove(noDeadlock, { ...trialFromEnvironment(), runs: 1000 }));

@@ -22,10 +22,9 @@ export function folderWith(files: Record<string, string | Uint8Array>) {
   return folder;
 }
 
-/** Starts the `headgate` command from source. */
+/** Starts the `headgate` command, which `build.ts` has built. */
 export function startCommand(args: string[], cwd: string, env: Record<string, string> = {}) {
-  const tsx = join(root, 'node_modules/tsx/dist/loader.mjs');
-  return startNode(['--import', tsx, join(root, 'src/cli/main.ts'), ...args], cwd, env);
+  return startNode([join(root, 'dist/cli/main.js'), ...args], cwd, env);
 }
 
 /** Starts a process that lasts no longer than the test. */

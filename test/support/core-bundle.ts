@@ -44,5 +44,5 @@ export async function bundleCoreTests() {
 export function expectAllPassed(report: any, facts = {}) {
   expect(report).toMatchObject({ failures: [], ...facts });
   expect(report.ran.length).toBeGreaterThan(150);
-  expect(report.ran).toContain('no-deadlock holds');
+  expect(report.ran).toContain('no-deadlock holds in this runtime');
 }

@@ -5,6 +5,9 @@ import { countedHandlers, timeEach } from '../measure.js';
 
 export const rounds = 5;
 
+/** Of the warm-up and of the timed run. With one, the compiler's work is most of what is timed. */
+const PASSES = 4;
+
 /** Each calls `handler` `size` times. */
 const scenarios = {
   async chain(size, handler) {
@@ -47,11 +50,11 @@ export async function measure({ scenario, size, total }, scale) {
   const handlers = countedHandlers();
   const handler = handlers.make();
   async function work() {
-    for (let done = 0; done < total; done += size) await scenarios[scenario](size * scale, handler);
+    for (let done = 0; done < PASSES * total; done += size) await scenarios[scenario](size * scale, handler);
   }
   await work();
-  const cost = await timeEach(total * scale, work);
-  handlers.expect(2 * total * scale);
+  const cost = await timeEach(PASSES * total * scale, work);
+  handlers.expect(2 * PASSES * total * scale);
   return cost;
 }
 

@@ -9,7 +9,7 @@ export default defineConfig({
         find: /^headgate\/(operators|testing|apps|monitor)$/,
         replacement: `${import.meta.dirname}/src/$1/index.ts`,
       },
-      { find: /^headgate\/transport$/, replacement: `${import.meta.dirname}/src/bus/transport/index.ts` },
+      { find: /^headgate\/transport$/, replacement: `${import.meta.dirname}/src/broker/index.ts` },
       { find: /^headgate\/(.+)$/, replacement: `${import.meta.dirname}/src/adapters/$1/index.ts` },
     ],
   },
@@ -19,7 +19,16 @@ export default defineConfig({
       { extends: true, test: { name: 'units', include: ['{src,properties,examples}/**/*.test.{ts,tsx}'] } },
       {
         extends: true,
-        test: { name: 'systems', include: ['test/**/*.test.{ts,tsx}'], globalSetup: 'test/support/build.ts' },
+        test: {
+          name: 'systems',
+          include: ['test/**/*.test.{ts,tsx}'],
+          exclude: ['**/*.long.test.ts'],
+          globalSetup: 'test/support/build.ts',
+        },
+      },
+      {
+        extends: true,
+        test: { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup: 'test/support/build.ts' },
       },
     ],
     maxWorkers: 2,

@@ -11,7 +11,7 @@ const parts = {
   listen: ['debounce', 'throttle', 'mode', 'gate'],
 };
 
-const CORE = /dist\/(support|engine|operators|bus(?!\/transport\/))\/|entry\.js$/;
+const CORE = /dist\/(support|engine|operators|bus)\/|entry\.js$/;
 
 async function bundle(name, from) {
   const entry = `${process.cwd()}/entry.js`;

@@ -1,8 +1,8 @@
 import { fault, type Mutant } from './plant.js';
 
-const DISPATCH = 'bus/transport/bus-dispatch.ts';
-const MESSAGE = 'bus/transport/taken-message.ts';
-const WORK = 'bus/transport/message-work.ts';
+const DISPATCH = 'broker/bus-dispatch.ts';
+const MESSAGE = 'broker/taken-message.ts';
+const WORK = 'broker/message-work.ts';
 const HOLDING = "const isHolding = !isBusy && (work.isIn('batch') || work.isIn('window'));";
 
 const broker = (name: string, ...edit: Mutant['edits'][number]) =>
@@ -75,19 +75,19 @@ export const transportFaults: Mutant[] = [
   broker('a pipe keeps its state after a lost connection', DISPATCH, 'this.#flows.add(entry);', ';'),
   broker(
     'a redelivery goes to every listener',
-    'bus/transport/bus-port.ts',
+    'broker/bus-port.ts',
     'if (note.listener && !(entry && isSameListener(entry.id, note.listener))) continue;',
     '',
   ),
   broker(
     'a delivery that is cut off uses an attempt',
-    'bus/transport/retry-rules.ts',
+    'broker/retry-rules.ts',
     'failures: note.failures, reached }',
     'failures: (note.failures ?? 0) + 1, reached }',
   ),
   broker(
     'a message that kills its process keeps coming',
-    'bus/transport/suspects.ts',
+    'broker/suspects.ts',
     'deaths < this.#parts.settings.maxDeliveries',
     'true',
   ),

@@ -28,7 +28,7 @@ export interface BusInternals {
   readonly state: 'open' | 'closing' | 'closed';
   readonly backlog: { readonly size: number; readonly limit: number; readonly full: boolean };
   readonly isIdle: boolean;
-  /** For `bus/transport` alone, which is a part of the bus that is bundled only where it is used. */
+  /** For `broker` alone, which is a part of the bus that is bundled only where it is used. */
   readonly publisher: Publisher;
   readonly semaphore: FairSemaphore;
   readonly transport: BusTransport | undefined;

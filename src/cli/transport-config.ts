@@ -1,4 +1,4 @@
-import type { BrokerTransport, TransportOptions } from '../bus/transport/index.js';
+import type { BrokerTransport, TransportOptions } from '../broker/index.js';
 import { aBoolean, oneOf, wholeNumber, type Rules } from '../support/check.js';
 import { messageOf } from '../support/message-of.js';
 import { aListOf, aTomlTable, isTable, someText, tableFaults } from './config-table.js';

@@ -1,4 +1,4 @@
-import { TransportError, type BrokerTransport } from '../bus/transport/index.js';
+import { TransportError, type BrokerTransport } from '../broker/index.js';
 import { isTable } from './config-table.js';
 import { CommandError } from './errors.js';
 import { readToml } from './read-toml.js';

@@ -1,6 +1,6 @@
 import type { Subscription } from 'rxjs';
 import type { BusTransport } from '../bus/transport-link.js';
-import type { BrokerTransport, ConnectionState } from '../bus/transport/index.js';
+import type { BrokerTransport, ConnectionState } from '../broker/index.js';
 import type { BrokerReport } from './broker-types.js';
 import { DepthGauge, noDepth } from './depth-gauge.js';
 

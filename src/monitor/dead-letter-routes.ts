@@ -1,5 +1,5 @@
 import { Hono, type Handler } from 'hono';
-import type { BrokerTransport, DeadLetter, DeadLetters } from '../bus/transport/index.js';
+import type { BrokerTransport, DeadLetter, DeadLetters } from '../broker/index.js';
 import { messageOf } from '../support/message-of.js';
 import type { DeadLetterPage, DeadLetterSummary } from './broker-types.js';
 import { clip } from './clip.js';

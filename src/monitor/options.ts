@@ -1,6 +1,6 @@
 import type { Store } from '../adapters/sqlite/records.js';
 import type { Bus, BusWarning } from '../bus/index.js';
-import type { DeadLetters } from '../bus/transport/index.js';
+import type { DeadLetters } from '../broker/index.js';
 import {
   aBoolean,
   aFunction,

@@ -1,4 +1,4 @@
-import type { BrokerTransport } from '../bus/transport/index.js';
+import type { BrokerTransport } from '../broker/index.js';
 
 /** The brokers that the command line can reach. */
 const SYSTEMS = ['redis', 'rabbitmq', 'kafka'];

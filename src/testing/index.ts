@@ -1,4 +1,4 @@
-export { faultsOf, type TransportFaults } from '../bus/transport/faults.js';
+export { faultsOf, type TransportFaults } from '../broker/faults.js';
 export { VirtualClock } from './virtual-clock.js';
 export * from './delivery/index.js';
 export * from './home/index.js';

@@ -11,7 +11,7 @@ const testFiles = ['src/support', 'src/engine', 'src/operators', 'src/bus']
       (file) => `./${folder}/${file}`,
     ),
   )
-  .filter((file) => !file.startsWith('./src/bus/transport/'))
+  .filter((file) => !file.startsWith('./src/broker/'))
   .filter((file) => file.endsWith('.test.ts') && !file.endsWith('.node.test.ts'))
   .concat('./properties/no-deadlock.test.ts');
 

@@ -6,7 +6,7 @@ import { memoryTransport } from 'headgate/memory';
 import { rabbitmqTransport } from 'headgate/rabbitmq';
 import { redisTransport } from 'headgate/redis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { loadDriver } from '../../src/bus/transport/driver.js';
+import { loadDriver } from '../../src/broker/driver.js';
 import { configFrom } from '../../src/cli/transport-source.js';
 import { transportFaults, transportFrom } from '../../src/cli/transport-config.js';
 import { folderWith } from '../support/command.js';

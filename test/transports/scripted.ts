@@ -4,7 +4,7 @@ import {
   type IncomingMessage,
   type StoredLetter,
   type TransportOptions,
-} from '../../src/bus/transport/index.js';
+} from '../../src/broker/index.js';
 import type { BusOptions } from '../../src/bus/index.js';
 import { never, rig, settle } from '../support/core.js';
 

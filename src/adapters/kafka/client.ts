@@ -1,5 +1,5 @@
-import { RefusedError } from '../../bus/transport/errors.js';
-import type { ConnectionContext } from '../../bus/transport/transport.js';
+import { RefusedError } from '../../broker/errors.js';
+import type { ConnectionContext } from '../../broker/transport.js';
 import {
   Alarm,
   Code,

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
-import { assembleTransport, type BrokerTransport } from '../../bus/transport/create-transport.js';
-import { checkDriverOptions, loadDriver, mayHoldPassword } from '../../bus/transport/driver.js';
-import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
+import { assembleTransport, type BrokerTransport } from '../../broker/create-transport.js';
+import { checkDriverOptions, loadDriver, mayHoldPassword } from '../../broker/driver.js';
+import { settingsFrom, type TransportOptions } from '../../broker/options.js';
 import { check, type Rule } from '../../support/check.js';
 import { connect } from './connection.js';
 import type { Driver } from './driver.js';

@@ -3,7 +3,7 @@ import type {
   ConsumerContext,
   IncomingMessage,
   SuspectStore,
-} from '../../bus/transport/transport.js';
+} from '../../broker/transport.js';
 import { Assignment } from './assignment.js';
 import { construct, consumerProperties, openClient, type Config } from './client.js';
 import {

@@ -1,4 +1,4 @@
-import { RefusedError } from '../../bus/transport/errors.js';
+import { RefusedError } from '../../broker/errors.js';
 import { Group } from './group.js';
 
 export class Exchange {

@@ -1,5 +1,5 @@
 import { asyncScheduler } from 'rxjs';
-import type { Connection, ConnectionContext, DeadLetterStore } from '../../bus/transport/transport.js';
+import type { Connection, ConnectionContext, DeadLetterStore } from '../../broker/transport.js';
 import type { Exchange } from './broker.js';
 import { consumerOf } from './consumer.js';
 

@@ -1,5 +1,5 @@
 import type { SchedulerLike } from 'rxjs';
-import type { Consumer, IncomingMessage } from '../../bus/transport/transport.js';
+import type { Consumer, IncomingMessage } from '../../broker/transport.js';
 import { nextTurn } from '../../support/next-turn.js';
 import type { Entry, Group } from './group.js';
 

@@ -1,4 +1,4 @@
-import type { Depth, RawMessage, StoredLetter } from '../../bus/transport/transport.js';
+import type { Depth, RawMessage, StoredLetter } from '../../broker/transport.js';
 import { List } from '../../support/list.js';
 
 export interface Entry {

@@ -1,5 +1,5 @@
-import { assembleTransport, type BrokerTransport } from '../../bus/transport/create-transport.js';
-import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
+import { assembleTransport, type BrokerTransport } from '../../broker/create-transport.js';
+import { settingsFrom, type TransportOptions } from '../../broker/options.js';
 import { exchangeOf, MemoryBroker } from './broker.js';
 import { connect } from './connection.js';
 

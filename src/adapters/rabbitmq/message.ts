@@ -1,5 +1,5 @@
 import type { Message, Options } from 'amqplib';
-import type { RawMessage } from '../../bus/transport/transport.js';
+import type { RawMessage } from '../../broker/transport.js';
 
 const STRUCTURED = 'application/cloudevents+json';
 

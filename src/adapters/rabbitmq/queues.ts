@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel, Options, Replies } from 'amqplib';
-import { RefusedError } from '../../bus/transport/errors.js';
+import { RefusedError } from '../../broker/errors.js';
 import type { Content } from './message.js';
 import { Sender, UnroutableError } from './sender.js';
 import { classify, Reply, type Config } from './socket.js';

@@ -1,6 +1,6 @@
 import type * as Driver from 'amqplib';
-import { RefusedError } from '../../bus/transport/errors.js';
-import type { ConnectionContext } from '../../bus/transport/transport.js';
+import { RefusedError } from '../../broker/errors.js';
+import type { ConnectionContext } from '../../broker/transport.js';
 
 export interface Config {
   readonly amqp: typeof Driver;

@@ -1,6 +1,6 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { DeniedError } from '../../bus/transport/errors.js';
-import type { ConnectionContext } from '../../bus/transport/transport.js';
+import { DeniedError } from '../../broker/errors.js';
+import type { ConnectionContext } from '../../broker/transport.js';
 
 export interface Config {
   readonly Redis: typeof Redis;

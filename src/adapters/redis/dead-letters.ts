@@ -1,4 +1,4 @@
-import type { DeadLetterStore } from '../../bus/transport/transport.js';
+import type { DeadLetterStore } from '../../broker/transport.js';
 import { readFields, writeFields, type Entry } from './entry.js';
 import type { Group } from './group.js';
 

@@ -1,13 +1,8 @@
 import { createRequire } from 'node:module';
 import type * as Driver from 'ioredis';
-import { assembleTransport, type BrokerTransport } from '../../bus/transport/create-transport.js';
-import {
-  checkDriverOptions,
-  loadDriver,
-  mayHoldPassword,
-  parseBrokerUrl,
-} from '../../bus/transport/driver.js';
-import { settingsFrom, type TransportOptions } from '../../bus/transport/options.js';
+import { assembleTransport, type BrokerTransport } from '../../broker/create-transport.js';
+import { checkDriverOptions, loadDriver, mayHoldPassword, parseBrokerUrl } from '../../broker/driver.js';
+import { settingsFrom, type TransportOptions } from '../../broker/options.js';
 import { aBoolean, aName, milliseconds, wholeNumber } from '../../support/check.js';
 import { connect } from './connection.js';
 

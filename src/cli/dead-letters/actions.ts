@@ -1,4 +1,4 @@
-import type { BrokerTransport, DeadLetter, DeadLetterFilter } from '../../bus/transport/index.js';
+import type { BrokerTransport, DeadLetter, DeadLetterFilter } from '../../broker/index.js';
 import { counted } from '../counts.js';
 import { CommandError } from '../errors.js';
 import { printLine } from '../terminal.js';

@@ -1,4 +1,4 @@
-import type { BrokerTransport, Depth } from '../../bus/transport/index.js';
+import type { BrokerTransport, Depth } from '../../broker/index.js';
 import { formatCount } from '../counts.js';
 import { CommandError } from '../errors.js';
 import { printLine } from '../terminal.js';

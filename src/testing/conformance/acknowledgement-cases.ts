@@ -1,5 +1,5 @@
 import { distinct } from 'rxjs';
-import { faultsOf } from '../../bus/transport/faults.js';
+import { faultsOf } from '../../broker/faults.js';
 import { dataOf, fail, latch, never, pause, range, same, sorted, unique, type Cases } from './scene.js';
 
 /** Nothing is acknowledged that was not done. */

@@ -1,5 +1,5 @@
 import type { BusEvent, ListenerOptions } from '../../bus/index.js';
-import { faultsOf } from '../../bus/transport/faults.js';
+import { faultsOf } from '../../broker/faults.js';
 import { dataOf, fail, latch, never, range, same, sorted, unique, type Cases, type Scene } from './scene.js';
 
 /** The number 5 kills each process that handles it, and another takes over. */

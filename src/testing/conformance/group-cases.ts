@@ -1,4 +1,4 @@
-import type { Depth } from '../../bus/transport/index.js';
+import type { Depth } from '../../broker/index.js';
 import { dataOf, fail, same, sorted, type Cases } from './scene.js';
 
 export const groupCases: Cases = {

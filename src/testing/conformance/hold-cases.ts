@@ -1,4 +1,4 @@
-import { faultsOf } from '../../bus/transport/faults.js';
+import { faultsOf } from '../../broker/faults.js';
 import { batch } from '../../operators/batch.js';
 import { dataOf, fail, range, same, sorted, type Cases } from './scene.js';
 

@@ -1,5 +1,5 @@
 import { createBus, type Bus, type BusEvent, type BusOptions, type BusWarning } from '../../bus/index.js';
-import type { BrokerTransport, TransportOptions } from '../../bus/transport/index.js';
+import type { BrokerTransport, TransportOptions } from '../../broker/index.js';
 
 /** Where brokers differ. Each flag that is true adds checks. One that is left out is false. */
 export interface TransportCapabilities {

@@ -1,12 +1,12 @@
 import type { Bus } from '../../bus/bus.js';
 import type { AnyEvents, EventInput } from '../../bus/events.js';
 import { settingsFrom, type BusOptions } from '../../bus/options.js';
-import type { DeadLetter } from '../../bus/transport/letter.js';
+import type { DeadLetter } from '../../broker/letter.js';
 import {
   settingsFrom as transportSettingsFrom,
   type Settings,
   type TransportOptions,
-} from '../../bus/transport/options.js';
+} from '../../broker/options.js';
 import {
   aBoolean,
   aFunction,

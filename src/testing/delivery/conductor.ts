@@ -1,5 +1,5 @@
 import { noop } from 'rxjs';
-import { faultsOf } from '../../bus/transport/faults.js';
+import { faultsOf } from '../../broker/faults.js';
 import { messageOf } from '../../support/message-of.js';
 import { settle } from '../advance.js';
 import { Arrivals } from './arrivals.js';

@@ -1,9 +1,9 @@
 import { Exchange } from '../../adapters/memory/broker.js';
 import { connect } from '../../adapters/memory/connection.js';
-import { assembleTransport, type BrokerTransport } from '../../bus/transport/create-transport.js';
-import type { Settings } from '../../bus/transport/options.js';
-import { readRedeliveryNote } from '../../bus/transport/redelivery-note.js';
-import type { Connection, IncomingMessage } from '../../bus/transport/transport.js';
+import { assembleTransport, type BrokerTransport } from '../../broker/create-transport.js';
+import type { Settings } from '../../broker/options.js';
+import { readRedeliveryNote } from '../../broker/redelivery-note.js';
+import type { Connection, IncomingMessage } from '../../broker/transport.js';
 
 const GROUP = 'default';
 

@@ -1,7 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { firstValueFrom, merge, timer } from 'rxjs';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { firstValueFrom, merge } from 'rxjs';
 import type { BusInternals, RunningWork } from '../../bus/internals.js';
 import { BusWarning } from '../../bus/errors.js';
+import type { RxjsTimers } from './rxjs-timers.js';
 
 const WARN_AFTER_MS = 3000;
 /** A handler that goes from real I/O to `ctx.sleep` tells nobody, so the wait for it also polls. */
@@ -10,10 +11,12 @@ const POLL_MS = 2;
 /** Says when a virtual clock may move: once every running handler waits only on the bus or its timers. */
 export class Quiescence {
   readonly #bus: BusInternals;
+  readonly #timers: RxjsTimers;
   readonly #warned = new Set<number>();
 
-  constructor(bus: BusInternals) {
+  constructor(bus: BusInternals, timers: RxjsTimers) {
     this.#bus = bus;
+    this.#timers = timers;
   }
 
   /** A handler that waits on anything else gets its timeout in real time, since the bus's clock stands still. */
@@ -21,12 +24,14 @@ export class Quiescence {
     let busySince = new Map<object, number>();
     for (;;) {
       await nextTurn();
-      const busy = this.#bus.runningWork().filter(({ waitsOnBus }) => !waitsOnBus);
+      const busy = this.#bus
+        .runningWork()
+        .filter(({ waitsOnBus, token }) => !waitsOnBus && !this.#timers.runFor(token));
       if (busy.length === 0) return;
       const now = performance.now();
       busySince = new Map(busy.map(({ token }) => [token, busySince.get(token) ?? now]));
       for (const work of busy) this.#watch(work, now - busySince.get(work.token)!);
-      await firstValueFrom(merge(this.#bus.workEnded$, timer(POLL_MS)));
+      await firstValueFrom(merge(this.#bus.workEnded$, sleep(POLL_MS)));
     }
   }
 

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Subscription } from 'rxjs';
 import { internalsOf, type BusInternals } from '../../bus/internals.js';
 import { BusWarning, createBus, type Bus, type BusOptions } from '../../bus/index.js';
+import { setRxjsClock } from '../../testing/rxjs-clock.js';
 import { VirtualClock } from '../../testing/virtual-clock.js';
 import { CommandError } from '../errors.js';
 import type { Player } from './player.js';
 import { Quiescence } from './quiescence.js';
 import type { RecordedEvent } from './recording.js';
+import { RxjsTimers } from './rxjs-timers.js';
 
 /** Handlers that publish to each other for ever never drain. They show as timers that shrink nothing. */
 const MAX_TIMERS_WITHOUT_PROGRESS = 10_000;
@@ -18,13 +21,17 @@ export class RecordedClockPlayer implements Player {
   readonly #internals: BusInternals;
   readonly #clock: VirtualClock;
   readonly #quiescence: Quiescence;
+  readonly #rxjsTimers: RxjsTimers;
+  readonly #rxjsClock: Subscription;
 
   constructor(options: BusOptions, start: number) {
     this.#clock = new VirtualClock(start);
     // A long `ctx.sleep` is no stall here. Quiescence warns of the handlers that do hold things up.
     this.bus = createBus({ ...options, scheduler: this.#clock, stallWarningMs: null });
     this.#internals = internalsOf(this.bus);
-    this.#quiescence = new Quiescence(this.#internals);
+    this.#rxjsTimers = new RxjsTimers(this.#clock, this.#internals);
+    this.#rxjsClock = setRxjsClock(this.#rxjsTimers);
+    this.#quiescence = new Quiescence(this.#internals, this.#rxjsTimers);
   }
 
   recordedTime(): number {
@@ -34,10 +41,16 @@ export class RecordedClockPlayer implements Player {
   async waitFor(work: Promise<unknown>): Promise<void> {
     let done = false;
     const ended = Promise.allSettled([work]).then(() => (done = true));
+    const offset = this.#clock.now() - performance.now();
+    // The setup may be waiting for one of RxJS's timers or for real I/O. Real time is right for both.
+    const fireNext = (): boolean =>
+      this.#internals.isIdle
+        ? this.#rxjsTimers.runFor() && this.#clock.fireNext(performance.now() + offset)
+        : this.#clock.fireNext();
     await this.#quiescence.reached();
     while (!done) {
-      if (this.#internals.isIdle || !this.#clock.fireNext()) {
-        await Promise.race([ended, sleep(5, undefined, { ref: false })]);
+      if (!fireNext()) {
+        await Promise.race([ended, sleep(5, undefined, { ref: this.#rxjsTimers.runFor() })]);
       }
       await this.#quiescence.reached();
     }
@@ -64,6 +77,7 @@ export class RecordedClockPlayer implements Player {
       const closed = bus.shutdown({ timeoutMs: null });
       internals.abortDrain();
       const { drained, cancelled } = await closed;
+      this.#rxjsClock.unsubscribe();
       if (!drained) {
         const message = `${cancelled} deliveries were cancelled, because the work did not come to an end`;
         internals.warn(new BusWarning('not-drained', message));

@@ -18,6 +18,10 @@ export const isFrame = (line: unknown): line is Frame =>
 const isSnapshot = (result: unknown): result is unknown[] =>
   Array.isArray(result) && isObject(result[0]) && 'entity_id' in result[0] && 'state' in result[0];
 
+/** Such an event has states that were added (`a`), changed (`c`) or removed (`r`), in a short form. */
+const isOfSubscribeEntities = (event: unknown): boolean =>
+  isObject(event) && !('event_type' in event) && ['a', 'c', 'r'].some((key) => key in event);
+
 const asEvent = (data: StateChangeRecord, time?: number): RecordedEvent => ({
   topic: STATE_CHANGED + data.entityId,
   data,
@@ -32,8 +36,10 @@ export class Frames {
   location: HomeLocation | undefined;
   readonly #cache = new StateCache();
   #begun = false;
+  #refusedEntities = false;
 
   read(frame: Frame): RecordedEvent[] {
+    if (frame.type === 'event' && isOfSubscribeEntities(frame.event)) return this.#refuseEntities();
     if (frame.type === 'event') return [this.#readEvent(frame.event)];
     if (isObject(frame.result) && 'time_zone' in frame.result) this.location = parseLocation(frame.result);
     if (frame.type !== 'result' || !isSnapshot(frame.result)) return [];
@@ -42,6 +48,15 @@ export class Frames {
     if (this.#begun) return changes.map((change) => asEvent(change));
     this.startingStates = states;
     return [];
+  }
+
+  #refuseEntities(): never[] {
+    if (this.#refusedEntities) return [];
+    this.#refusedEntities = true;
+    throw new Error(
+      'frames of subscribe_entities are not supported, and all of them are skipped. ' +
+        'Record the answers to subscribe_events and get_states, or download a history',
+    );
   }
 
   #readEvent(wire: unknown): RecordedEvent {

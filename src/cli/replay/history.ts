@@ -32,28 +32,14 @@ function readRow(row: Row, times: TableTimes): StoredRow {
   return { line: row.line, entityId, cells: [row.state, ...row.attributes], dayFirst, monthFirst };
 }
 
-function readAttributes(
-  { attributeNames, delimiter }: HistoryTable,
-  cells: string[],
-): Record<string, unknown> {
-  return Object.fromEntries(
-    cells.flatMap((cell, i): [string, unknown][] => {
-      const number = delimiter === ';' ? cell.replace(',', '.') : cell;
-      const value = /^-?(0|[1-9]\d*)(\.\d+)?$/.test(number) ? Number(number) : cell;
-      return cell ? [[attributeNames[i]!, value]] : [];
-    }),
-  );
-}
-
 /**
  * Reads Home Assistant's history download, all at once, since it is grouped by entity and must be played
- * by time. Each entity's earliest row is its starting state.
+ * by time. The rows of the earliest time are the starting states. Any other entity appears at its first row.
  */
 export async function readHistory(input: Input, complaints: Complaints): Promise<Recording> {
   const table = await HistoryTable.open(input.name, decodeChunks(input.name, withinLimit(input)));
   const times = new TableTimes();
   const dates = new DateOrder();
-  // Spreadsheets separate with semicolons where the comma is the decimal sign.
   const numbers = new TableNumbers(table.delimiter === ';');
   const rows = new HistoryRows();
   await table.read((given) => {
@@ -78,17 +64,22 @@ export async function readHistory(input: Input, complaints: Complaints): Promise
     if (unclear && !doubted.has(entityId)) {
       doubted.add(entityId);
       complaints.warn(
-        `${input.name}:${line}: ${quoted(state)} is ambiguous as a number, so ${entityId} gets it as it ` +
-          'stands. If it is a number, save it with no thousands separator',
+        `${input.name}:${line}: ${quoted(cells[0])} is ambiguous as a number. ${entityId} gets it as ` +
+          `${quoted(state)}. If that is wrong, save the numbers with no thousands separator`,
       );
     }
-    const update = { entityId, state, attributes: readAttributes(table, cells.slice(1)) };
+    const attributes = table.attributeNames.flatMap((name, i): [string, unknown][] =>
+      cells[i + 1] ? [[name, numbers.readAttribute(cells[i + 1]!)]] : [],
+    );
+    const update = { entityId, state, attributes: Object.fromEntries(attributes) };
     const data = cache.update(entityId, nextState(cache.getState(entityId), update, time));
     return { topic: STATE_CHANGED + entityId, data, time };
   }
 
+  const start = rows.size > 0 ? rows.get(sorted[0]!, order).time : undefined;
   const starting = new Set<number>();
   for (const index of sorted) {
+    if (rows.get(index, order).time !== start) break;
     if (cache.getState(rows.entityId(index))) continue;
     starting.add(index);
     apply(index);
@@ -97,6 +88,5 @@ export async function readHistory(input: Input, complaints: Complaints): Promise
   function* events(): Generator<RecordedEvent> {
     for (const index of sorted) if (!starting.has(index)) yield apply(index);
   }
-  const start = rows.size > 0 ? rows.get(sorted[0]!, order).time : undefined;
   return { start, startingStates: cache.getStates(), events: events() };
 }

@@ -161,6 +161,48 @@ describe('a history', () => {
     });
   });
 
+  it.each([
+    [
+      ['"1,029.67"', '"1,100.5"'],
+      ['1029.67', '1100.5'],
+    ],
+    [
+      ['998.5', '"1,029.67"', '"1,030"', '"1,234,567"'],
+      ['998.5', '1029.67', '1030', '1234567'],
+    ],
+    [
+      ['"1.029,67"', '"21,5"'],
+      ['1029.67', '21.5'],
+    ],
+  ])('reads %j, which can be read only one way', async (cells, states) => {
+    expect(await statesOf(...cells)).toEqual({ warnings: [], states });
+  });
+
+  it.each([
+    [['310', '2.480', '350'], '2.480'],
+    [['310', '2,480', '350'], '2,480'],
+    [['20.5', '2.480'], undefined],
+    [['20,5', '2,480'], undefined],
+    [['1,250', '2,480'], undefined],
+  ])('among %j in a semicolon file, names %s as ambiguous', async (cells, named) => {
+    const { warnings } = await semicolons(...cells);
+    expect(warnings).toEqual(named ? [expect.stringContaining(`csv:3: "${named}" is ambiguous`)] : []);
+  });
+
+  it('names a column that has only ambiguous numbers, and reads an attribute that is not', async () => {
+    expect((await statesOf('"1,234"', '"1,250"')).warnings).toEqual([expect.stringContaining('"1,234"')]);
+    const { events } = await read(`${header},a,b\n${rows[0]}\n${rows[1]},"1,029.67","255,128"`);
+    expect(events[0].data.newState.attributes).toEqual({ a: 1029.67, b: '255,128' });
+  });
+
+  it('lets an entity appear at its first row, if that is after the start', async () => {
+    const { starting, told } = await read(`${CLEAN}lock.new,open,2025-02-15T12:00:00.000Z`);
+    expect([starting, told.at(-1)]).toEqual([
+      ['off', '20.5'],
+      '02-15T12:00 hass.state_changed.lock.new undefined>open',
+    ]);
+  });
+
   it('keeps every row of a long file whole, and in its order among equal times', async () => {
     const cells = Array.from({ length: 10_000 }, (_, i) => `☀${i}`);
     expect((await statesOf(...cells)).states).toEqual(cells);
@@ -210,6 +252,12 @@ describe('frames', () => {
       { data: { oldState: null, lastRealState: { state: 'off' } } },
       { topic: 'hass.call_service.light.toggle' },
     ]);
+  });
+
+  it('says once that subscribe_entities is not supported, and what to record', async () => {
+    const short = (event: object) => ({ id: 3, type: 'event', event });
+    const { bad } = await readFrames(short({ a: { 'light.a': { s: 'on' } } }), short({ r: ['light.a'] }));
+    expect(bad).toEqual([expect.stringMatching(/subscribe_entities are not supported.*subscribe_events/)]);
   });
 
   it('reports a bad message, and keeps the others of its frame', async () => {

@@ -41,7 +41,7 @@ it('the washer is done after three quiet minutes, not in a pause, and also after
     await home.setState(power, watts);
     await home.advance(MINUTE);
   }
-  expect(calls(home)).toEqual(['01T00:12 mobile_app_phone']);
+  expect(calls(home)).toEqual(['01T00:11 mobile_app_phone']);
 });
 
 it('the door reminder comes again after a snooze, unless the door was shut', async () => {

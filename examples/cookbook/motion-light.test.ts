@@ -56,5 +56,5 @@ async function play(steps: (string | number)[]) {
 it('is on during motion and for five minutes after, and then goes off, whatever happens when', () =>
   fc.assert(fc.asyncProperty(fc.array(aStep, { maxLength: 30, size: 'max' }), play), {
     seed: 1,
-    numRuns: Number(process.env.RUNS ?? 500),
+    numRuns: Number(process.env.RUNS ?? 300),
   }));

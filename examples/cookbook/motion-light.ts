@@ -1,24 +1,31 @@
 import { App } from 'headgate/apps';
-import type { Subscription } from 'rxjs';
 
 const MOTION = 'binary_sensor.hall_motion';
+const TIMEOUT_MS = 5 * 60_000;
 
 export default class MotionLight extends App {
-  #timeout?: Subscription;
-
   override onInitialize(): void {
-    const follow = (): unknown => this.#follow();
-    this.bus.onStateChange(MOTION, follow, { name: 'motion', immediate: true, everyTransition: true });
-    this.bus.on('hass.connected', follow, { name: 'after an outage' });
+    const turnOn = (): unknown => this.#turnOnForMotion();
+    this.bus.onStateChange(MOTION, turnOn, { name: 'motion', immediate: true, everyTransition: true });
+    this.bus.on('hass.connected', turnOn, { name: 'after an outage' });
+    this.bus.on('hall.timeout', () => this.#turnOffIfQuiet(), { name: 'timeout' });
   }
 
-  async #follow(): Promise<void> {
-    this.#timeout?.unsubscribe();
-    if (this.api.getState(MOTION)?.state === 'on') await this.#light('turn_on');
-    else this.#timeout = this.bus.runIn(5 * 60_000, () => this.#light('turn_off'), { name: 'timeout' });
+  async #turnOnForMotion(): Promise<void> {
+    if (this.api.getState(MOTION)?.state !== 'on') return;
+    await this.#setTimer(this.bus.scheduler.now() + TIMEOUT_MS);
+    await this.api.callService('light', 'turn_on', { entity_id: 'light.hall' });
   }
 
-  #light(service: string): Promise<unknown> {
-    return this.api.callService('light', service, { entity_id: 'light.hall' });
+  async #turnOffIfQuiet(): Promise<void> {
+    const now = this.bus.scheduler.now();
+    const motion = this.api.getState(MOTION);
+    const quietSince = motion?.state === 'on' ? now : Date.parse(motion?.lastChanged ?? '');
+    if (quietSince + TIMEOUT_MS > now) await this.#setTimer(quietSince + TIMEOUT_MS);
+    else await this.api.callService('light', 'turn_off', { entity_id: 'light.hall' });
+  }
+
+  #setTimer(time: number): Promise<void> {
+    return this.bus.publishAt(new Date(time), 'hall.timeout', null, { name: 'timeout' });
   }
 }

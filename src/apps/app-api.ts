@@ -1,4 +1,6 @@
-import { createAppStore, type AppStore } from './app-store.js';
+import { defer, EMPTY, Observable, takeUntil } from 'rxjs';
+import { onAbort } from '../support/on-abort.js';
+import { createAppStore, type AppStore } from './store/app-store.js';
 import {
   checkCommand,
   checkEvent,
@@ -32,14 +34,26 @@ export interface AppApi extends Home {
     state: string | number,
     attributes?: Record<string, unknown>,
   ) => Promise<void>;
-  /** Sends any websocket command, and resolves to its result. */
+  /** Sends any websocket command but a subscription, and resolves to its result. */
   readonly send: (command: Command) => Promise<unknown>;
+  /**
+   * The events of a websocket subscription, such as `render_template`. It subscribes again after an outage,
+   * and completes when this version of the app ends. The type of an event is your claim.
+   */
+  readonly subscribe: <Event = unknown>(command: Command) => Observable<Event>;
   readonly store: AppStore;
   /** The zone of local times, such as `Europe/Amsterdam`. */
   readonly timeZone: string;
 }
 
-export function createAppApi(app: string, { home, store, place, onEntityNamed }: Surroundings): AppApi {
+/** `ended` aborts when the app's version ends. */
+export function createAppApi(
+  app: string,
+  { home, store, place, onEntityNamed }: Surroundings,
+  ended: AbortSignal,
+): AppApi {
+  const ended$ = new Observable<void>((subscriber) => onAbort(ended, () => subscriber.next()));
+
   function lacks(feature: string): never {
     throw new Error(`Cannot ${feature}: no Home Assistant is configured, or this home has no ${feature}`);
   }
@@ -69,8 +83,14 @@ export function createAppApi(app: string, { home, store, place, onEntityNamed }:
       await (home.setState ? home.setState(entityId, state, attributes) : lacks('setState'));
     },
     async send(command) {
-      checkCommand(command);
+      checkCommand('send', command);
       return home.send ? home.send(command) : lacks('send');
+    },
+    subscribe(command) {
+      checkCommand('subscribe', command);
+      const events = (): Observable<unknown> =>
+        home.subscribe ? home.subscribe(command) : lacks('subscribe');
+      return defer(() => (ended.aborted ? EMPTY : events())).pipe(takeUntil(ended$)) as Observable<never>;
     },
     store: createAppStore(app, store),
     get timeZone() {

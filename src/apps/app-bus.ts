@@ -1,6 +1,6 @@
 import type { SchedulerLike, Subscription } from 'rxjs';
 import type { Publish } from '../bus/listening/context.js';
-import type { AnyEvents } from '../bus/events.js';
+import type { AnyEvents, Topic } from '../bus/events.js';
 import type { BusEvent, EventFor, Flow, HandlerContext, ListenerOptions, Pattern } from '../bus/index.js';
 import type {
   EntityState,
@@ -51,7 +51,7 @@ export interface ChangeOptions<Wanted, EveryTransition extends boolean = boolean
   while?: Extract<Wanted, (...values: never[]) => unknown>;
   /** Fires only when the new value, or `while`, has held this long. Each entity is timed by itself. */
   forMs?: number;
-  /** Also runs once for each entity whose current value matches `changedTo` or `while`. */
+  /** Also counts each entity's current value, or its first one, if that matches `changedTo` or `while`. */
   immediate?: boolean;
   /** Shows dropouts, first appearances and removals too, each as it was reported. */
   everyTransition?: EveryTransition;
@@ -73,30 +73,46 @@ export type AppHandler<Event, Events = AnyEvents> = (event: Event, ctx: HandlerC
 /** Scheduling a name again replaces its job. */
 export type JobOptions = AppListenerOptions<JobEvent>;
 
-export interface SunJobOptions extends JobOptions {
+export interface RepeatingJobOptions extends JobOptions {
+  /** A run that came due while the app was not running is made up if it is at most this late: 300,000. */
+  graceMs?: number;
+}
+
+export interface SunJobOptions extends RepeatingJobOptions {
   /** Negative is before the event. */
   offsetMs?: number;
 }
 
-/** A job waits with no slot, and each run is a delivery. Unsubscribing cancels it, as a reload does. */
+/** A job waits with no slot, and each run is a delivery. Unsubscribing cancels it. */
 export type ScheduleJob<When, Events = AnyEvents, Options = JobOptions> = (
   when: When,
   handler: AppHandler<JobEvent, Events>,
   options: Options,
 ) => Subscription;
 
+/** Resolves when the timer is stored. `data` must be JSON. The same name replaces a timer or a job. */
+export type PublishAt<Events = AnyEvents> = <Name extends Topic<Events>>(
+  date: Date,
+  topic: Name,
+  data: Events[Name],
+  options: { name: string },
+) => Promise<void>;
+
+/** An entity id, a pattern in which `*` stands for any run of characters, or a list of them. */
+export type Entities = string | readonly string[];
+
 /** An app's view of the shared bus. Its listeners end with the app. Every member may be destructured. */
 export interface AppBus<Events = AnyEvents> {
   /** Fires on a real change of state, judged against the entity's last known real state. */
   readonly onStateChange: <EveryTransition extends boolean = false>(
-    entityPattern: string,
+    entities: Entities,
     handler: AppHandler<ChangeEvent<NoInfer<EveryTransition>>, Events>,
     options: StateChangeOptions<EveryTransition>,
   ) => Subscription;
 
   /** Fires when an attribute's value changes. Lists and objects compare by value. */
   readonly onAttributeChange: <EveryTransition extends boolean = false>(
-    entityPattern: string,
+    entities: Entities,
     attribute: string,
     handler: AppHandler<ChangeEvent<NoInfer<EveryTransition>>, Events>,
     options: AttributeChangeOptions<EveryTransition>,
@@ -121,18 +137,26 @@ export interface AppBus<Events = AnyEvents> {
   ) => Flow<AppEvent<Events, P>, Events, AppEvent<Events, P>>;
 
   /** Begins a flow of real changes of state, as `onStateChange` sees them. */
-  readonly states: (entityPattern: string) => Flow<ChangeEvent, Events, StateChangeEvent>;
+  readonly states: (entities: Entities) => Flow<ChangeEvent, Events, StateChangeEvent>;
 
-  /** Runs once, after that many milliseconds. */
+  /** Runs once, after that many milliseconds. It outlasts a reload, and not a restart. */
   readonly runIn: ScheduleJob<number, Events>;
-  /** Runs each time that many milliseconds have passed. */
-  readonly runEvery: ScheduleJob<number, Events>;
+  /** Runs each time that many milliseconds have passed. It keeps its phase through reloads and restarts. */
+  readonly runEvery: ScheduleJob<number, Events, RepeatingJobOptions>;
   /** Runs at a local time, such as `'07:30'`. */
-  readonly runDaily: ScheduleJob<string, Events>;
+  readonly runDaily: ScheduleJob<string, Events, RepeatingJobOptions>;
   /** Runs at the local times of a cron expression, such as `'30 7 * * MON-FRI'`. */
-  readonly runCron: ScheduleJob<string, Events>;
+  readonly runCron: ScheduleJob<string, Events, RepeatingJobOptions>;
   /** Runs on each day that has the event. */
   readonly runAtSun: ScheduleJob<SunEvent, Events, SunJobOptions>;
+
+  /**
+   * Stores a timer that publishes an event, so that it outlasts a restart. It fires late if need be, and
+   * again until a listener has handled the event.
+   */
+  readonly publishAt: PublishAt<Events>;
+  /** Ends the job or the stored timer of that name, if there is one. Resolves when the store knows. */
+  readonly cancel: (name: string) => Promise<void>;
 
   readonly publish: Publish<Events>;
 

@@ -1,69 +1,110 @@
 import { count, defer, filter, firstValueFrom, of, takeUntil, throwError, timeout } from 'rxjs';
 import type { RunningHandler } from '../bus/index.js';
 import { internalsOf } from '../bus/internals.js';
+import type { Agenda } from './agenda.js';
 import { createAppApi } from './app-api.js';
-import { AppListeners } from './app-listeners.js';
+import { AppListeners } from './listeners/app-listeners.js';
 import type { AppClass } from './app.js';
 import { createAppBus } from './create-app-bus.js';
 import { AppJobs } from './jobs/app-jobs.js';
-import { createLogger, type Logger } from './logger.js';
+import type { Logger } from './logger.js';
+import { VersionStore } from './store/version-store.js';
 import type { Surroundings } from './surroundings.js';
 
 /** One version of one app, from its constructor to its `onShutdown`. */
 export class AppInstance {
-  readonly listeners: AppListeners;
-  readonly jobs: AppJobs;
+  readonly agenda: Agenda;
+  readonly #listeners: AppListeners;
+  readonly #jobs: AppJobs;
+  readonly #store: VersionStore;
   readonly #name: string;
   readonly #surroundings: Surroundings;
   readonly #logger: Logger;
   readonly #ended = new AbortController();
   #app: InstanceType<AppClass> | undefined;
 
-  constructor(name: string, surroundings: Surroundings) {
-    this.#name = name;
+  constructor(agenda: Agenda, surroundings: Surroundings) {
+    this.agenda = agenda;
+    this.#name = agenda.app;
     this.#surroundings = surroundings;
-    this.#logger = createLogger(name, () => surroundings.bus.scheduler.now(), surroundings.log);
-    this.listeners = new AppListeners(name, surroundings.bus);
-    this.jobs = new AppJobs(name, surroundings, this.listeners);
+    this.#logger = agenda.logger;
+    this.#listeners = new AppListeners(agenda.app, surroundings.bus);
+    this.#jobs = new AppJobs(agenda, surroundings, this.#listeners);
+    this.#store = new VersionStore(surroundings.store, agenda.logger);
+  }
+
+  /** With no old version to cover for it, an app listens from the moment that it asks to. */
+  listenAtOnce(): void {
+    this.#listeners.attachments.release();
   }
 
   async initialize(appClass: AppClass<unknown>, config: unknown): Promise<void> {
-    const { listeners, jobs } = this;
-    const [name, surroundings, logger] = [this.#name, this.#surroundings, this.#logger];
+    const { agenda } = this;
+    const { signal } = this.#ended;
+    const surroundings = this.#surroundings;
+    const opened = agenda.open();
     const app = new appClass({
-      name,
+      name: this.#name,
       config,
-      bus: createAppBus({ app: name, surroundings, listeners, jobs, logger }),
-      api: createAppApi(name, surroundings),
-      logger,
-      signal: this.#ended.signal,
+      bus: createAppBus({ agenda, surroundings, listeners: this.#listeners, jobs: this.#jobs }),
+      api: createAppApi(this.#name, { ...surroundings, store: this.#store }, signal),
+      logger: this.#logger,
+      signal,
     });
     await this.#runHook('onInitialize', app);
+    await opened;
+    this.#store.initialized();
     this.#app = app;
   }
 
   /** Takes the place of `old` at one moment. Resolves when that has shut down. */
   replace(old: AppInstance): Promise<void> {
-    const holds = old.listeners.openHolds();
-    this.jobs.predecessors = old.jobs.list();
-    const retired = old.shutDown();
-    this.listeners.attachments.release();
-    this.listeners.takeOver(holds);
-    this.jobs.predecessors = [];
+    const holds = old.#listeners.holds();
+    old.#store.successor = this.#store;
+    const retired = old.#shutDown(() => old.#jobs.retire());
+    this.#listeners.attachments.release();
+    this.#listeners.takeOver(holds);
     return retired;
   }
 
-  /** Ends its listeners. For an app that did not start, that is all there is to do. */
+  /** Makes the `immediate` runs, and starts the repeating jobs and the stored timers. */
+  start(): void {
+    this.agenda.versionStarted();
+    this.#listeners.firstRuns.release();
+  }
+
+  /** Ends its listeners. For a version that did not start, that is all there is to do. */
   end(): void {
-    this.listeners.all.unsubscribe();
+    this.#listeners.all.unsubscribe();
     this.#ended.abort();
   }
 
-  /** Ends its listeners, and calls `onShutdown` once their handlers have returned. It never rejects. */
-  async shutDown(): Promise<void> {
+  /** Names what the app has promised to do, and will not do if it stops now. */
+  warnOfDropped(): void {
+    if (this.agenda.isClosed || this.#surroundings.isReplay) return;
+    for (const name of this.agenda.jobs.waitingOnce()) this.agenda.warnOfDropped(name);
+    for (const [name, { immediate, holds }] of this.#listeners.holds()) {
+      if (immediate || !holds.some(({ stage }) => stage === 'open')) continue;
+      this.#logger.warn(
+        `The forMs hold of '${name}' is dropped, because the app stops before its time. ` +
+          'For a hold that goes on after a restart, set immediate',
+      );
+    }
+  }
+
+  /** Stops the app, with no version to follow. It never rejects. */
+  async unload(): Promise<void> {
+    this.warnOfDropped();
+    await this.#shutDown(() => this.agenda.close());
+    await this.agenda.flush();
+  }
+
+  /** Ends its listeners and jobs, and calls `onShutdown` once their handlers have returned. It never rejects. */
+  async #shutDown(endJobs: () => void): Promise<void> {
     const cancelled = (): number => this.#surroundings.bus.stats().outcomes.cancelled ?? 0;
-    this.listeners.endBatches();
+    this.#listeners.endBatches();
     const before = cancelled();
+    endJobs();
     this.end();
     const count = cancelled() - before;
     if (count > 0) this.#logger.warn(`Stopping this version cancelled ${count} of its waiting deliveries`);
@@ -95,7 +136,7 @@ export class AppInstance {
     if (names.size === 0) return;
     this.#logger.warn(
       `Handlers of a version that was stopped still run after ${hookTimeoutMs} ms: ${[...names].join(', ')}. ` +
-        'For a long wait use runIn, which ends with its version',
+        'For a long wait use runIn or publishAt',
     );
   }
 

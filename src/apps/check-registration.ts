@@ -1,6 +1,17 @@
 import type { ListenerOptions } from '../bus/index.js';
 import { checkListenerOptions } from '../bus/options.js';
-import { aBoolean, aFunction, aHandler, anObject, check, milliseconds, type Rule } from '../support/check.js';
+import { jsonFlaw } from '../broker/json-check.js';
+import {
+  aBoolean,
+  aFunction,
+  aHandler,
+  aName,
+  anObject,
+  check,
+  checkOptions,
+  milliseconds,
+  type Rule,
+} from '../support/check.js';
 
 const isText = (value: unknown): value is string => typeof value === 'string';
 
@@ -9,13 +20,22 @@ const aPattern = (example: string): Rule => [
   (value) => isText(value) && /^[^\s,]*[.*][^\s,]*$/.test(value),
 ];
 
-export const anEntityPattern = aPattern('domain.name');
+const anEntityPattern = aPattern('domain.name');
 export const aServicePattern = aPattern('domain.service');
+
+export function entityPatternsFrom(call: string, entities: unknown): string[] {
+  const patterns: unknown[] = Array.isArray(entities) ? entities : [entities];
+  if (patterns.length === 0) throw new TypeError(`${call}: the list of entities is empty`);
+  for (const pattern of patterns) check(call, 'the entity pattern', pattern, anEntityPattern);
+  return [...patterns] as string[];
+}
 
 const aRequiredName: Rule = [
   "given, as a non-empty string: { name: 'smoke' }",
   (value) => isText(value) && value !== '',
 ];
+
+export const aGrace: Rule = ['milliseconds, 0 or more', (value) => typeof value === 'number' && value >= 0];
 
 export const anOffset: Rule = [
   'milliseconds, of less than a day before or after',
@@ -67,4 +87,18 @@ export function checkChangeRegistration(
   if (test && (changedFrom !== undefined || changedTo !== undefined)) {
     throw new TypeError(`${call}: while stands in place of changedFrom and changedTo; leave those out`);
   }
+}
+
+const MAX_TIMER_DATA = 2 ** 16;
+
+export function checkPublishAt(date: unknown, topic: unknown, data: unknown, options: unknown = {}): void {
+  check('publishAt', 'the date', date, [
+    'a valid Date',
+    (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+  ]);
+  check('publishAt', 'topic', topic, aName);
+  checkOptions('publishAt', options as { name?: string }, { name: aRequiredName });
+  check('publishAt', 'name', (options as { name?: string }).name, aRequiredName);
+  const flaw = jsonFlaw(data, MAX_TIMER_DATA);
+  if (flaw) throw new TypeError(`publishAt: the data must be JSON of up to 64 kB: ${flaw}`);
 }

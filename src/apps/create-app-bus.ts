@@ -3,19 +3,23 @@ import type { Flow, Handler, ListenerOptions } from '../bus/index.js';
 import { createFlow } from '../bus/listening/flow.js';
 import { patternsFrom } from '../bus/options.js';
 import { aName, check, isObject, milliseconds } from '../support/check.js';
-import type { AppBus, AttributeChangeOptions, JobOptions } from './app-bus.js';
-import type { AppListeners } from './app-listeners.js';
-import { ChangeListener, type ChangeRegistration } from './change-listener.js';
-import { ChangeRule } from './change-rule.js';
+import type { Agenda } from './agenda.js';
+import type { AppBus, AttributeChangeOptions, Entities, JobOptions } from './app-bus.js';
+import type { AppListeners } from './listeners/app-listeners.js';
+import { ChangeListener, type ChangeRegistration } from './listeners/change-listener.js';
+import { ChangeRule } from './listeners/change-rule.js';
 import {
-  anEntityPattern,
+  aGrace,
   anOffset,
   aServicePattern,
   attributeChangeRules,
   checkChangeRegistration,
+  checkPublishAt,
   checkRegistration,
+  entityPatternsFrom,
   stateChangeRules,
 } from './check-registration.js';
+import { copyAsSent } from './home/home.js';
 import {
   CALL_SERVICE,
   isRealValue,
@@ -25,16 +29,14 @@ import {
 } from './home/state.js';
 import type { AppJobs } from './jobs/app-jobs.js';
 import { cronCalendar, dailyCalendar, sunCalendar } from './jobs/calendars.js';
-import type { Schedule } from './jobs/job-timer.js';
-import type { Logger } from './logger.js';
+import { repeats, type Schedule } from './jobs/schedule.js';
 import type { Surroundings } from './surroundings.js';
 
 interface Parts {
-  readonly app: string;
+  readonly agenda: Agenda;
   readonly surroundings: Surroundings;
   readonly listeners: AppListeners;
   readonly jobs: AppJobs;
-  readonly logger: Logger;
 }
 
 /** A handler and its options, as the user gave them. */
@@ -51,7 +53,8 @@ function entityKey(value: unknown): unknown {
   return (value.data as Partial<ServiceCallRecord> | undefined)?.entityIds?.toSorted().join();
 }
 
-export function createAppBus({ app, surroundings, listeners, jobs, logger }: Parts): AppBus {
+export function createAppBus({ agenda, surroundings, listeners, jobs }: Parts): AppBus {
+  const { app, logger } = agenda;
   const { bus, place, onEntityNamed } = surroundings;
 
   function listen(call: string, flow: Flow<unknown>, given: Given, start?: () => void): Subscription {
@@ -76,29 +79,28 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
       onEntityNamed?.({ app, pattern: pattern.slice(STATE_CHANGED.length), use: 'listen' });
   };
 
-  function onChange(call: string, entityPattern: string, given: Given, attribute?: string): Subscription {
-    check(call, 'the entity pattern', entityPattern, anEntityPattern);
+  function onChange(call: string, entities: Entities, given: Given, attribute?: string): Subscription {
+    const entityPatterns = entityPatternsFrom(call, entities);
     checkChangeRegistration(call, given, attribute ? attributeChangeRules : stateChangeRules);
     const options = { ...(given.options as AttributeChangeOptions), app };
     const { name, changedFrom, changedTo, everyTransition } = options;
     if (!attribute && !everyTransition && ![changedFrom as unknown, changedTo].flat().every(isRealValue)) {
       logger.warn(`'${name}' will never see 'unavailable' or 'unknown' unless it sets everyTransition`);
     }
-    const registration = { entityPattern, attribute, handler: given.handler, options } as ChangeRegistration;
-    return listeners.add(call, name, () => new ChangeListener(surroundings, registration, logger));
+    const registration = { entityPatterns, attribute, handler: given.handler, options } as ChangeRegistration;
+    return listeners.add(call, name, () => new ChangeListener(surroundings, registration, agenda));
   }
 
   function addJob(call: string, schedule: Schedule, given: Given<JobOptions>): Subscription {
-    checkRegistration(call, given);
+    checkRegistration(call, given, repeats(schedule) ? { graceMs: aGrace } : {});
     return jobs.add(call, schedule, given.handler as Handler, given.options);
   }
 
   return {
-    onStateChange: (entityPattern, handler, options) =>
-      onChange('onStateChange', entityPattern, { handler, options }),
-    onAttributeChange(entityPattern, attribute, handler, options) {
+    onStateChange: (entities, handler, options) => onChange('onStateChange', entities, { handler, options }),
+    onAttributeChange(entities, attribute, handler, options) {
       check('onAttributeChange', 'attribute', attribute, aName);
-      return onChange('onAttributeChange', entityPattern, { handler, options }, attribute);
+      return onChange('onAttributeChange', entities, { handler, options }, attribute);
     },
     onCallService(pattern, handler, options) {
       check('onCallService', 'the pattern', pattern, aServicePattern);
@@ -110,23 +112,23 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
     },
 
     from: (pattern) => ownFlow(bus.from(pattern), noteEntities([pattern].flat())) as never,
-    states(pattern) {
-      check('states', 'the entity pattern', pattern, anEntityPattern);
+    states(entities) {
+      const topics = entityPatternsFrom('states', entities).map((pattern) => STATE_CHANGED + pattern);
       const rule = new ChangeRule(undefined, {});
-      const changes = bus.from(STATE_CHANGED + pattern).pipe(
+      const changes = bus.from(topics).pipe(
         filter(({ data }) => isObject(data) && rule.changed(data as unknown as StateChangeRecord)),
         map((event) => rule.show(event)),
       );
-      return ownFlow(changes, noteEntities([STATE_CHANGED + pattern])) as never;
+      return ownFlow(changes, noteEntities(topics)) as never;
     },
 
     runIn(ms, handler, options) {
       check('runIn', 'the delay', ms, milliseconds(0));
-      return addJob('runIn', { words: `once, after ${ms} ms`, ms, repeats: false }, { handler, options });
+      return addJob('runIn', { words: `once, after ${ms} ms`, delayMs: ms }, { handler, options });
     },
     runEvery(ms, handler, options) {
       check('runEvery', 'the interval', ms, milliseconds(1));
-      return addJob('runEvery', { words: `every ${ms} ms`, ms, repeats: true }, { handler, options });
+      return addJob('runEvery', { words: `every ${ms} ms`, everyMs: ms }, { handler, options });
     },
     runDaily(time, handler, options) {
       const schedule = { calendar: dailyCalendar(time, place), words: `daily at ${time}` };
@@ -137,11 +139,21 @@ export function createAppBus({ app, surroundings, listeners, jobs, logger }: Par
       return addJob('runCron', schedule, { handler, options });
     },
     runAtSun(event, handler, given) {
-      checkRegistration('runAtSun', { handler, options: given }, { offsetMs: anOffset });
+      checkRegistration('runAtSun', { handler, options: given }, { offsetMs: anOffset, graceMs: aGrace });
       const { offsetMs = 0, ...options } = given;
       const words = offsetMs ? `${Math.abs(offsetMs)} ms ${offsetMs < 0 ? 'before' : 'after'}` : 'at';
       const schedule = { calendar: sunCalendar(event, offsetMs, place), words: `${words} ${event}` };
       return jobs.add('runAtSun', schedule, handler as Handler, options);
+    },
+
+    async publishAt(date, topic, data, options) {
+      checkPublishAt(date, topic, data, options);
+      const timer = copyAsSent({ time: date.getTime(), topic, data, id: crypto.randomUUID() });
+      return jobs.publishAt(options.name, timer);
+    },
+    async cancel(name) {
+      check('cancel', 'name', name, aName);
+      return jobs.cancel(name);
     },
 
     publish: bus.publish,

@@ -5,22 +5,23 @@ import { internalsOf } from '../bus/internals.js';
 import { aFunction, aName, check, checkOptions, milliseconds, withMethod } from '../support/check.js';
 import { Clock } from '../support/clock.js';
 import { messageOf } from '../support/message-of.js';
+import { Agenda } from './agenda.js';
 import { AppInstance } from './app-instance.js';
-import { valuesInMemory, type ValueStore } from './app-store.js';
+import { valuesInMemory, type ValueStore } from './store/app-store.js';
 import { isAppClass, type AppClass } from './app.js';
 import { followStates } from './home/follow-states.js';
 import type { Home, HomeFeatures } from './home/home.js';
 import { locationRules, placeOf, type HomeLocation, type Place } from './home/location.js';
 import { StateCache } from './home/state-cache.js';
-import type { ScheduledJob } from './jobs/app-jobs.js';
+import type { ScheduledJob } from './jobs/jobs.js';
 import { logToConsole, type LogEntry } from './logger.js';
-import type { Surroundings } from './surroundings.js';
+import type { CommandSettings, Surroundings } from './surroundings.js';
 
 /** A time zone or a coordinate that is set here wins over the home's own. */
 export interface AppHostOptions extends HomeLocation {
   /** Without one, states come from the events on the bus, and service calls reject. */
   home?: Home | (Home & Partial<HomeFeatures>);
-  /** Where `api.store` keeps its values. The default is memory, for as long as the host lasts. */
+  /** Keeps the values of `api.store`, the timers of `publishAt` and the progress of jobs. The default is memory, for as long as the host lasts. */
   store?: ValueStore;
   /** Gets what apps log. The default writes all but `debug` to the console. */
   log?: (entry: LogEntry) => void;
@@ -44,7 +45,7 @@ export interface AppHost {
   ) => Promise<void>;
   /** Ends an app's listeners, and resolves after its `onShutdown`. */
   readonly unload: (name: string) => Promise<void>;
-  /** The jobs of all apps, each with its next time. The monitor's `jobs` option takes this function. */
+  /** The jobs and stored timers of all apps, each with its next time. The monitor's `jobs` option takes this function. */
   readonly jobs: () => ScheduledJob[];
   /** Unloads every app. To drain first, await `bus.shutdown()` before it. */
   readonly stop: () => Promise<void>;
@@ -85,7 +86,7 @@ export class Host {
   readonly #retiring = new Set<Promise<void>>();
   #stopped: Promise<void> | undefined;
 
-  constructor(bus: Bus, options: AppHostOptions, onEntityNamed?: Surroundings['onEntityNamed']) {
+  constructor(bus: Bus, options: AppHostOptions, settings: CommandSettings = {}) {
     const { closing$ } = internalsOf(bus);
     checkOptions('createAppHost', options, {
       home: withMethod('{ getState, getStates, callService }', 'callService'),
@@ -105,7 +106,8 @@ export class Host {
       place,
       log,
       hookTimeoutMs,
-      onEntityNamed,
+      homeTime: () => bus.scheduler.now(),
+      ...settings,
       timers: new Subscription(),
     };
     this.#surroundings.timers.add(closing$.subscribe(() => this.endTimers()));
@@ -121,16 +123,17 @@ export class Host {
     return this.#inTurn(name, async () => {
       const app = this.#apps.get(name);
       this.#apps.delete(name);
-      await app?.shutDown();
+      await app?.unload();
     });
   }
 
   jobs(): ScheduledJob[] {
-    return [...this.#apps.values()].flatMap(({ jobs }) => jobs.list());
+    return [...this.#apps.values()].flatMap(({ agenda }) => agenda.list());
   }
 
   /** Discards every `forMs` hold and job that is not yet due, now and from now on. */
   endTimers(): void {
+    for (const app of this.#apps.values()) app.warnOfDropped();
     this.#surroundings.timers.unsubscribe();
   }
 
@@ -144,19 +147,21 @@ export class Host {
 
   async #start(name: string, appClass: AppClass<unknown>, config: unknown): Promise<void> {
     const old = this.#apps.get(name);
-    const next = new AppInstance(name, this.#surroundings);
+    const agenda = old?.agenda ?? new Agenda(name, this.#surroundings);
+    const next = new AppInstance(agenda, this.#surroundings);
     try {
       if (this.#stopped) throw new Error('the host has stopped');
-      // With no old version to cover for it, an app listens from the moment that it asks to.
-      if (!old) next.listeners.attachments.release();
+      if (!old) next.listenAtOnce();
       await next.initialize(appClass, config);
-      if (old) this.#noteRetirement(next.replace(old));
+      if (old) this.#noteRetirement(next.replace(old).then(() => agenda.flush()));
     } catch (error) {
+      if (!old) agenda.close();
       next.end();
+      if (!old) await agenda.flush();
       throw new AppLoadError(`The app '${name}' failed to load: ${messageOf(error)}`, { cause: error });
     }
     this.#apps.set(name, next);
-    next.listeners.firstRuns.release();
+    next.start();
   }
 
   /** A reload does not wait for the old version's handlers. */

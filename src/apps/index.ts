@@ -8,17 +8,20 @@ export type {
   CallServiceEvent,
   ChangeEvent,
   ChangeOptions,
+  Entities,
   JobEvent,
   JobOptions,
   JobRun,
   Json,
   Match,
+  PublishAt,
+  RepeatingJobOptions,
   ScheduleJob,
   StateChangeEvent,
   StateChangeOptions,
   SunJobOptions,
 } from './app-bus.js';
-export type { AppStore, ValueStore } from './app-store.js';
+export type { AppStore, ValueStore } from './store/app-store.js';
 export { App, type AppClass, type AppContext } from './app.js';
 export type {
   CallResult,
@@ -45,7 +48,7 @@ export {
   type AppHostOptions,
   type ConfigArgument,
 } from './host.js';
-export type { ScheduledJob } from './jobs/app-jobs.js';
+export type { ScheduledJob } from './jobs/jobs.js';
 export type { SunEvent } from './jobs/calendars.js';
 export type { LogEntry, Logger, LogLevel } from './logger.js';
 export { simulateHouse, type SimulatedHouse, type SimulatedHouseOptions } from './simulated-house.js';

@@ -1,7 +1,7 @@
 import type { Subscription } from 'rxjs';
 import type { Bus } from '../bus/index.js';
 import type { Clock } from '../support/clock.js';
-import type { ValueStore } from './app-store.js';
+import type { ValueStore } from './store/app-store.js';
 import type { Home, HomeFeatures } from './home/home.js';
 import type { Place } from './home/location.js';
 import type { LogEntry } from './logger.js';
@@ -13,8 +13,19 @@ export interface EntityMention {
   readonly use: 'listen' | 'read' | 'call';
 }
 
+/** What the command line tells a host, and users do not. */
+export interface CommandSettings {
+  readonly onEntityNamed?: (mention: EntityMention) => void;
+  /** Why there is no store. Jobs then keep their progress in memory, and `publishAt` rejects. */
+  readonly cannotStore?: string;
+  /** Timers are meant to end with the recording, so none is reported as dropped. */
+  readonly isReplay?: boolean;
+  /** The time by the home's clock, which dates its states. The default is the bus's. */
+  readonly homeTime?: () => number;
+}
+
 /** What a host gives to each of its apps. */
-export interface Surroundings {
+export interface Surroundings extends CommandSettings {
   readonly bus: Bus;
   /** For durations. */
   readonly clock: Clock;
@@ -26,5 +37,5 @@ export interface Surroundings {
   readonly hookTimeoutMs: number;
   /** Once it is closed, so is every `forMs` hold and every job's timer, and no more begin. */
   readonly timers: Subscription;
-  readonly onEntityNamed?: (mention: EntityMention) => void;
+  readonly homeTime: () => number;
 }

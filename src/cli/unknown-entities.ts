@@ -25,7 +25,7 @@ export class EntityMentions {
     const mentions = this.#unchecked.splice(0);
     if (entityIds.length === 0) return [];
     return mentions
-      .filter(({ pattern }) => !entityIds.some(entityMatcher(pattern)))
+      .filter(({ pattern }) => !entityIds.some(entityMatcher([pattern])))
       .map(
         ({ app, pattern }) =>
           `The app '${app}' uses '${pattern}', which matches no entity. ` +

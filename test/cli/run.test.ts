@@ -137,11 +137,36 @@ it.each([
   const file = join(folderWith({}), 'newer.db');
   new Database(file).exec('PRAGMA application_id = 0x48474154; PRAGMA user_version = 99');
   const run = await start(`${toml}\n[apps.a]\nmodule = "a.ts"`, {
-    'a.ts': app(`await this.api.store.set('a', 1).catch((error) => this.logger.info(error.message));`),
+    'a.ts': app(`const tell = (error) => this.logger.info(error.message);
+      await this.api.store.set('a', 1).catch(tell);
+      await this.bus.publishAt(new Date(), 'a', 1, { name: 'a' }).catch(tell);
+      this.bus.runDaily('07:00', () => {}, { name: 'b' });
+      await this.bus.cancel('a');`),
     'headgate.db': readFileSync(file),
   });
   await run.printed('stdout', 'Running 1 of 1');
   expect(run.output.stdout).toMatch(new RegExp(`api.store cannot be used: .*${cause}`));
+  expect(run.output.stdout).toMatch(new RegExp(`publishAt cannot be used: .*${cause}`));
+});
+
+it('fires a stored timer after a kill, once, and names the job that SIGTERM drops', async () => {
+  const first = await start('[apps.a]\nmodule = "a.ts"', {
+    'a.ts': app(`const { bus, logger } = this;
+      bus.runIn(3_600_000, () => {}, { name: 'pump' });
+      if (!process.env.LATER) return bus.publishAt(new Date(), 'due', 'the data', { name: 'stored' });
+      bus.on('due', ({ data }) => logger.info('got', data), { name: 'due' });`),
+  });
+  await first.printed('stdout', 'Running 1 of 1');
+  first.child.kill('SIGKILL');
+  await first.ended;
+
+  const run = startCommand(['run'], first.folder, { HASS_TOKEN: TOKEN, LATER: 'yes' });
+  await run.printed('stdout', 'got the data');
+  run.child.kill('SIGTERM');
+  expect((await run.ended).stderr).toMatch(/^.*a: The job 'pump' is dropped.*publishAt\n$/);
+  const store = await openStore(join(first.folder, 'headgate.db'));
+  expect(JSON.parse((await store.getValue('', 'timers:a'))!).entries).toEqual([]);
+  await store.close();
 });
 
 it('serves the monitor on its bus', async () => {

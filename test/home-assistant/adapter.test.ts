@@ -122,7 +122,9 @@ describe('connecting', () => {
   it("falls back to state changes with a token that is no administrator's", async () => {
     const { connect, server, warnings, bus } = await setUp();
     server.admin = false;
-    await connect();
+    const home = await connect();
+    await expect(home.setState('sensor.a', 1)).rejects.toMatchObject({ code: 'unauthorized' });
+    expect(server.failedLogins).toBe(0);
     const event = firstValueFrom(bus.observe('*'));
     server.set(SMOKE, 'on');
     expect((await event).topic).toBe(`hass.state_changed.${SMOKE}`);
@@ -357,13 +359,66 @@ describe('a burst of 5,000 events on a saturated bus', () => {
 });
 
 describe('the rest of the home', () => {
-  it('tells of an outage, and of its end once the missed changes are out', async () => {
-    const { bus, server, outage } = await connected();
-    const topics: string[] = [];
-    bus.observe('hass.*').subscribe(({ topic }) => topics.push(topic));
-    await outage(() => server.set(SMOKE, 'on'));
-    await until(() => topics.length === 3);
-    expect(topics).toEqual(['hass.disconnected', `hass.state_changed.${SMOKE}`, 'hass.connected']);
+  it.each([false, true])(
+    'tells of its return before the missed changes (restarted: %s)',
+    async (restarted) => {
+      const { bus, server, outage } = await connected();
+      const events: unknown[] = [];
+      bus.observe('hass.*').subscribe(({ topic, data }) => events.push([topic, data]));
+      await outage(() => {
+        if (restarted) server.states.clear();
+        server.set(POWER, '0');
+        server.set(SMOKE, 'on');
+      });
+      await until(() => events.length === 4);
+      expect(events).toMatchObject([
+        ['hass.disconnected', {}],
+        ['hass.connected', { restarted }],
+        [`hass.state_changed.${SMOKE}`, restarted ? {} : { late: true }],
+        ['hass.synced', {}],
+      ]);
+    },
+  );
+
+  it('subscribes again after an outage, until it is unsubscribed or closed', async () => {
+    const { server, home, outage, caughtUp } = await connected();
+    const seen: unknown[] = [];
+    const rendered$ = home.subscribe(Object.freeze({ type: 'render_template', template: '{{ 1 }}' }));
+    const first = rendered$.subscribe((event: any) => seen.push(event.data.n));
+    await outage(() => {});
+    await caughtUp();
+    server.fire('rendered', { n: 1 });
+    await caughtUp();
+    first.unsubscribe();
+    await caughtUp();
+    expect(server.received.filter(({ type }) => type === 'unsubscribe_events')).toHaveLength(1);
+    await expect(firstValueFrom(home.subscribe({ type: 'render_template' }))).rejects.toMatchObject({
+      code: 'invalid_format',
+    });
+    rendered$.subscribe({ complete: () => seen.push('end') });
+    await home.close();
+    expect(seen).toEqual([1, 'end']);
+  });
+
+  it('carries attributes over a restart that forgot the entity', async () => {
+    const { server, home, outage } = await connected();
+    await home.setState('sensor.rings', 1, { unit: 'rings' });
+    await home.setState('sensor.last', 'unknown', { icon: 'bell' });
+    await outage(() => server.states.clear());
+    await home.setState('sensor.rings', 2);
+    await home.setState('sensor.last', 'now');
+    expect(home.getStates().map(({ attributes }) => attributes)).toEqual([
+      { unit: 'rings' },
+      { icon: 'bell' },
+    ]);
+  });
+
+  it('follows a change of the time zone', async () => {
+    const { server, home } = await connected();
+    server.timeZone = 'Europe/Oslo';
+    server.fire('core_config_updated');
+    await until(() => home.getLocation().timeZone !== 'Asia/Tokyo');
+    expect(home.getLocation()).toMatchObject({ timeZone: 'Europe/Oslo', elevation: 40 });
   });
 
   it.each([
@@ -417,7 +472,9 @@ describe('the rest of the home', () => {
     await caughtUp();
     expect(api.getState('sensor.rings')).toMatchObject({ state: '2', attributes: { unit: 'rings' } });
     server.admin = false;
-    await expect(api.setState('sensor.rings', 3)).rejects.toMatchObject({ code: 'unauthorized' });
+    for (const rings of [3, 4])
+      await expect(api.setState('sensor.rings', rings)).rejects.toMatchObject({ code: 'unauthorized' });
+    expect(server.failedLogins).toBe(1);
     expect([heard, api.timeZone, server.violations]).toEqual([[{ times: 2, context }], 'Asia/Tokyo', []]);
   });
 });

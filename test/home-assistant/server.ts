@@ -9,9 +9,11 @@ export const TOKEN = 'a-long-lived-secret';
 
 const context = { id: '1', parent_id: null, user_id: 'token' };
 
-const wireState = (entity_id: string, state: string, attributes = {}) => {
-  const now = new Date().toISOString();
-  return { entity_id, state, attributes, last_changed: now, last_updated: now };
+let writes = 0;
+
+const wireState = (entity_id: string, state: string, attributes = {}, lastChanged?: string) => {
+  const now = new Date(Date.UTC(2025, 0, 1) + writes++).toISOString();
+  return { entity_id, state, attributes, last_changed: lastChanged ?? now, last_updated: now };
 };
 
 interface Client {
@@ -26,6 +28,9 @@ export class FakeServer extends EventEmitter {
   token = TOKEN;
   phase = 'RUNNING';
   admin = true;
+  timeZone = 'Asia/Tokyo';
+  /** Requests that Home Assistant would count as failed logins. */
+  failedLogins = 0;
   /** While it is down, a connection is cut at once. */
   up = true;
   /** Commands of these types get no answer. */
@@ -62,7 +67,8 @@ export class FakeServer extends EventEmitter {
   /** null removes the entity. */
   set(entity_id: string, state: string | null, attributes = {}) {
     const old_state = this.states.get(entity_id) ?? null;
-    const new_state = state === null ? null : wireState(entity_id, state, attributes);
+    const lastChanged = old_state?.state === state ? old_state.last_changed : undefined;
+    const new_state = state === null ? null : wireState(entity_id, state, attributes, lastChanged);
     if (new_state) this.states.set(entity_id, new_state);
     else this.states.delete(entity_id);
     this.fire('state_changed', { entity_id, old_state, new_state });
@@ -91,7 +97,10 @@ export class FakeServer extends EventEmitter {
   async #post(request: IncomingMessage) {
     const entityId = /^\/api\/states\/(.+)/.exec(request.url!)?.[1];
     if (request.method !== 'POST' || !entityId) return 404;
-    if (!this.admin || request.headers.authorization !== `Bearer ${this.token}`) return 401;
+    if (!this.admin || request.headers.authorization !== `Bearer ${this.token}`) {
+      this.failedLogins++;
+      return 401;
+    }
     const { state, attributes } = (await json(request)) as any;
     this.set(entityId, state, attributes);
     return 200;
@@ -136,12 +145,25 @@ export class FakeServer extends EventEmitter {
         client.coalesces = message.features.coalesce_messages === 1;
         return ok();
       case 'subscribe_events':
-        if (!this.admin && message.event_type !== 'state_changed')
+        if (!this.admin && !['state_changed', 'core_config_updated'].includes(message.event_type))
           return fail('unauthorized', 'Unauthorized');
         client.subscriptions.set(message.id, message.event_type);
         return ok();
+      case 'render_template':
+        if (!message.template) return fail('invalid_format', 'required key not provided');
+        client.subscriptions.set(message.id, 'rendered');
+        return ok();
+      case 'unsubscribe_events':
+        client.subscriptions.delete(message.subscription);
+        return ok();
       case 'get_config':
-        return ok({ state: this.phase, time_zone: 'Asia/Tokyo', latitude: 35.68, longitude: 139.69 });
+        return ok({
+          state: this.phase,
+          time_zone: this.timeZone,
+          latitude: 35.68,
+          longitude: 139.69,
+          elevation: 40,
+        });
       case 'get_states':
         return ok([...this.states.values()]);
       case 'fire_event':

@@ -33,3 +33,15 @@ expectTypeOf(await api.store.get<number>('key')).toEqualTypeOf<number | undefine
 
 bus.states('a.*').listen(({ data }) => expectTypeOf(data.newState).toEqualTypeOf<EntityState>(), { name });
 bus.from('house.*').listen(({ data }) => expectTypeOf(data.source).toEqualTypeOf<string>(), { name });
+
+await bus.publishAt(new Date(), 'house.alarm', { source: 'test' }, { name });
+// @ts-expect-error The data must fit the topic.
+await bus.publishAt(new Date(), 'house.alarm', 1, { name });
+bus.runDaily('07:00', () => {}, { name, graceMs: 0 });
+// @ts-expect-error Only a repeating job is made up.
+bus.runIn(1, () => {}, { name, graceMs: 0 });
+bus.onStateChange(['a.b', 'c.*'], () => {}, { name });
+bus.on('hass.connected', ({ data }) => expectTypeOf(data.restarted).toEqualTypeOf<boolean>(), { name });
+api
+  .subscribe<{ result: number }>({ type: 'render_template' })
+  .subscribe(({ result }) => expectTypeOf(result).toEqualTypeOf<number>());

@@ -1,6 +1,14 @@
-import { BehaviorSubject, firstValueFrom, ReplaySubject, takeUntil, timer, type SchedulerLike } from 'rxjs';
+import {
+  BehaviorSubject,
+  firstValueFrom,
+  noop,
+  ReplaySubject,
+  takeUntil,
+  timer,
+  type SchedulerLike,
+} from 'rxjs';
 import type { HomeLocation } from '../../apps/home/location.js';
-import { CONNECTED, DISCONNECTED, type EntityState } from '../../apps/home/state.js';
+import { DISCONNECTED, type EntityState } from '../../apps/home/state.js';
 import { messageOf } from '../../support/message-of.js';
 import { BusWarning, type Bus } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
@@ -11,6 +19,7 @@ import { Session } from './session.js';
 import { parseEvent, parseLocation, parseState } from './wire.js';
 
 const RETRY_MS = [250, 500, 1000, 2000, 5000];
+const CONFIG_UPDATED = 'hass.event.core_config_updated';
 const STARTING_POLL_MS = 500;
 /** A session that lasts this long was a good one, so the pauses start again from the shortest. */
 const STABLE_MS = 10_000;
@@ -25,7 +34,6 @@ export class Link {
   location: HomeLocation = {};
   readonly #settings: Settings;
   readonly #scheduler: SchedulerLike;
-  readonly #hasTransport: boolean;
   readonly #warn: (code: string, message: string) => void;
   readonly #closed$ = new ReplaySubject<void>(1);
   #closedBy: HomeAssistantError | undefined;
@@ -36,7 +44,6 @@ export class Link {
     this.mirror = new Mirror(bus);
     this.#settings = settings;
     this.#scheduler = bus.scheduler;
-    this.#hasTransport = !!internals.transport;
     this.#warn = (code, message) => internals.warn(new BusWarning(code, message));
   }
 
@@ -81,8 +88,6 @@ export class Link {
       await this.mirror.synchronize(() => this.#fetchStates(session));
       if (++this.reconnects > 0) this.#warn('home-assistant-reconnected', 'Home Assistant is back');
       this.ready$.next(session);
-      // Other processes may have heard of an outage from an earlier run of this one.
-      if (this.reconnects > 0 || this.#hasTransport) this.mirror.feed.publish({ topic: CONNECTED, data: {} });
     } catch (error) {
       session.end(messageOf(error));
     }
@@ -96,30 +101,40 @@ export class Link {
 
   async #subscribe(session: Session): Promise<void> {
     const onEvent = (wire: unknown): void => {
-      for (const event of this.#read(parseEvent, wire)) this.mirror.receive(event);
+      for (const event of this.#read(parseEvent, wire)) {
+        if (!event.change && event.topic === CONFIG_UPDATED) this.#readConfig(session).catch(noop);
+        this.mirror.receive(event);
+      }
     };
     try {
-      await session.subscribe(undefined, onEvent);
+      await session.subscribe({ type: 'subscribe_events' }, onEvent);
     } catch (error) {
       if ((error as HomeAssistantError).code !== 'unauthorized') throw error;
       this.#warn(
         'home-assistant-not-admin',
-        "The token is not an administrator's, so only state changes will arrive, and no other events",
+        "The token is not an administrator's, so state changes will arrive, but no service calls or custom events",
       );
-      await session.subscribe('state_changed', onEvent);
+      session.isAdmin = false;
+      for (const type of ['state_changed', 'core_config_updated'])
+        await session.subscribe({ type: 'subscribe_events', event_type: type }, onEvent);
     }
   }
 
   /** While the server starts, entities and services are missing that will soon be there. */
   async #untilRunning(session: Session): Promise<void> {
     for (let polls = 0; ; polls++) {
-      const config = await session.send<{ state?: string }>({ type: 'get_config' });
-      const { state = 'RUNNING' } = config;
-      this.location = parseLocation(config);
+      const { state = 'RUNNING' } = await this.#readConfig(session);
       if (state === 'RUNNING') return;
+      this.mirror.sawStart = true;
       if (polls === 0) this.#warn('home-assistant-starting', `Home Assistant is ${state}. Waiting for it`);
       await session.unlessEnded(this.#pause(STARTING_POLL_MS));
     }
+  }
+
+  async #readConfig(session: Session): Promise<{ state?: string }> {
+    const config = await session.send<{ state?: string }>({ type: 'get_config' });
+    this.location = parseLocation(config);
+    return config;
   }
 
   async #fetchStates(session: Session): Promise<EntityState[]> {

@@ -2,12 +2,16 @@ import { Feed } from '../../apps/home/feed.js';
 import { StateCache } from '../../apps/home/state-cache.js';
 import type { EntityState } from '../../apps/home/state.js';
 import type { Bus } from '../../bus/index.js';
+import { internalsOf } from '../../bus/internals.js';
 import type { WireEvent } from './wire.js';
 
 /** Keeps a copy of the server's states, and publishes every difference to it. */
 export class Mirror {
   readonly cache = new StateCache();
   readonly feed: Feed;
+  /** The server has been seen starting since the last snapshot. */
+  sawStart = false;
+  readonly #isShared: boolean;
   #seeded = false;
   #following = false;
   /** What has come since a snapshot was asked for. */
@@ -15,6 +19,7 @@ export class Mirror {
 
   constructor(bus: Bus) {
     this.feed = new Feed(bus);
+    this.#isShared = !!internalsOf(bus).transport;
   }
 
   receive(event: WireEvent): void {
@@ -46,8 +51,13 @@ export class Mirror {
       else states.delete(change.entityId);
     }
 
-    const changes = this.cache.replace([...states.values()]);
-    if (this.#seeded) this.feed.publishMissed(changes);
+    const snapshot = [...states.values()];
+    const restarted = this.sawStart || this.cache.showsRestart(snapshot);
+    const changes = this.cache.replace(snapshot, !restarted);
+    if (this.#seeded) this.feed.publishReturn(changes, restarted);
+    // Other processes may have heard of an outage from an earlier run of this one.
+    else if (this.#isShared) this.feed.publishReturn([], restarted);
+    this.sawStart = false;
     this.#seeded = this.#following = true;
     this.#held = undefined;
     for (const event of held) this.receive(event);

@@ -5,11 +5,13 @@ import {
   filter,
   firstValueFrom,
   mergeMap,
+  noop,
+  Observable,
+  of,
   switchMap,
   take,
   throwError,
   timeout,
-  type Observable,
   type SchedulerLike,
 } from 'rxjs';
 import {
@@ -30,7 +32,7 @@ import { isUsable, type Session } from './session.js';
 import { parseContext } from './wire.js';
 
 type Requests = Pick<Home, 'callService'> &
-  Pick<HomeFeatures, 'fireEvent' | 'send' | 'whenSynced'> & {
+  Pick<HomeFeatures, 'fireEvent' | 'send' | 'subscribe' | 'whenSynced'> & {
     setState: (...update: Parameters<HomeFeatures['setState']>) => Promise<void>;
   };
 
@@ -38,6 +40,9 @@ type Answer = { context?: unknown; response?: unknown } | null;
 
 /** All that is asked of the server on an app's behalf. */
 export function createRequests(link: Link, settings: Settings, scheduler: SchedulerLike): Requests {
+  /** The attributes that were last set for each entity. A server that restarts forgets them. */
+  const attributesSet = new Map<string, Record<string, unknown> | undefined>();
+
   /** A request waits for a connection, and is sent at most once: only its caller knows if a repeat is safe. */
   async function request<Result>(
     what: string,
@@ -93,17 +98,37 @@ export function createRequests(link: Link, settings: Settings, scheduler: Schedu
     },
 
     async send(message) {
-      checkCommand(message);
+      checkCommand('send', message);
       return command(message.type, message);
+    },
+
+    subscribe(message) {
+      checkCommand('subscribe', message);
+      return link.ready$.pipe(
+        catchError((error: HomeAssistantError) =>
+          error.code === 'closed' ? of(undefined) : throwError(() => error),
+        ),
+        switchMap((session) => (isUsable(session) ? eventsOf(session, message) : EMPTY)),
+      );
     },
 
     async setState(entityId, state, given) {
       checkState(entityId, state, given);
       const abandoned = new AbortController();
-      await request(`Setting ${entityId}`, (session) => {
-        const attributes = given ?? link.mirror.cache.getState(entityId)?.attributes;
+      await request(`Setting ${entityId}`, async (session) => {
+        // The server would count its refusal as a failed login, and may ban this address for a few of those.
+        if (!session.isAdmin) throw notAdmin();
+        const attributes =
+          given ?? link.mirror.cache.lastKnown(entityId)?.attributes ?? attributesSet.get(entityId);
+        attributesSet.set(entityId, attributes);
         const body = JSON.stringify({ state: String(state), attributes });
-        return session.unlessEnded(post(settings, `states/${entityId}`, { body, signal: abandoned.signal }));
+        const init = { body, signal: abandoned.signal };
+        if (!(await session.unlessEnded(post(settings, `states/${entityId}`, init)))) {
+          session.isAdmin = false;
+          throw notAdmin();
+        }
+        // The change comes over the socket. After a pong it is in the cache, where the next call will look.
+        await session.send({ type: 'ping' }).catch(noop);
       }).finally(() => abandoned.abort());
     },
 
@@ -117,8 +142,25 @@ export function createRequests(link: Link, settings: Settings, scheduler: Schedu
   };
 }
 
-/** The websocket API has no command that sets a state. */
-async function post({ url, token }: Settings, path: string, init: RequestInit): Promise<void> {
+/** A subscription within one session. It ends quietly with the session, so that the next can go on. */
+function eventsOf(session: Session, message: Command): Observable<unknown> {
+  return new Observable((subscriber) => {
+    session
+      .subscribe({ ...message, id: undefined }, (event) => subscriber.next(event))
+      .then(
+        (unsubscribe) => subscriber.add(unsubscribe),
+        (error: HomeAssistantError) => {
+          if (!session.isOpen || error.code === 'connection_lost') return subscriber.complete();
+          subscriber.error(new HomeAssistantError(error.code, `${message.type} failed: ${error.message}`));
+        },
+      );
+  });
+}
+
+const notAdmin = (): Error => new HomeAssistantError('unauthorized', "It needs an administrator's token");
+
+/** The websocket API has no command that sets a state. Says whether the token was allowed to. */
+async function post({ url, token }: Settings, path: string, init: RequestInit): Promise<boolean> {
   const headers = { Authorization: `Bearer ${token}`, 'Content-Type': 'application/json' };
   const { ok, status, text } = await fetch(`${restUrl(url)}/${path}`, {
     ...init,
@@ -132,7 +174,6 @@ async function post({ url, token }: Settings, path: string, init: RequestInit): 
       const cause = error.cause ? messageOf(error.cause) : error.name;
       throw new HomeAssistantError('connection_lost', `The request to Home Assistant failed: ${cause}`);
     });
-  if (status === 401) throw new HomeAssistantError('unauthorized', "It needs an administrator's token");
-  if (!ok)
-    throw new HomeAssistantError('refused', `Home Assistant answered ${status}: ${text.slice(0, 200)}`);
+  if (ok || status === 401) return ok;
+  throw new HomeAssistantError('refused', `Home Assistant answered ${status}: ${text.slice(0, 200)}`);
 }

@@ -31,6 +31,8 @@ export class Session {
   readonly opened: Promise<void>;
   /** Resolves with the reason. */
   readonly ended: Promise<HomeAssistantError>;
+  /** Until the server has refused something that only an administrator may do. */
+  isAdmin = true;
   readonly #life = new Subscription();
   readonly #socket: WebSocket;
   readonly #settings: Settings;
@@ -77,10 +79,12 @@ export class Session {
     return this.#answer(this.#connection!.sendMessagePromise<Result>(message));
   }
 
-  async subscribe(eventType: string | undefined, onEvent: (event: unknown) => void): Promise<void> {
-    const message = { type: 'subscribe_events', event_type: eventType };
+  /** Resolves, once the server has accepted the subscription, with the function that ends it. */
+  async subscribe(message: MessageBase, onEvent: (event: unknown) => void): Promise<() => void> {
     const receive = (event: unknown): void => (this.isOpen ? onEvent(event) : undefined);
-    await this.#answer(this.#connection!.subscribeMessage(receive, message, { resubscribe: false }));
+    const accepted = this.#connection!.subscribeMessage(receive, message, { resubscribe: false });
+    const unsubscribe = await this.#answer(accepted);
+    return () => void (this.isOpen && unsubscribe().catch(noop));
   }
 
   /** Settles as `work` does, or rejects when the session ends. */

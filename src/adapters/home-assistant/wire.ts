@@ -25,7 +25,12 @@ export function parseContext(wire: unknown): Context | undefined {
 
 /** Reads the answer to `get_config`. A zone that this runtime does not know is left out. */
 export function parseLocation(config: Record<string, unknown>): HomeLocation {
-  const told = { timeZone: config.time_zone, latitude: config.latitude, longitude: config.longitude };
+  const told = {
+    timeZone: config.time_zone,
+    latitude: config.latitude,
+    longitude: config.longitude,
+    elevation: config.elevation,
+  };
   const isUsable = ([key, value]: [string, unknown]): boolean =>
     locationRules[key as keyof HomeLocation][1](value);
   return Object.fromEntries(Object.entries(told).filter(isUsable));

@@ -4,7 +4,7 @@ import { internalsOf, type BusInternals } from '../../bus/internals.js';
 import { messageOf } from '../../support/message-of.js';
 import { MissedChanges } from './missed-changes.js';
 import { isLatePress } from './presses.js';
-import { STATE_CHANGED, type StateChangeRecord } from './state.js';
+import { CONNECTED, STATE_CHANGED, SYNCED, type StateChangeRecord } from './state.js';
 
 const WARN_EVERY_MS = 10_000;
 const RETRY_MS = 1000;
@@ -50,10 +50,12 @@ export class Feed {
     this.#countRefusal('earlier changes still wait for room');
   }
 
-  /** For the differences that were found after an outage. */
-  publishMissed(changes: StateChangeRecord[]): void {
+  /** Tells of the end of an outage, and of the differences that were found after it. */
+  publishReturn(changes: StateChangeRecord[], restarted: boolean): void {
     const now = this.#scheduler.now();
+    this.publish({ topic: CONNECTED, data: { restarted } });
     for (const change of changes) if (!isLatePress(change, now)) this.publishChange(change);
+    this.publish({ topic: SYNCED, data: {} });
   }
 
   /** For an event that is no state change. If it is refused, it is lost. */

@@ -1,8 +1,9 @@
+import { filter, merge } from 'rxjs';
 import type { Bus } from '../../bus/index.js';
 import { isObject } from '../../support/check.js';
 import type { HomeFeatures } from './home.js';
 import type { StateCache } from './state-cache.js';
-import { CONNECTED, DISCONNECTED, STATE_CHANGED, type StateChange } from './state.js';
+import { CONNECTED, DISCONNECTED, STATE_CHANGED, SYNCED, type StateChange } from './state.js';
 
 /** For a process with no home of its own: fills `cache` with what the events on its bus tell. */
 export function followStates(bus: Bus, cache: StateCache): Pick<HomeFeatures, 'whenSynced'> {
@@ -23,7 +24,11 @@ export function followStates(bus: Bus, cache: StateCache): Pick<HomeFeatures, 'w
   bus.observe(DISCONNECTED).subscribe(({ time }) => {
     if (time >= connectedAt) outage ??= new Promise((resolve) => (endOutage = resolve));
   });
-  bus.observe(CONNECTED).subscribe(({ time }) => {
+  // A recording of format 1 has no `hass.synced`. There a `hass.connected` with no data follows the changes.
+  const recordedReturn$ = bus
+    .observe(CONNECTED)
+    .pipe(filter(({ data }) => !isObject(data) || !('restarted' in data)));
+  merge(bus.observe(SYNCED), recordedReturn$).subscribe(({ time }) => {
     connectedAt = Math.max(connectedAt, time);
     outage = undefined;
     endOutage?.();

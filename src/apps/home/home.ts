@@ -1,3 +1,4 @@
+import type { Observable } from 'rxjs';
 import {
   aBoolean,
   aName,
@@ -15,7 +16,7 @@ export interface ServiceCallOptions {
   target?: Record<string, string | string[]>;
   /** Asks for the service's response, which the call then resolves to. */
   returnResponse?: boolean;
-  /** Makes the call resolve to `{ context, response }`. The states that it changes have that context. */
+  /** Makes the call resolve to `{ context, response }`. A state that it changes within 5 s has that context. */
   returnContext?: boolean;
   /** Replaces the connection's `callTimeoutMs` for this call. */
   timeoutMs?: number;
@@ -56,6 +57,8 @@ export interface HomeFeatures {
     attributes?: Record<string, unknown>,
   ) => unknown;
   readonly send: (command: Command) => Promise<unknown>;
+  /** The events of a subscription command, through outages, until it is unsubscribed. */
+  readonly subscribe: (command: Command) => Observable<unknown>;
   readonly getLocation: () => HomeLocation;
   /** Resolves once the cached states are known to be current. Returns nothing if they are already. */
   readonly whenSynced: () => Promise<void> | undefined;
@@ -109,9 +112,12 @@ export function checkState(entityId: string, state: string | number, attributes:
   check('setState', 'attributes', attributes, aTable);
 }
 
-export function checkCommand(command: Command): void {
-  check('send', 'the command', command, aTable);
-  check('send', 'type', command.type, aName);
+export function checkCommand(call: 'send' | 'subscribe', command: Command): void {
+  check(call, 'the command', command, aTable);
+  check(call, 'type', command.type, aName);
+  if (call === 'send' && /^render_template$|(^|\/)subscribe(_|$)/.test(command.type)) {
+    throw new TypeError(`send: ${command.type} answers with events, not with a result. Use subscribe`);
+  }
 }
 
 /** What a call resolves to. */

@@ -1,3 +1,4 @@
+import { defer, isObservable } from 'rxjs';
 import { BusWarning, type Bus } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
 import { isObject } from '../../support/check.js';
@@ -39,8 +40,12 @@ export interface LocalHomeOptions {
   readonly now?: () => number;
   /** Hears of each service call, which is carried out once this has ended. */
   readonly onCall?: (call: ServiceCall, wantsResponse: boolean) => unknown;
-  /** Hears of an app's `fireEvent`, `setState` and `send`. */
-  readonly onRequest?: (kind: 'fire' | 'set' | 'send', name: string, data: Record<string, unknown>) => void;
+  /** Hears of an app's `fireEvent`, `setState`, `send` and `subscribe`. */
+  readonly onRequest?: (
+    kind: 'fire' | 'set' | 'send' | 'subscribe',
+    name: string,
+    data: Record<string, unknown>,
+  ) => void;
 }
 
 /** Apps that answer their own calls would never let go of the thread, with no network in between. */
@@ -69,7 +74,7 @@ export class LocalHome {
   }
 
   /** The face that a host of apps is given. */
-  forApps(): Home & Pick<HomeFeatures, 'fireEvent' | 'setState' | 'send'> {
+  forApps(): Home & Pick<HomeFeatures, 'fireEvent' | 'setState' | 'send' | 'subscribe'> {
     const { onRequest } = this.#options;
     return {
       getState: this.cache.getState,
@@ -81,17 +86,17 @@ export class LocalHome {
         this.#echo(() => this.publish(otherEvent(type, copyAsSent(data), context)));
         return { context };
       },
-      setState: (entityId, state, attributes) => {
-        onRequest?.('set', entityId, { state, attributes });
+      setState: (entityId, state, given) => {
+        onRequest?.('set', entityId, { state, attributes: given });
+        const attributes = given ?? this.cache.lastKnown(entityId)?.attributes;
         this.#echo(() => this.setState({ entityId, state, attributes, context: this.#ownContext() }));
       },
-      send: async (command) => {
-        const { type, ...data } = copyAsSent(command);
-        onRequest?.('send', type, data);
-        const mock = this.mocks.get(type) as ((command: Command) => unknown) | undefined;
-        if (!mock) throw new Error(`Cannot send ${type}: there is no Home Assistant, and no mock for it`);
-        return mock({ type, ...data });
-      },
+      send: async (command) => this.#answer('send', command),
+      subscribe: (command) =>
+        defer(() => {
+          const answer = this.#answer('subscribe', command);
+          return isObservable(answer) ? answer : Promise.resolve(answer);
+        }),
     };
   }
 
@@ -121,6 +126,14 @@ export class LocalHome {
 
   protected change(entityId: string, state: EntityState | null): void {
     this.feed.publishChange(this.cache.update(entityId, state));
+  }
+
+  #answer(kind: 'send' | 'subscribe', command: Command): unknown {
+    const { type, ...data } = copyAsSent(command);
+    this.#options.onRequest?.(kind, type, data);
+    const mock = this.mocks.get(type) as ((command: Command) => unknown) | undefined;
+    if (!mock) throw new Error(`Cannot ${kind} ${type}: there is no Home Assistant, and no mock for it`);
+    return mock({ type, ...data });
   }
 
   #ownContext(): Context {

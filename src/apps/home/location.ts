@@ -6,6 +6,8 @@ export interface HomeLocation {
   timeZone?: string;
   latitude?: number;
   longitude?: number;
+  /** In metres above sea level. The sun rises earlier and sets later up high. */
+  elevation?: number;
 }
 
 /** A location in which the time zone is settled. */
@@ -28,6 +30,7 @@ export const locationRules: Rules<HomeLocation> = {
   timeZone: ["the name of a time zone, such as 'Europe/Amsterdam'", isTimeZone],
   latitude: degrees(90),
   longitude: degrees(180),
+  elevation: ['metres above sea level', (value) => Number.isFinite(value)],
 };
 
 let systemZone: string | undefined;
@@ -41,4 +44,5 @@ export const placeOf = (set: HomeLocation = {}, told: HomeLocation = {}): Place 
     (systemZone ??= [new Intl.DateTimeFormat().resolvedOptions().timeZone].find(isTimeZone) ?? 'UTC'),
   latitude: set.latitude ?? told.latitude,
   longitude: set.longitude ?? told.longitude,
+  elevation: set.elevation ?? told.elevation,
 });

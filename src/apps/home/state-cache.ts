@@ -39,13 +39,30 @@ export class StateCache {
     };
   }
 
-  /** Takes a complete set of states, and describes how it differs. */
-  replace(states: readonly EntityState[]): StateChangeRecord[] {
+  /** The current state, or for an entity that was removed, its last real one. */
+  lastKnown(entityId: string): EntityState | undefined {
+    return this.#current.get(entityId) ?? this.#beforeDropout.get(entityId);
+  }
+
+  /** Whether `states` come from a server that has restarted, which dates every entity anew. */
+  showsRestart(states: readonly EntityState[]): boolean {
+    const keptItsDate = ({ entityId, lastChanged }: EntityState): boolean =>
+      this.getState(entityId)?.lastChanged === lastChanged;
+    return this.#current.size > 0 && !states.some(keptItsDate);
+  }
+
+  /**
+   * Takes a complete set of states, and describes how it differs. After an outage without a restart the
+   * dates can be believed, so a new `lastChanged` is a difference too.
+   */
+  replace(states: readonly EntityState[], afterOutage = false): StateChangeRecord[] {
     const present = new Set(states.map(({ entityId }) => entityId));
     const changes: StateChangeRecord[] = [];
     for (const state of states) {
-      if (sameState(this.getState(state.entityId), state)) this.#current.set(state.entityId, state);
-      else changes.push(this.update(state.entityId, state));
+      const known = this.getState(state.entityId);
+      const cameBack = afterOutage && known?.lastChanged !== state.lastChanged;
+      if (sameState(known, state) && !cameBack) this.#current.set(state.entityId, state);
+      else changes.push({ ...this.update(state.entityId, state), ...(afterOutage && { late: true }) });
     }
     for (const entityId of this.#current.keys()) {
       if (!present.has(entityId)) changes.push(this.update(entityId, null));

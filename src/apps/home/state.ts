@@ -1,4 +1,4 @@
-/** What caused something in Home Assistant. All that follows from one call or action has the same `id`. */
+/** What caused something in Home Assistant. A call's context is also put on any write of its entity in the next 5 s. */
 export interface Context {
   readonly id: string;
   /** The context that set this one off, as a trigger does an automation. */
@@ -38,6 +38,8 @@ export interface RealStateChange extends StateChange {
 export interface StateChangeRecord extends StateChange {
   /** The last real state, if the entity has had one and `oldState` is not it. */
   readonly lastRealState?: EntityState;
+  /** It was found after an outage, and happened at `newState.lastChanged`. The state may be as it was before. */
+  readonly late?: true;
 }
 
 /** A service call that Home Assistant saw, whoever made it. */
@@ -55,14 +57,17 @@ export interface HomeEvents {
   [topic: `hass.state_changed.${string}`]: StateChangeRecord;
   [topic: `hass.call_service.${string}`]: ServiceCallRecord;
   [topic: `hass.event.${string}`]: Record<string, unknown>;
-  /** The home is back, and what changed meanwhile has been published. */
-  'hass.connected': Record<string, unknown>;
+  /** The home is back, and the cached states are current. The changes that were missed come next. */
+  'hass.connected': { restarted: boolean };
+  /** Those changes have been published. */
+  'hass.synced': Record<string, never>;
   'hass.disconnected': { reason: string };
 }
 
 export const STATE_CHANGED = 'hass.state_changed.';
 export const CALL_SERVICE = 'hass.call_service.';
 export const CONNECTED = 'hass.connected';
+export const SYNCED = 'hass.synced';
 export const DISCONNECTED = 'hass.disconnected';
 
 export const isRealValue = (value: unknown): boolean => value !== 'unavailable' && value !== 'unknown';

@@ -1,147 +1,108 @@
 import { Subscription } from 'rxjs';
 import type { Handler, ListenerOptions } from '../../bus/index.js';
-import { internalsOf } from '../../bus/internals.js';
 import { onAbort } from '../../support/on-abort.js';
-import type { JobOptions, JobRun } from '../app-bus.js';
-import type { AppListeners } from '../app-listeners.js';
-import { sameValue } from '../home/same-value.js';
+import type { Agenda } from '../agenda.js';
+import type { RepeatingJobOptions } from '../app-bus.js';
+import type { AppListeners } from '../listeners/app-listeners.js';
 import type { Surroundings } from '../surroundings.js';
-import { JobTimer, type Schedule } from './job-timer.js';
+import type { JobOrder } from './jobs.js';
+import { repeats, type Schedule } from './schedule.js';
+import type { StoredTimer } from './stored-timers.js';
 
-/** A job that has not ended. It is also a listener of the bus, with the same `app` and `name`. */
-export interface ScheduledJob {
-  readonly app: string;
-  readonly name: string;
-  /** In words, such as `daily at 07:30`. */
-  readonly schedule: string;
-  /** On the bus's clock. null once its last run is due. */
-  readonly nextTime: number | null;
-}
+const GRACE_MS = 300_000;
 
-/** The listener through which the jobs of one name run. It outlives each, so that their counts add up. */
-interface Runner {
-  readonly options: ListenerOptions;
-  readonly handle: Subscription;
-  /** That of the bus, once the listener has joined it. */
-  subscription?: Subscription;
-}
-
-interface Job {
-  readonly schedule: Schedule;
-  readonly timer: JobTimer;
-  readonly handle: Subscription;
-}
-
-const TOPIC = 'headgate.job.';
-
-/** Names that have no job now, and whose counts are still listed. An app may make up a name for each job. */
-const MAX_IDLE_NAMES = 100;
-
-/** The jobs of one version of one app. */
+/**
+ * One version's access to its app's agenda. What it asks of jobs takes effect when its listeners join the
+ * bus, so that a reload that fails changes none. Stored timers change at once, as values of the store do.
+ */
 export class AppJobs {
-  readonly #jobs = new Map<string, Job>();
-  readonly #runners = new Map<string, Runner>();
-  readonly #idleNames = new Set<string>();
-  /** The handler of each run. An event that somebody published on a job's topic is not among them. */
-  readonly #runs = new WeakMap<object, Handler>();
-  readonly #app: string;
+  readonly #agenda: Agenda;
   readonly #surroundings: Surroundings;
   readonly #listeners: AppListeners;
-  /** The jobs of the version that this one replaces, at the moment of the swap. */
-  predecessors: readonly ScheduledJob[] = [];
+  readonly #version: number;
+  readonly #handles = new Map<string, Subscription>();
+  /** Once this version has been replaced, the names that it has scheduled since. */
+  #lateNames: Set<string> | undefined;
 
-  constructor(app: string, surroundings: Surroundings, listeners: AppListeners) {
-    this.#app = app;
+  constructor(agenda: Agenda, surroundings: Surroundings, listeners: AppListeners) {
+    this.#agenda = agenda;
     this.#surroundings = surroundings;
     this.#listeners = listeners;
+    this.#version = agenda.nextVersion();
   }
 
-  list(): ScheduledJob[] {
-    return Array.from(this.#jobs, ([name, { schedule, timer }]) => ({
-      app: this.#app,
-      name,
-      schedule: schedule.words,
-      nextTime: timer.nextTime,
-    }));
-  }
-
-  add(call: string, schedule: Schedule, handler: Handler, { signal, ...options }: JobOptions): Subscription {
-    const { bus, clock, timers } = this.#surroundings;
+  add(call: string, schedule: Schedule, handler: Handler, given: RepeatingJobOptions): Subscription {
+    const { signal, graceMs = GRACE_MS, ...options } = given;
     const { name } = options;
-    this.#jobs.get(name)?.handle.unsubscribe();
-    const runner = this.#runnerFor(call, name, options as ListenerOptions);
-    const handle = new Subscription();
-    /** Its run that has not begun. A busy bus must not pile up more, to run them all at once later. */
-    let waiting: JobRun | undefined;
-    const timer = new JobTimer(clock, (dueTime) => {
-      if (waiting) return;
-      const run: JobRun = (waiting = { name, dueTime });
-      const stopWaiting = (): void => {
-        if (waiting === run) waiting = undefined;
-      };
-      this.#runs.set(run, (event, ctx) => {
-        stopWaiting();
-        return handler(event, ctx);
-      });
-      internalsOf(bus).deliverTo(runner.subscription!, TOPIC + name, run, () => {
-        stopWaiting();
-        if (timer.nextTime === null) handle.unsubscribe();
-      });
-    });
-
-    this.#jobs.set(name, { schedule, timer, handle });
-    this.#idleNames.delete(name);
-    handle.add(timer.life);
-    handle.add(() => this.#end(name, runner));
-    runner.handle.add(handle);
-    timers.add(timer.life);
+    if (!this.#maySchedule(name, schedule)) return Subscription.EMPTY;
+    this.#handles.get(name)?.unsubscribe();
+    const handle = this.#listeners.reserve(call, name);
+    this.#handles.set(name, handle);
+    handle.add(() => this.#handles.delete(name));
     if (signal?.aborted) handle.unsubscribe();
     else if (signal) handle.add(onAbort(signal, () => handle.unsubscribe()));
-    this.#listeners.attachments.do(() => timer.start(schedule, this.#overdue(name, schedule)));
+
+    const order: JobOrder = {
+      name,
+      schedule,
+      handler,
+      options: options as ListenerOptions,
+      graceMs,
+      time: this.#surroundings.bus.scheduler.now(),
+      version: this.#version,
+      handle,
+    };
+    // A repeating job goes on from its stored progress, which has been read by the time that the app starts.
+    this.#listeners[repeats(schedule) ? 'firstRuns' : 'attachments'].do(() => {
+      if (handle.closed) return;
+      this.#agenda.storedTimers.forget(name);
+      this.#agenda.jobs.add(order);
+    });
     return handle;
   }
 
-  /** Importing an app holds up the timers, so a save may fall between a job's time and its run. */
-  #overdue(name: string, { words }: Schedule): number | undefined {
-    const due = this.predecessors.find((job) => job.name === name && job.schedule === words)?.nextTime;
-    return typeof due === 'number' && due <= this.#surroundings.bus.scheduler.now() ? due : undefined;
+  publishAt(name: string, timer: StoredTimer): Promise<void> {
+    const { cannotStore } = this.#surroundings;
+    if (cannotStore) throw new Error(`publishAt cannot be used: ${cannotStore}`);
+    const stored = this.#agenda.storedTimers.set(name, timer);
+    this.#cancelJob(name);
+    return stored;
   }
 
-  #runnerFor(call: string, name: string, options: ListenerOptions): Runner {
-    const known = this.#runners.get(name);
-    if (known && sameValue(known.options, options)) return known;
-    known?.handle.unsubscribe();
-
-    const runs = this.#runs;
-    const runner: Runner = { options, handle: new Subscription() };
-    const listener = this.#listeners.add(call, name, () => {
-      runner.subscription = this.#surroundings.bus.on(
-        TOPIC + name,
-        (event, ctx) => runs.get(event.data as object)!(event, ctx),
-        {
-          ...options,
-          app: this.#app,
-          where: (event) => runs.has(event.data as object) && (!options.where || options.where(event)),
-        },
-      );
-      return { subscription: runner.subscription };
-    });
-    this.#runners.set(name, runner);
-    runner.handle.add(() => listener.unsubscribe());
-    listener.add(() => {
-      runner.handle.unsubscribe();
-      this.#runners.delete(name);
-      this.#idleNames.delete(name);
-    });
-    return runner;
+  cancel(name: string): Promise<void> {
+    this.#cancelJob(name);
+    return this.#agenda.storedTimers.cancel(name);
   }
 
-  #end(name: string, { handle, subscription }: Runner): void {
-    this.#jobs.delete(name);
-    if (handle.closed) return;
-    this.#idleNames.add(name);
-    const [oldest] = this.#idleNames;
-    if (this.#idleNames.size > MAX_IDLE_NAMES) this.#runners.get(oldest!)?.handle.unsubscribe();
-    if (subscription) internalsOf(this.#surroundings.bus).cancelWaiting(subscription);
+  /** The next version has taken this one's place. */
+  retire(): void {
+    this.#lateNames = new Set();
+    this.#agenda.jobs.end('repeating');
+  }
+
+  #cancelJob(name: string): void {
+    this.#handles.get(name)?.unsubscribe();
+    this.#listeners.attachments.do(() => {
+      const job = this.#agenda.jobs.get(name);
+      if (job && job.version < this.#version) job.handle.unsubscribe();
+    });
+  }
+
+  /**
+   * A replaced version may still have a handler that started a pump, and must stop it. But its `runIn` does
+   * not override newer code, and a job that schedules itself must not keep old code running for ever.
+   */
+  #maySchedule(name: string, schedule: Schedule): boolean {
+    const agenda = this.#agenda;
+    const late = this.#lateNames;
+    if (repeats(schedule)) return !agenda.isClosed && !late;
+    if (agenda.isClosed) agenda.warnOfDropped(name);
+    if (agenda.isClosed || (agenda.jobs.get(name)?.version ?? 0) > this.#version) return false;
+    if (late?.has(name)) {
+      agenda.logger.warn(`The job '${name}' is not scheduled again, because its code has been replaced`);
+      return false;
+    }
+    late?.add(name);
+    return true;
   }
 }

@@ -4,8 +4,12 @@ import { check, oneOf } from '../../support/check.js';
 import { messageOf } from '../../support/message-of.js';
 import type { Place } from '../home/location.js';
 
-/** Gives a job's first time after `time`, if it has one. */
-export type Calendar = (time: number) => number | undefined;
+export interface Calendar {
+  /** Gives its first time after `time`, if it has one. */
+  readonly next: (time: number) => number | undefined;
+  /** It names times of day, each of which comes once. Otherwise it follows a clock that is set back. */
+  readonly isFixed: boolean;
+}
 
 /** Dawn and dusk are the ends of civil twilight, as in Home Assistant. */
 export type SunEvent = 'sunrise' | 'sunset' | 'dawn' | 'dusk' | 'noon';
@@ -25,7 +29,12 @@ export function cronCalendar(expression: string, place: () => Place): Calendar {
   } catch (error) {
     throw new TypeError(`runCron: '${expression}' is no schedule: ${messageOf(error)}`);
   }
-  return (time) => cron().nextRun(new Date(time))?.getTime();
+  const fields = expression.trim().split(/\s+/);
+  const [minutes, hours] = fields.length > 5 ? fields.slice(1) : fields;
+  return {
+    next: (time) => cron().nextRun(new Date(time))?.getTime(),
+    isFixed: !/\*|@hourly/i.test(`${minutes} ${hours}`),
+  };
 }
 
 export function dailyCalendar(timeOfDay: string, place: () => Place): Calendar {
@@ -45,14 +54,25 @@ export function sunCalendar(event: SunEvent, offsetMs: number, place: () => Plac
         'Set them under [home] in headgate.toml, or as options of the host or the test home',
     );
   }
-  return (time) => {
-    const { latitude = NaN, longitude = NaN } = place();
+  const next: Calendar['next'] = (time) => {
+    const { latitude = NaN, longitude = NaN, elevation = 0 } = place();
     // Near a pole, months may pass without a sunset.
     for (let day = -1; day <= 366; day++) {
-      const times = getTimes(new Date(time - offsetMs + day * DAY_MS), latitude, longitude);
+      const times = getTimes(
+        new Date(time - offsetMs + day * DAY_MS),
+        latitude,
+        longitude,
+        Math.max(elevation, 0),
+      );
       const due = Math.round((times[event === 'noon' ? 'solarNoon' : event]?.getTime() ?? NaN) + offsetMs);
       if (due > time) return due;
     }
     return undefined;
   };
+  return { next, isFixed: true };
 }
+
+export const momentCalendar = (moment: number): Calendar => ({
+  next: (time) => (moment > time ? moment : undefined),
+  isFixed: false,
+});

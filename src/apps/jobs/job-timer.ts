@@ -3,19 +3,19 @@ import { LONGEST_TIMER_MS } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
 import type { Calendar } from './calendars.js';
 
-/** When a job runs: after a duration, or at the times of a calendar. `words` says it to a person. */
-export type Schedule = { readonly words: string } & (
-  { readonly ms: number; readonly repeats: boolean } | { readonly calendar: Calendar }
-);
-
 /** A timer does not notice that the system's time was set, or that the machine slept. */
 const LOOK_AT_CLOCK_MS = 60_000;
 
-/** Rings at a schedule's times. After a stall it rings once, however many of them have passed. */
+/** A clock that is set back further than this was wrong, and a job must not wait for it to catch up. */
+const MAX_SET_BACK_MS = 25 * 3_600_000;
+
+/** Rings after a duration, or at a calendar's times. After a stall it rings once, however many have passed. */
 export class JobTimer {
   readonly life = new Subscription(() => (this.nextTime = null));
   /** On the scheduler's clock. null if it will not ring again. */
   nextTime: number | null = null;
+  /** The time from which `nextTime` was reckoned. Another timer can go on from there. */
+  after = -Infinity;
   readonly #clock: Clock;
   readonly #ring: (dueTime: number) => void;
 
@@ -24,34 +24,48 @@ export class JobTimer {
     this.#ring = ring;
   }
 
-  /** `overdue` is a time of the calendar that has come, and for which nothing has rung yet. */
-  start(schedule: Schedule, overdue?: number): void {
-    const now = this.#clock.scheduler.now();
-    if ('ms' in schedule) this.#count(schedule.ms, schedule.repeats ? schedule.ms : undefined);
-    else this.#follow(schedule.calendar, overdue ?? schedule.calendar(now), -Infinity);
+  once(delayMs: number): void {
+    const due = Math.round(this.#now() + delayMs);
+    this.#wait(due, delayMs, () => this.#ring(due));
   }
 
-  #count(delayMs: number, everyMs: number | undefined): void {
-    const clock = this.#clock;
-    const due = Math.round(clock.scheduler.now() + delayMs);
-    const steadyDue = clock.now() + delayMs;
-    this.#wait(due, delayMs, () => {
-      // A little lateness is made up, so that the times do not drift. After a stall the count starts anew.
-      const lateMs = clock.now() - steadyDue;
-      if (everyMs) this.#count(Math.abs(lateMs) < everyMs / 2 ? everyMs - lateMs : everyMs, everyMs);
+  /** Rings at `due`, which may have passed, and then every `everyMs`. */
+  every(everyMs: number, due: number): void {
+    if (due >= this.#now()) return this.#count(due - this.#now(), everyMs);
+    this.after = due - everyMs;
+    this.#wait(due, 0, () => {
+      this.#count(Math.max(due + everyMs - this.#now(), 0), everyMs);
       this.#ring(due);
     });
   }
 
-  /** `last` is the time of the last ring, so that a clock that is set back repeats none. */
-  #follow(calendar: Calendar, due: number | undefined, last: number): void {
+  /** Rings at `due`, which may have passed, and then at the calendar's later times. */
+  follow(calendar: Calendar, due = this.#nextOf(calendar, this.#now())): void {
     if (due === undefined) return;
-    const { scheduler } = this.#clock;
-    const longest = scheduler === asyncScheduler ? LOOK_AT_CLOCK_MS : LONGEST_TIMER_MS;
-    this.#wait(due, Math.min(Math.max(due - scheduler.now(), 0), longest), () => {
-      const now = scheduler.now();
-      if (now < due) return this.#follow(calendar, calendar(Math.max(now, last)), last);
-      this.#follow(calendar, calendar(now), due);
+    const longest = this.#clock.scheduler === asyncScheduler ? LOOK_AT_CLOCK_MS : LONGEST_TIMER_MS;
+    this.#wait(due, Math.min(Math.max(due - this.#now(), 0), longest), () => {
+      const now = this.#now();
+      if (now < due) return this.follow(calendar, this.#nextOf(calendar, now));
+      this.after = now;
+      this.follow(calendar, calendar.next(now));
+      this.#ring(due);
+    });
+  }
+
+  /** When the clock has been set back, a fixed time must not come a second time. */
+  #nextOf({ next, isFixed }: Calendar, now: number): number | undefined {
+    return next(isFixed && this.after - now <= MAX_SET_BACK_MS ? Math.max(now, this.after) : now);
+  }
+
+  #count(delayMs: number, everyMs: number): void {
+    const clock = this.#clock;
+    const due = Math.round(this.#now() + delayMs);
+    const steadyDue = clock.now() + delayMs;
+    this.after = due - everyMs;
+    this.#wait(due, delayMs, () => {
+      // A little lateness is made up, so that the times do not drift. After a stall the count starts anew.
+      const lateMs = clock.now() - steadyDue;
+      this.#count(Math.abs(lateMs) < everyMs / 2 ? everyMs - lateMs : everyMs, everyMs);
       this.#ring(due);
     });
   }
@@ -65,5 +79,9 @@ export class JobTimer {
       then();
     }, delayMs);
     this.life.add(timer);
+  }
+
+  #now(): number {
+    return this.#clock.scheduler.now();
   }
 }

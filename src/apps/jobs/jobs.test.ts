@@ -38,7 +38,9 @@ async function homeWith(register: Register, options: TestHomeOptions = {}) {
 describe('runIn', () => {
   it('waits past the handler timeout with no slot, and then is one counted delivery', async () => {
     const home = await homeWith((bus, note) => bus.runIn(HOUR, note, { name }));
-    expect(home.jobs()).toEqual([{ app: 'Test', name, schedule: `once, after ${HOUR} ms`, nextTime: HOUR }]);
+    expect(home.jobs()).toEqual([
+      { app: 'Test', name, schedule: `once, after ${HOUR} ms`, nextTime: HOUR, timeZone: 'UTC' },
+    ]);
     expect(home.bus.stats()).toMatchObject({ inFlight: 0, backlog: 0 });
     await home.advance(DAY);
     expect([home.runs, home.outcomes(), home.jobs()]).toEqual([[HOUR], { handled: 1 }, []]);
@@ -120,14 +122,14 @@ describe('runEvery', () => {
     expect([home.runs, home.jobs()]).toEqual([[100], []]);
   });
 
-  it('ends at a reload, and at a shutdown', async () => {
+  it('goes on at a reload, and ends at a shutdown', async () => {
     const home = await homeWith((bus, note) => bus.runEvery(100, note, { name }));
     await home.advance(150);
     await home.reload();
     await home.advance(150);
     await home.stop();
     await home.advance(1000);
-    expect([home.runs, (home.bus.scheduler as VirtualClock).timerCount]).toEqual([[100, 250], 0]);
+    expect([home.runs, (home.bus.scheduler as VirtualClock).timerCount]).toEqual([[100, 200, 300], 0]);
   });
 });
 

@@ -24,26 +24,37 @@ export interface AppFlags {
   obeyCalls?: boolean;
 }
 
+export interface AppModule {
+  readonly path: string;
+  readonly appClass: AppClass<unknown>;
+}
+
 interface Setup {
-  readonly apps: { name: string; config?: unknown }[];
+  readonly apps: Map<string, AppModule & { config?: unknown }>;
   readonly location?: HomeLocation;
 }
 
 type Mocks = Map<string, (request: never) => unknown>;
 
-/** The name and config of each `[apps.NAME]` that runs this module. With none, it runs once, unconfigured. */
-async function setupOf(path: string, appClass: AppClass<unknown>, configPath?: string): Promise<Setup> {
-  const name = /^(_?default)?$/.test(appClass.name) ? basename(path, extname(path)) : appClass.name;
-  if (!configPath && !existsSync(DEFAULT_CONFIG)) return { apps: [{ name }] };
+/** A module runs once for each `[apps.NAME]` that names it. With none, it runs once, unconfigured. */
+async function setupOf(modules: AppModule[], configPath?: string): Promise<Setup> {
   const { locationFrom, readConfig } = await import('../run/config.js');
-  const config = readConfig(configPath ?? DEFAULT_CONFIG);
-  const apps = [...config.apps.values()].filter(
-    ({ module }) => existsSync(module) && realpathSync(module) === realpathSync(path),
-  );
-  if (apps.length === 0 && configPath && !config.home) {
-    throw new CommandError(`${configPath} has no [apps.NAME] whose module is ${path}`);
+  const file = configPath ?? (existsSync(DEFAULT_CONFIG) ? DEFAULT_CONFIG : undefined);
+  const config = file === undefined ? undefined : readConfig(file);
+  const entries = [...(config?.apps.values() ?? [])].filter(({ module }) => existsSync(module));
+  const apps: Setup['apps'] = new Map();
+  for (const { path, appClass } of modules) {
+    const own = entries.filter(({ module }) => realpathSync(module) === realpathSync(path));
+    for (const { name, config } of own) apps.set(name, { path, appClass, config });
+    if (own.length > 0) continue;
+    if (configPath && !config?.home) {
+      throw new CommandError(`${configPath} has no [apps.NAME] whose module is ${path}`);
+    }
+    const name = /^(_?default)?$/.test(appClass.name) ? basename(path, extname(path)) : appClass.name;
+    // Loading a name a second time would replace the first app.
+    apps.set(apps.has(name) || config?.apps.has(name) ? path : name, { path, appClass });
   }
-  return { apps: apps.length > 0 ? apps : [{ name }], location: locationFrom(config) };
+  return { apps, location: config && locationFrom(config) };
 }
 
 async function loadMocks(path: string | undefined): Promise<Mocks> {
@@ -76,12 +87,8 @@ function recordedHome(stage: Stage, mocks: Mocks, obeyCalls = false): NonNullabl
   return { ...home.forApps(), ...followStates(bus, home.cache) };
 }
 
-export async function appSubject(
-  path: string,
-  appClass: AppClass<unknown>,
-  flags: AppFlags,
-): Promise<Subject> {
-  const { apps, location } = await setupOf(path, appClass, flags.config);
+export async function appSubject(modules: AppModule[], flags: AppFlags): Promise<Subject> {
+  const { apps, location } = await setupOf(modules, flags.config);
   const mocks = await loadMocks(flags.mocks);
   const mentions = new EntityMentions();
   let host: Host;
@@ -100,8 +107,12 @@ export async function appSubject(
           display.print(formatLogEntry({ ...entry, time: recordedTime() }, place.timeZone));
         },
       };
-      // A recording holds what an app listens to, and seldom what it switches.
-      host = new Host(bus, options, (mention) => mention.use !== 'call' && mentions.note(mention));
+      host = new Host(bus, options, {
+        isReplay: true,
+        homeTime: recordedTime,
+        // A recording holds what an app listens to, and seldom what it switches.
+        onEntityNamed: (mention) => mention.use !== 'call' && mentions.note(mention),
+      });
 
       // An entity may appear at any point, so only the end can tell that it never did.
       const entityIds = new Set(recording.startingStates.map(({ entityId }) => entityId));
@@ -111,7 +122,7 @@ export async function appSubject(
       warnOfUnknownEntities = () =>
         mentions.check([...entityIds]).forEach((text) => display.say(`warning: ${text}`));
       try {
-        for (const { name, config } of apps) {
+        for (const [name, { appClass, config }] of apps) {
           await awaitHook(host.load(name, appClass, config), `The onInitialize of '${name}'`);
         }
       } catch (error) {

@@ -16,7 +16,11 @@ export function addReplayCommand(program: Command): void {
       '<file>',
       'JSON Lines of { topic, data, time? }, a Home Assistant history (CSV) or websocket frames; - is standard input',
     )
-    .requiredOption('--app <module>', 'a module whose default export is an App class, or takes the bus')
+    .requiredOption(
+      '--app <module>',
+      'a module whose default export is an App class, or takes the bus; may be given several times',
+      (path: string, earlier: string[] | undefined) => [...(earlier ?? []), path],
+    )
     .option('--config <file>', "where an App's config comes from (default: headgate.toml, if there is one)")
     .option('--mocks <module>', "a module whose default export answers an App's calls, by 'domain.service'")
     .option('--obey-calls', "let an App's turn_on and its like change states")

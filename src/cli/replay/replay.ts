@@ -17,7 +17,7 @@ import { RecordedClockPlayer } from './recorded-clock-player.js';
 import type { RecordedEvent } from './recording.js';
 
 export interface ReplayOptions extends AppFlags {
-  app: string;
+  app: string[];
   json?: boolean;
   /** `Infinity` is as fast as the bus takes the events. Without it, the bus runs on the recording's clock. */
   speed?: number;

@@ -23,6 +23,7 @@ export const locationFrom = ({ home = {} }: Config): HomeLocation => ({
   timeZone: home.time_zone,
   latitude: home.latitude,
   longitude: home.longitude,
+  elevation: home.elevation,
 });
 
 /** Reads and checks headgate.toml. Every fault is reported at once. */

@@ -42,7 +42,8 @@ export async function openHome(bus: Bus, config: Config, log: Log): Promise<Open
     token: tokenFrom(config)!,
     callTimeoutMs: server.call_timeout_ms,
     heartbeatMs: server.heartbeat_ms,
-    waitForServer: server.wait_for_server,
+    // After a power cut, this process is up long before the server is.
+    waitForServer: server.wait_for_server ?? true,
   }).catch((error: unknown) => {
     throw error instanceof HomeAssistantError ? new CommandError(error.message) : error;
   });

@@ -46,7 +46,11 @@ export async function run(file: string, watch: boolean): Promise<number> {
   async function start(): Promise<void> {
     const project = new Project(log, hookTimeoutMs);
     const startApps = await project.prepare(config.apps.values());
-    const { store, values } = (parts.storage = await openStorage(config, resolve(dirname(file)), log));
+    const { store, values, cannotStore } = (parts.storage = await openStorage(
+      config,
+      resolve(dirname(file)),
+      log,
+    ));
     parts.monitor = await watchBus(bus, config, log, {
       store,
       configFile: file,
@@ -55,7 +59,10 @@ export async function run(file: string, watch: boolean): Promise<number> {
     const { home, greeting } = (parts.home = await openHome(bus, config, log));
     if (greeting) log.info(greeting);
     const options = { home, store: values, ...location, log: log.write, hookTimeoutMs };
-    const host = new Host(bus, options, home && warnOfUnknownEntities(home, log));
+    const host = new Host(bus, options, {
+      cannotStore,
+      onEntityNamed: home && warnOfUnknownEntities(home, log),
+    });
     parts.host = host;
     await startApps(host);
     if (watch) parts.stopWatching = await watchProject({ file, config, project, host, log });

@@ -33,6 +33,7 @@ interface HomeTable {
   time_zone?: string;
   latitude?: number;
   longitude?: number;
+  elevation?: number;
 }
 
 interface StorageTable {
@@ -95,9 +96,14 @@ const homeAssistantFaults = (table: unknown): string[] =>
   });
 
 function homeFaults(table: Record<string, unknown>): string[] {
-  const { timeZone, latitude, longitude } = locationRules;
+  const { timeZone, latitude, longitude, elevation } = locationRules;
   const required = 'latitude' in table || 'longitude' in table ? (['latitude', 'longitude'] as const) : [];
-  return tableFaults<HomeTable>('home', table, { time_zone: timeZone, latitude, longitude }, { required });
+  return tableFaults<HomeTable>(
+    'home',
+    table,
+    { time_zone: timeZone, latitude, longitude, elevation },
+    { required },
+  );
 }
 
 const appFaults = ([name, table]: [string, unknown]): string[] =>

@@ -10,12 +10,14 @@ export interface Storage {
   /** Absent where there is no file. */
   readonly store?: SqliteStore;
   readonly values: ValueStore;
+  /** Why there is no file. */
+  readonly cannotStore?: string;
 }
 
 /** With no file, a value must not seem to be kept. */
 function withoutFile(cause: string): Storage {
   const refuse = (): Promise<never> => Promise.reject(new Error(`api.store cannot be used: ${cause}`));
-  return { values: { getValue: refuse, setValue: refuse, deleteValue: refuse } };
+  return { values: { getValue: refuse, setValue: refuse, deleteValue: refuse }, cannotStore: cause };
 }
 
 /** Opens the project's SQLite file, which is relative to `baseDir`. */

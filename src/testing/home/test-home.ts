@@ -4,11 +4,12 @@ import type { StartingStates } from '../../apps/home/local-home.js';
 import { locationRules, type HomeLocation } from '../../apps/home/location.js';
 import { otherEvent, serviceCallEvent, type Context, type EntityState } from '../../apps/home/state.js';
 import { Host, type ConfigArgument } from '../../apps/host.js';
-import type { ScheduledJob } from '../../apps/jobs/app-jobs.js';
+import type { ScheduledJob } from '../../apps/jobs/jobs.js';
 import type { LogEntry } from '../../apps/logger.js';
 import { createBus, type Bus, type BusOptions } from '../../bus/index.js';
 import { aBoolean, aFunction, aName, check, checkOptions, withMethod } from '../../support/check.js';
 import { advanceClock, settle } from '../advance.js';
+import { setRxjsClock } from '../rxjs-clock.js';
 import { VirtualClock } from '../virtual-clock.js';
 import { UnreliableHome } from './unreliable-home.js';
 
@@ -55,13 +56,13 @@ export interface TestHome {
   readonly fireEvent: (type: string, data?: Record<string, unknown>) => Promise<void>;
   /** Begins an outage: the apps see no change, miss each event, and their calls wait for up to 30 s. */
   readonly disconnect: () => Promise<void>;
-  /** Ends it, and publishes how the states differ. */
-  readonly reconnect: () => Promise<void>;
+  /** Ends it, and publishes how the states differ. After a restart of the server, every state is dated anew. */
+  readonly reconnect: (options?: { restarted?: boolean }) => Promise<void>;
   /** Moves the clock on, and fires each job, hold, debounce, retry and `ctx.sleep` at its time. */
   readonly advance: (ms: number) => Promise<void>;
   /** Decides what the apps' calls of one `'domain.service'` throw, or return under `returnResponse`. */
   readonly mockService: (name: string, respond: (call: ServiceCall) => unknown) => void;
-  /** Answers `api.send` for one type of command. Without a mock it rejects. */
+  /** Answers `api.send` for one type of command, or `api.subscribe` with an Observable. Without a mock they fail. */
   readonly mockCommand: (type: string, respond: (command: Command) => unknown) => void;
   /** The service calls of the apps, oldest first. */
   readonly calls: ServiceCall[];
@@ -86,7 +87,7 @@ export function createTestHome(options: TestHomeOptions = {}): TestHome {
   const failures: unknown[] = [];
   const onError = options.bus?.onError ?? ((error: unknown): unknown => failures.push(error));
   const bus = createBus({ stallWarningMs: null, ...options.bus, onError, scheduler: clock });
-  const { states, obeyCalls, timeZone = 'UTC', latitude, longitude } = options;
+  const { states, obeyCalls, timeZone = 'UTC', latitude, longitude, elevation } = options;
   const calls: ServiceCall[] = [];
   const events: TestHome['events'] = [];
   const logs: LogEntry[] = [];
@@ -97,12 +98,17 @@ export function createTestHome(options: TestHomeOptions = {}): TestHome {
     onRequest: (kind, type, data) => kind === 'fire' && events.push({ type, data, time: clock.now() }),
   });
   const log = (entry: LogEntry): void => void logs.push(entry);
-  const host = new Host(bus, { home: home.forApps(), log, timeZone, latitude, longitude });
+  const host = new Host(bus, { home: home.forApps(), log, timeZone, latitude, longitude, elevation });
   const nameOf = (appClass: AppClass<never>): string => appClass.name || 'app';
 
   async function step(work: () => unknown): Promise<void> {
-    await work();
-    await advanceClock(clock, 0);
+    const rxjsClock = setRxjsClock(clock);
+    try {
+      await work();
+      await advanceClock(clock, 0);
+    } finally {
+      rxjsClock.unsubscribe();
+    }
     const errors = failures.splice(0);
     if (errors.length > 1) throw new AggregateError(errors, `${errors.length} deliveries failed`);
     if (errors.length === 1) throw errors[0];
@@ -135,7 +141,11 @@ export function createTestHome(options: TestHomeOptions = {}): TestHome {
         home.publish(otherEvent(type, data));
       }),
     disconnect: () => step(() => home.disconnect()),
-    reconnect: () => step(() => home.reconnect()),
+    reconnect: (given = {}) =>
+      step(() => {
+        checkOptions('reconnect', given, { restarted: aBoolean });
+        home.reconnect(given.restarted ?? false);
+      }),
     advance: (ms) => step(() => advanceClock(clock, ms)),
     mockService(name, respond) {
       check('mockService', 'name', name, ["'domain.service'", (value) => /^\w+\.\w+$/.test(String(value))]);

@@ -1,8 +1,17 @@
-import { BehaviorSubject, filter, firstValueFrom, throwError, timeout, type SchedulerLike } from 'rxjs';
+import {
+  BehaviorSubject,
+  EMPTY,
+  filter,
+  firstValueFrom,
+  switchMap,
+  throwError,
+  timeout,
+  type SchedulerLike,
+} from 'rxjs';
 import type { Home, HomeFeatures } from '../../apps/home/home.js';
 import { LocalHome, type LocalHomeOptions } from '../../apps/home/local-home.js';
 import { StateCache } from '../../apps/home/state-cache.js';
-import { CONNECTED, DISCONNECTED, type EntityState } from '../../apps/home/state.js';
+import { DISCONNECTED, type EntityState } from '../../apps/home/state.js';
 import type { Bus } from '../../bus/index.js';
 
 /** As for a real connection. */
@@ -26,12 +35,15 @@ export class UnreliableHome extends LocalHome {
     this.feed.publish({ topic: DISCONNECTED, data: { reason: 'The test cut the connection' } });
   }
 
-  reconnect(): void {
+  /** A server that has restarted dates every state anew. */
+  reconnect(restarted: boolean): void {
     const unseen = this.#unseen$.value;
     if (!unseen) return;
-    this.feed.publishMissed(this.cache.replace(unseen.getStates()));
+    const now = new Date(this.#scheduler.now()).toISOString();
+    const dates = restarted && { lastChanged: now, lastUpdated: now };
+    const states = unseen.getStates().map((state) => ({ ...state, ...dates }));
+    this.feed.publishReturn(this.cache.replace(states, !restarted), restarted);
     this.#unseen$.next(undefined);
-    this.feed.publish({ topic: CONNECTED, data: {} });
   }
 
   override forApps(): Home & Omit<HomeFeatures, 'getLocation'> {
@@ -42,6 +54,8 @@ export class UnreliableHome extends LocalHome {
       fireEvent: (...event) => this.#whenConnected(() => home.fireEvent(...event)),
       setState: (...update) => this.#whenConnected(async () => home.setState(...update)),
       send: (command) => this.#whenConnected(() => home.send(command)),
+      subscribe: (command) =>
+        this.#unseen$.pipe(switchMap((unseen) => (unseen ? EMPTY : home.subscribe(command)))),
       whenSynced: () => this.#unseen$.value && firstValueFrom(this.#back$).then(() => {}),
     };
   }

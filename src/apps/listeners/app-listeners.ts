@@ -1,13 +1,13 @@
 import { Subscription } from 'rxjs';
-import type { Bus } from '../bus/index.js';
-import { internalsOf } from '../bus/internals.js';
-import type { OpenHolds } from './change-listener.js';
+import type { Bus } from '../../bus/index.js';
+import { internalsOf } from '../../bus/internals.js';
+import type { ListenerHolds } from './holds.js';
 
 /** A listener that has joined the bus. */
 interface Attached {
   readonly subscription: Subscription;
-  openHolds?(): OpenHolds;
-  takeOver?(holds: OpenHolds): void;
+  holds?(): ListenerHolds;
+  takeOver?(holds: ListenerHolds): void;
   start?(): void;
 }
 
@@ -43,12 +43,17 @@ export class AppListeners {
     this.#bus = bus;
   }
 
-  add(call: string, name: string, attach: () => Attached): Subscription {
+  /** Takes a name, which a job's listener needs too, until the result is unsubscribed. */
+  reserve(call: string, name: string): Subscription {
     if (this.#byName.has(name)) {
       throw new TypeError(`${call}: the app '${this.#app}' already has a listener named '${name}'`);
     }
     this.#byName.set(name, undefined);
-    const handle = new Subscription(() => this.#byName.delete(name));
+    return new Subscription(() => this.#byName.delete(name));
+  }
+
+  add(call: string, name: string, attach: () => Attached): Subscription {
+    const handle = this.reserve(call, name);
     this.all.add(handle);
     this.attachments.do(() => {
       if (handle.closed) return;
@@ -70,11 +75,11 @@ export class AppListeners {
   }
 
   /** By listener's name. */
-  openHolds(): Map<string, OpenHolds | undefined> {
-    return new Map(Array.from(this.#byName, ([name, listener]) => [name, listener?.openHolds?.()]));
+  holds(): Map<string, ListenerHolds> {
+    return new Map([...this.#byName].flatMap(([name, each]) => (each?.holds ? [[name, each.holds()]] : [])));
   }
 
-  takeOver(holds: Map<string, OpenHolds | undefined>): void {
-    for (const [name, open] of holds) if (open) this.#byName.get(name)?.takeOver?.(open);
+  takeOver(holds: Map<string, ListenerHolds>): void {
+    for (const [name, each] of holds) this.#byName.get(name)?.takeOver?.(each);
   }
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { createTestHome, type TestHomeOptions } from '../testing/home/index.js';
-import { App, type AppBus, type StateChangeEvent, type StateChangeOptions } from './index.js';
+import { createTestHome, type TestHomeOptions } from '../../testing/home/index.js';
+import { App, type AppBus, type StateChangeEvent, type StateChangeOptions } from '../index.js';
 
 const A = 'light.a';
 const B = 'light.b';

@@ -1,11 +1,14 @@
-import type { BusEvent } from '../bus/index.js';
-import type { AttributeChangeOptions, StateChangeEvent } from './app-bus.js';
-import { repeatsOldPress } from './home/presses.js';
-import { sameValue } from './home/same-value.js';
-import { isReal, type EntityState, type StateChange, type StateChangeRecord } from './home/state.js';
+import type { BusEvent } from '../../bus/index.js';
+import type { AttributeChangeOptions, StateChangeEvent } from '../app-bus.js';
+import { repeatsOldPress } from '../home/presses.js';
+import { sameValue } from '../home/same-value.js';
+import { isReal, type EntityState, type StateChange, type StateChangeRecord } from '../home/state.js';
 
 type Wanted = AttributeChangeOptions['changedTo'];
-type Conditions = Pick<AttributeChangeOptions, 'changedFrom' | 'changedTo' | 'while' | 'everyTransition'>;
+type Conditions = Pick<
+  AttributeChangeOptions,
+  'changedFrom' | 'changedTo' | 'while' | 'everyTransition' | 'immediate'
+>;
 
 /** Decides which changes one listener fires on. It keeps no state: a record holds all that it needs. */
 export class ChangeRule {
@@ -32,14 +35,29 @@ export class ChangeRule {
   /** Whether the record is news: of a change in the watched value, or in the result of `while`. */
   changed(record: StateChangeRecord): boolean {
     const { oldState, newState } = this.view(record);
-    const { everyTransition, while: test } = this.#conditions;
+    const { everyTransition, immediate, while: test } = this.#conditions;
     if (!everyTransition) {
-      if (!oldState || !newState || repeatsOldPress(record)) return false;
+      if (!newState || repeatsOldPress(record)) return false;
+      // A new entity has not changed. It is news to a listener that asks how things stand.
+      if (!oldState && !immediate && !test) return false;
       // Some entities are `unknown` for good, and say all that they have to say in attributes.
-      const staysUnknown = oldState.state === 'unknown' && newState.state === 'unknown';
+      const staysUnknown = oldState?.state === 'unknown' && newState.state === 'unknown';
       if (!isReal(newState) && !staysUnknown) return false;
     }
     return test ? this.#passes(oldState) !== this.#passes(newState) : !this.#sameIn(oldState, newState);
+  }
+
+  /** Whether the state changed during an outage, and is now what it was before. */
+  leftAndCameBack({ oldState, newState, late }: StateChangeRecord): boolean {
+    if (!late || this.#attribute !== undefined || !oldState || !this.sees(newState)) return false;
+    return oldState.state === newState!.state && oldState.lastChanged !== newState!.lastChanged;
+  }
+
+  /** The time since which the watched value has surely been as it is. No attribute has a time of its own. */
+  heldSince({ lastChanged, lastUpdated }: EntityState): string {
+    const { changedTo, while: wanted = changedTo } = this.#conditions;
+    const mayReadAttributes = typeof wanted === 'function' && wanted.length > 1;
+    return this.#attribute !== undefined || mayReadAttributes ? lastUpdated : lastChanged;
   }
 
   /** For a record that is news. */
@@ -53,22 +71,23 @@ export class ChangeRule {
   /** For `immediate`, where nothing was changed from. */
   wantsCurrent(state: EntityState): boolean {
     const { changedTo, while: wanted = changedTo } = this.#conditions;
-    return this.#valueIn(state) !== undefined && this.#sees(state) && this.#matches(wanted, state);
+    return this.#valueIn(state) !== undefined && this.sees(state) && this.#matches(wanted, state);
   }
 
   /** Whether what a hold began with is still so in `current`. A dropout says nothing against it. */
   stillHolds({ newState }: StateChange, current: EntityState | undefined): boolean {
-    if (!current || !this.#sees(current)) return true;
+    if (!current || !this.sees(current)) return true;
     return this.#conditions.while ? this.#passes(current) : this.#sameIn(current, newState);
   }
 
-  #sees(state: EntityState | null): boolean {
+  /** Whether the listener takes it for a value, and not for a dropout. */
+  sees(state: EntityState | null): boolean {
     return this.#conditions.everyTransition ? !!state : isReal(state);
   }
 
   /** An entity that is `unknown` still has attributes. */
   #hasValue(state: EntityState | null): boolean {
-    return this.#sees(state) || (this.#attribute !== undefined && state?.state === 'unknown');
+    return this.sees(state) || (this.#attribute !== undefined && state?.state === 'unknown');
   }
 
   #passes(state: EntityState | null): boolean {

@@ -1,10 +1,10 @@
 import { groupBy, map, mergeMap } from 'rxjs';
 import { describe, expect, it } from 'vitest';
-import { createBus, PermanentError } from '../bus/index.js';
-import { batch, debounce } from '../operators/index.js';
-import { createTestHome, type TestHomeOptions } from '../testing/home/index.js';
-import { Host } from './host.js';
-import { App, type AppBus, type AppHandler, type AppListenerOptions } from './index.js';
+import { createBus, PermanentError } from '../../bus/index.js';
+import { batch, debounce } from '../../operators/index.js';
+import { createTestHome, type TestHomeOptions } from '../../testing/home/index.js';
+import { Host } from '../host.js';
+import { App, type AppBus, type AppHandler, type AppListenerOptions } from '../index.js';
 
 const A = 'light.a';
 const B = 'light.b';
@@ -99,7 +99,10 @@ describe("an app's flows", () => {
         this.bus.states('fan.*').listen(() => {}, { name: 'states' });
       }
     }
-    await new Host(createBus(), {}, ({ pattern }) => patterns.push(pattern)).load('test', Test);
+    await new Host(createBus(), {}, { onEntityNamed: ({ pattern }) => patterns.push(pattern) }).load(
+      'test',
+      Test,
+    );
     expect(patterns).toEqual([A, B, 'fan.*']);
   });
 

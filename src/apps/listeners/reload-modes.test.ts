@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { createTestHome } from '../testing/home/index.js';
-import { App, type StateChangeOptions } from './index.js';
+import { createTestHome } from '../../testing/home/index.js';
+import { App, type StateChangeOptions } from '../index.js';
 
 const A = 'binary_sensor.a';
 const B = 'binary_sensor.b';

@@ -315,6 +315,15 @@ describe('publishAt', () => {
     expect(home.warnings()).toEqual([expect.stringContaining('no listener handled')]);
   });
 
+  it('can be set in a shutdown, and is safe from a version that has stopped', async () => {
+    const home = await running(listening);
+    home.app().onShutdown = () => set(home.app().bus, 10);
+    await home.restart();
+    await expect(home.versions[0]!.bus.cancel(name)).rejects.toThrow('has stopped');
+    await home.restart(HOUR);
+    expect(home.seen).toEqual(['60 due']);
+  });
+
   it('ends with a PermanentError', async () => {
     const refuse = () => Promise.reject(new PermanentError('never'));
     const home = await running(({ bus }) => bus.on('timer', refuse, { name }), quiet);
@@ -441,6 +450,25 @@ describe('a hold', () => {
     await home.restart(0, () => home.setState(DOOR, 'off').then(() => home.setState(DOOR, 'on')));
     await home.advance(2 * HOUR);
     expect(home.seen).toEqual([90, 150]);
+  });
+
+  it('sees a change that is dated before it, as when the clock has been set back', async () => {
+    const home = await hourOpen();
+    await home.advance(MINUTE);
+    for (const state of ['off', 'on']) await home.setState(DOOR, state);
+    await home.advance(29 * MINUTE);
+    const [on, off] = [{ state: 'on' }, { state: 'off' }];
+    for (const [oldState, newState] of [
+      [on, off],
+      [off, on],
+    ])
+      await home.bus.publish(
+        `hass.state_changed.${DOOR}`,
+        { entityId: DOOR, oldState, newState },
+        { time: 0 },
+      );
+    await home.advance(2 * HOUR);
+    expect(home.seen).toEqual([90]);
   });
 
   it('is not repeated by a save after a dropout', async () => {

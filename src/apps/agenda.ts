@@ -16,7 +16,7 @@ export class Agenda {
   readonly #notebooks: Notebook<unknown>[] = [];
   readonly #surroundings: Surroundings;
   #versions = 0;
-  #closed = false;
+  #stopped = false;
 
   constructor(
     readonly app: string,
@@ -39,8 +39,8 @@ export class Agenda {
   }
 
   /** The app or its host has stopped, so no timer that is set now would ring. */
-  get isClosed(): boolean {
-    return this.#closed || this.#surroundings.timers.closed;
+  get isStopped(): boolean {
+    return this.#stopped || this.#surroundings.timers.closed;
   }
 
   nextVersion(): number {
@@ -73,14 +73,15 @@ export class Agenda {
     );
   }
 
-  close(): void {
-    this.#closed = true;
+  /** Ends every job and timer. The app may still store timers, for its next start. */
+  stop(): void {
+    this.#stopped = true;
     this.storedTimers.stop();
     this.jobs.end('all');
   }
 
   /** Resolves when the store is up to date. It never rejects. */
-  async flush(): Promise<void> {
-    await Promise.all(this.#notebooks.map((notebook) => notebook.flush()));
+  async close(): Promise<void> {
+    await Promise.all(this.#notebooks.map((notebook) => notebook.close()));
   }
 }

@@ -21,6 +21,8 @@ export class AppInstance {
   readonly #surroundings: Surroundings;
   readonly #logger: Logger;
   readonly #ended = new AbortController();
+  /** Resolves when the versions before this one have shut down. A reload does not wait for that. */
+  #predecessors: Promise<unknown> | undefined;
   #app: InstanceType<AppClass> | undefined;
 
   constructor(agenda: Agenda, surroundings: Surroundings) {
@@ -57,14 +59,13 @@ export class AppInstance {
     this.#app = app;
   }
 
-  /** Takes the place of `old` at one moment. Resolves when that has shut down. */
-  replace(old: AppInstance): Promise<void> {
+  /** Takes the place of `old` at one moment. */
+  replace(old: AppInstance): void {
     const holds = old.#listeners.holds();
     old.#store.successor = this.#store;
-    const retired = old.#shutDown(() => old.#jobs.retire());
+    this.#predecessors = old.#shutDown(() => old.#jobs.retire()).then(() => old.#predecessors);
     this.#listeners.attachments.release();
     this.#listeners.takeOver(holds);
-    return retired;
   }
 
   /** Makes the `immediate` runs, and starts the repeating jobs and the stored timers. */
@@ -73,15 +74,20 @@ export class AppInstance {
     this.#listeners.firstRuns.release();
   }
 
-  /** Ends its listeners. For a version that did not start, that is all there is to do. */
-  end(): void {
+  /** Ends a version that has failed to start. */
+  abandon(): void {
+    this.#jobs.endAll();
+    this.#end();
+  }
+
+  #end(): void {
     this.#listeners.all.unsubscribe();
     this.#ended.abort();
   }
 
   /** Names what the app has promised to do, and will not do if it stops now. */
   warnOfDropped(): void {
-    if (this.agenda.isClosed || this.#surroundings.isReplay) return;
+    if (this.agenda.isStopped || this.#surroundings.isReplay) return;
     for (const name of this.agenda.jobs.waitingOnce()) this.agenda.warnOfDropped(name);
     for (const [name, { immediate, holds }] of this.#listeners.holds()) {
       if (immediate || !holds.some(({ stage }) => stage === 'open')) continue;
@@ -95,8 +101,9 @@ export class AppInstance {
   /** Stops the app, with no version to follow. It never rejects. */
   async unload(): Promise<void> {
     this.warnOfDropped();
-    await this.#shutDown(() => this.agenda.close());
-    await this.agenda.flush();
+    await this.#shutDown(() => this.agenda.stop());
+    await this.#predecessors;
+    await this.agenda.close();
   }
 
   /** Ends its listeners and jobs, and calls `onShutdown` once their handlers have returned. It never rejects. */
@@ -105,7 +112,7 @@ export class AppInstance {
     this.#listeners.endBatches();
     const before = cancelled();
     endJobs();
-    this.end();
+    this.#end();
     const count = cancelled() - before;
     if (count > 0) this.#logger.warn(`Stopping this version cancelled ${count} of its waiting deliveries`);
     const app = this.#app;

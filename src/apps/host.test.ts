@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { MemoryBroker, memoryTransport } from '../adapters/memory/index.js';
 import { createBus } from '../bus/index.js';
-import type { TransportHost } from '../bus/transport-link.js';
 import { advanceClock, settle } from '../testing/advance.js';
 import { VirtualClock } from '../testing/virtual-clock.js';
 import { App, createAppHost, simulateHouse, type LogEntry } from './index.js';
@@ -142,9 +142,7 @@ describe('reloading', () => {
 
 it('keeps its holds and states when a broker delivers old changes again', async () => {
   const clock = new VirtualClock();
-  let broker!: TransportHost;
-  const link = { async send() {}, async start() {}, stop() {}, async close() {} };
-  const bus = createBus({ scheduler: clock, transport: { attach: (host) => ((broker = host), link) } });
+  const bus = createBus({ scheduler: clock, transport: memoryTransport({ broker: new MemoryBroker() }) });
   const seen: unknown[] = [];
   class Holder extends App {
     override onInitialize() {
@@ -153,13 +151,12 @@ it('keeps its holds and states when a broker delivers old changes again', async 
     }
   }
   await createAppHost(bus).load('a', Holder);
-  const deliver = (time: number, from: string, to: string) =>
-    broker.receive({
-      topic: 'hass.state_changed.a.b',
-      id: `${time}`,
-      time,
-      data: { entityId: 'a.b', oldState: { state: from }, newState: { state: to } },
-    });
+  await bus.start();
+  const deliver = async (time: number, from: string, to: string) => {
+    const data = { entityId: 'a.b', oldState: { state: from }, newState: { state: to } };
+    await bus.publish('hass.state_changed.a.b', data, { id: `${time}`, time });
+    await advanceClock(clock, 0);
+  };
 
   await deliver(2, 'off', 'on');
   await advanceClock(clock, 50);

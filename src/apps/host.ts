@@ -83,7 +83,6 @@ export class Host {
   readonly #apps = new Map<string, AppInstance>();
   /** The last load or unload of each name. The next one waits for it. */
   readonly #turns = new Map<string, Promise<void>>();
-  readonly #retiring = new Set<Promise<void>>();
   #stopped: Promise<void> | undefined;
 
   constructor(bus: Bus, options: AppHostOptions, settings: CommandSettings = {}) {
@@ -140,9 +139,7 @@ export class Host {
   stop(): Promise<void> {
     this.endTimers();
     const names = new Set([...this.#apps.keys(), ...this.#turns.keys()]);
-    return (this.#stopped ??= Promise.all(Array.from(names, (name) => this.unload(name)))
-      .then(() => Promise.all(this.#retiring))
-      .then(noop));
+    return (this.#stopped ??= Promise.all(Array.from(names, (name) => this.unload(name))).then(noop));
   }
 
   async #start(name: string, appClass: AppClass<unknown>, config: unknown): Promise<void> {
@@ -153,21 +150,15 @@ export class Host {
       if (this.#stopped) throw new Error('the host has stopped');
       if (!old) next.listenAtOnce();
       await next.initialize(appClass, config);
-      if (old) this.#noteRetirement(next.replace(old).then(() => agenda.flush()));
+      if (old) next.replace(old);
     } catch (error) {
-      if (!old) agenda.close();
-      next.end();
-      if (!old) await agenda.flush();
+      if (!old) agenda.stop();
+      next.abandon();
+      if (!old) await agenda.close();
       throw new AppLoadError(`The app '${name}' failed to load: ${messageOf(error)}`, { cause: error });
     }
     this.#apps.set(name, next);
     next.start();
-  }
-
-  /** A reload does not wait for the old version's handlers. */
-  #noteRetirement(shutDown: Promise<void>): void {
-    const retired = shutDown.then(() => void this.#retiring.delete(retired));
-    this.#retiring.add(retired);
   }
 
   #inTurn(name: string, work: () => Promise<void>): Promise<void> {

@@ -52,11 +52,13 @@ export class AppJobs {
       version: this.#version,
       handle,
     };
-    // A repeating job goes on from its stored progress, which has been read by the time that the app starts.
-    this.#listeners[repeats(schedule) ? 'firstRuns' : 'attachments'].do(() => {
+    this.#listeners.attachments.do(() => {
       if (handle.closed) return;
       this.#agenda.storedTimers.forget(name);
-      this.#agenda.jobs.add(order);
+      const start = this.#agenda.jobs.add(order);
+      // A repeating job goes on from its stored progress, which has been read by the time that the app starts.
+      if (repeats(schedule)) this.#listeners.firstRuns.do(start);
+      else start();
     });
     return handle;
   }
@@ -80,6 +82,10 @@ export class AppJobs {
     this.#agenda.jobs.end('repeating');
   }
 
+  endAll(): void {
+    for (const handle of this.#handles.values()) handle.unsubscribe();
+  }
+
   #cancelJob(name: string): void {
     this.#handles.get(name)?.unsubscribe();
     this.#listeners.attachments.do(() => {
@@ -95,9 +101,9 @@ export class AppJobs {
   #maySchedule(name: string, schedule: Schedule): boolean {
     const agenda = this.#agenda;
     const late = this.#lateNames;
-    if (repeats(schedule)) return !agenda.isClosed && !late;
-    if (agenda.isClosed) agenda.warnOfDropped(name);
-    if (agenda.isClosed || (agenda.jobs.get(name)?.version ?? 0) > this.#version) return false;
+    if (repeats(schedule)) return !agenda.isStopped && !late;
+    if (agenda.isStopped) agenda.warnOfDropped(name);
+    if (agenda.isStopped || (agenda.jobs.get(name)?.version ?? 0) > this.#version) return false;
     if (late?.has(name)) {
       agenda.logger.warn(`The job '${name}' is not scheduled again, because its code has been replaced`);
       return false;

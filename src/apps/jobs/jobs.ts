@@ -7,7 +7,14 @@ import type { Surroundings } from '../surroundings.js';
 import { watchCall } from '../watch-call.js';
 import { JobTimer } from './job-timer.js';
 import { Runners } from './runners.js';
-import { isFrequent, repeats, resume, type Progress, type Schedule } from './schedule.js';
+import {
+  isFrequent,
+  repeats,
+  resume,
+  type Progress,
+  type RepeatingSchedule,
+  type Schedule,
+} from './schedule.js';
 
 /** A job or a stored timer that has not ended. A job is also a listener, with the same `app` and `name`. */
 export interface ScheduledJob {
@@ -88,12 +95,12 @@ export class Jobs {
     );
   }
 
-  /** Takes the place of the job of that name. */
-  add(order: JobOrder): void {
+  /** Takes the place of the job of that name. Returns the function that starts its timer. */
+  add(order: JobOrder): () => void {
     const { clock, timers } = this.#surroundings;
     const { name, schedule, handle } = order;
-    if (handle.closed) return;
     this.#jobs.get(name)?.handle.unsubscribe();
+    this.#runners.lend(name, order.options, handle);
     const job: Job = { ...order, timer: new JobTimer(clock, (dueTime) => this.#ring(job, dueTime)) };
     this.#jobs.set(name, job);
     handle.add(job.timer.life);
@@ -102,9 +109,7 @@ export class Jobs {
       if (repeats(schedule) && !job.interrupted && !timers.closed) this.#progress.note(name, undefined);
     });
     timers.add(job.timer.life);
-    this.#runners.lend(name, order.options, handle);
-    if (repeats(schedule)) this.#resume(job);
-    else job.timer.once(schedule.delayMs);
+    return () => (repeats(schedule) ? this.#resume(job, schedule) : job.timer.once(schedule.delayMs));
   }
 
   versionStarted(): void {
@@ -121,9 +126,9 @@ export class Jobs {
     this.#runners.endIdle();
   }
 
-  #resume(job: Job): void {
-    const { name, schedule, timer, graceMs } = job;
-    if (!repeats(schedule) || timer.life.closed) return;
+  #resume(job: Job, schedule: RepeatingSchedule): void {
+    const { name, timer, graceMs } = job;
+    if (timer.life.closed) return;
     this.#forgetUnclaimed(name);
     const known = this.#progress.entries.get(name);
     const after = known?.schedule === schedule.words ? known.after : job.time;
@@ -149,7 +154,7 @@ export class Jobs {
   #ring(job: Job, dueTime: number): void {
     if (job.waiting) return;
     const run = (job.waiting = { name: job.name, dueTime });
-    const before = this.#progress.entries.get(job.name)?.after;
+    let before = this.#progress.entries.get(job.name)?.after;
     const noteAsMade = (): void => {
       if (job.waiting === run) job.waiting = undefined;
       this.#noteProgress(job, job.timer.after);
@@ -163,6 +168,8 @@ export class Jobs {
     };
     this.#forgetUnclaimed();
     this.#runners.run(run, handler, () => {
+      // A handler that has timed out may still throw.
+      before = undefined;
       // What a shutdown has cancelled is still to be made up.
       if (!this.#surroundings.timers.closed) noteAsMade();
       if (!repeats(job.schedule)) job.handle.unsubscribe();

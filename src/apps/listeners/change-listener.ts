@@ -20,7 +20,8 @@ export interface ChangeRegistration {
 
 /** A change that is due for this listener alone, or the error of the predicate that judged it. */
 interface Verdict {
-  readonly hold?: Hold;
+  /** Until its delivery has ended. */
+  hold?: Hold;
   readonly failure?: { error: unknown };
 }
 
@@ -38,6 +39,7 @@ export class ChangeListener {
   readonly #verdicts = new WeakMap<object, Verdict>();
   /** Under `immediate`, the entities whose value has been judged. Any other is judged when it first has one. */
   readonly #judged: Set<string> | undefined;
+  readonly #hasBroker: boolean;
   #started = false;
   #advised = false;
 
@@ -48,6 +50,7 @@ export class ChangeListener {
     this.#surroundings = surroundings;
     this.#registration = registration;
     this.#agenda = agenda;
+    this.#hasBroker = !!internalsOf(surroundings.bus).transport;
     this.#rule = new ChangeRule(attribute, {
       changedFrom,
       changedTo,
@@ -122,8 +125,7 @@ export class ChangeListener {
     const { entityId, newState } = change;
     const changed = this.#rule.changed(record);
     const hold = this.#holds?.get(entityId);
-    // A broker may deliver an old change again, which says nothing of the hold.
-    if (hold?.cause && (event.id === hold.cause.id || event.time < hold.cause.time)) return false;
+    if (hold && this.#isOldNews(event, hold)) return false;
     const cameBack = !!this.#holds && this.#rule.leftAndCameBack(record);
     if (changed || cameBack || !newState) this.#holds?.end(entityId);
     if (changed && hold?.stage === 'open') this.#adviseWhile(change);
@@ -138,6 +140,11 @@ export class ChangeListener {
     const since = record.late ? this.#sinceOf(newState) : this.#surroundings.clock.now();
     this.#begin({ change, since, cause: wanted ? event : undefined, stage: 'open' });
     return false;
+  }
+
+  /** A broker may deliver an old change again. Without one, an earlier time only means that the clock was set. */
+  #isOldNews({ id, time }: BusEvent, { cause, stage }: Hold): boolean {
+    return this.#hasBroker && !!cause && (id === cause.id || (stage === 'open' && time < cause.time));
   }
 
   /** Says so once for each entity. */
@@ -185,10 +192,14 @@ export class ChangeListener {
 
   #handle(event: BusEvent, ctx: Parameters<Handler>[1]): unknown {
     const call = (): unknown => this.#registration.handler(this.#rule.show(event), ctx);
-    const hold = this.#verdicts.get(event.data as object)?.hold;
+    const verdict = this.#verdicts.get(event.data as object);
+    const hold = verdict?.hold;
     if (!hold || !this.#holds) return call();
     hold.stage = 'fired';
-    return watchCall(call, (succeeded) => (succeeded ? this.#remember(hold) : (hold.stage = 'due')));
+    return watchCall(call, (succeeded) => {
+      if (succeeded) this.#remember(hold);
+      else if (verdict.hold) hold.stage = 'due';
+    });
   }
 
   #remember(hold: Hold): void {
@@ -223,6 +234,7 @@ export class ChangeListener {
       data,
       () => {
         if (verdict.hold) verdict.hold.stage = 'fired';
+        verdict.hold = undefined;
       },
     );
   }

@@ -28,6 +28,7 @@ export class Notebook<Entry> {
   #lastTurn: Promise<void> = Promise.resolve();
   #nextWrite: Promise<void> | undefined;
   #failing = false;
+  #closed = false;
 
   /** @param onFault Hears of the first in each run of faults that no caller is told of. */
   constructor(store: ValueStore, key: string, onFault: (error: unknown) => void) {
@@ -52,6 +53,7 @@ export class Notebook<Entry> {
 
   /** Sets an entry, or deletes it. Resolves when that is in the store. */
   write(name: string, entry: Entry | undefined): Promise<void> {
+    if (this.#closed) return Promise.reject(new Error('Nothing can be stored for an app that has stopped'));
     this.#unstored.delete(name);
     this.#changed?.add(name);
     if (entry === undefined) this.#entries.delete(name);
@@ -61,7 +63,7 @@ export class Notebook<Entry> {
 
   /** `write`, for a caller that does not wait. */
   note(name: string, entry: Entry | undefined): void {
-    if (entry === undefined && this.isRead && !this.#entries.has(name)) return;
+    if (this.#closed || (entry === undefined && this.isRead && !this.#entries.has(name))) return;
     void this.#reported(this.write(name, entry));
   }
 
@@ -73,8 +75,12 @@ export class Notebook<Entry> {
     this.#entries.set(name, entry);
   }
 
-  /** Waits for the writes under way, and repeats one that failed. It never rejects. */
-  flush(): Promise<void> {
+  /**
+   * Waits for the writes under way, and repeats one that failed. It never rejects. No write follows, since
+   * that could undo those of the next notebook with this key.
+   */
+  close(): Promise<void> {
+    this.#closed = true;
     return this.#reported(this.#save());
   }
 

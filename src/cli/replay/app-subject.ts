@@ -11,6 +11,7 @@ import { messageOf } from '../../support/message-of.js';
 import { CommandError } from '../errors.js';
 import { loadDefaultExport } from '../load-module.js';
 import { formatLogEntry } from '../log-line.js';
+import type { Config } from '../run/config.js';
 import { EntityMentions } from '../unknown-entities.js';
 import { awaitHook, type Stage, type Subject } from './subject.js';
 
@@ -36,11 +37,17 @@ interface Setup {
 
 type Mocks = Map<string, (request: never) => unknown>;
 
+/** The reader knows every table, and so is slow to load. */
+async function readSettings(file: string): Promise<Config & { location: HomeLocation }> {
+  const { locationFrom, readConfig } = await import('../run/config.js');
+  const config = readConfig(file);
+  return { ...config, location: locationFrom(config) };
+}
+
 /** A module runs once for each `[apps.NAME]` that names it. With none, it runs once, unconfigured. */
 async function setupOf(modules: AppModule[], configPath?: string): Promise<Setup> {
-  const { locationFrom, readConfig } = await import('../run/config.js');
   const file = configPath ?? (existsSync(DEFAULT_CONFIG) ? DEFAULT_CONFIG : undefined);
-  const config = file === undefined ? undefined : readConfig(file);
+  const config = file === undefined ? undefined : await readSettings(file);
   const entries = [...(config?.apps.values() ?? [])].filter(({ module }) => existsSync(module));
   const apps: Setup['apps'] = new Map();
   for (const { path, appClass } of modules) {
@@ -54,7 +61,7 @@ async function setupOf(modules: AppModule[], configPath?: string): Promise<Setup
     // Loading a name a second time would replace the first app.
     apps.set(apps.has(name) || config?.apps.has(name) ? path : name, { path, appClass });
   }
-  return { apps, location: config && locationFrom(config) };
+  return { apps, location: config?.location };
 }
 
 async function loadMocks(path: string | undefined): Promise<Mocks> {

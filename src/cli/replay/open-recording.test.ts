@@ -191,6 +191,7 @@ describe('a history', () => {
 
   it('names a column that has only ambiguous numbers, and reads an attribute that is not', async () => {
     expect((await statesOf('"1,234"', '"1,250"')).warnings).toEqual([expect.stringContaining('"1,234"')]);
+    expect((await statesOf('"1.029,67"', '1.030')).warnings).toEqual([expect.stringContaining('"1.030"')]);
     const { events } = await read(`${header},a,b\n${rows[0]}\n${rows[1]},"1,029.67","255,128"`);
     expect(events[0].data.newState.attributes).toEqual({ a: 1029.67, b: '255,128' });
   });

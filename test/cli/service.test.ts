@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { FakeServer, TOKEN } from '../home-assistant/server.js';
@@ -9,9 +9,11 @@ const root = join(import.meta.dirname, '../..');
 const guide = readFileSync(join(root, 'docs/guides/running-as-a-service.md'), 'utf8');
 const unit = /```ini\n([^`]+)/.exec(guide)![1]!.replace('=/usr/bin/node', `=${process.execPath}`);
 
-it.runIf(!spawnSync('systemd-analyze', ['--version']).error)("systemd accepts the guide's unit", () => {
+const analyze = '/usr/bin/systemd-analyze';
+
+it.runIf(existsSync(analyze))("systemd accepts the guide's unit", () => {
   const file = join(folderWith({ 'headgate.service': unit }), 'headgate.service');
-  const { status, stderr } = spawnSync('systemd-analyze', ['verify', '--recursive-errors=no', file], {
+  const { status, stderr } = spawnSync(analyze, ['verify', '--recursive-errors=no', file], {
     encoding: 'utf8',
   });
   expect(stderr).not.toContain('headgate.service');

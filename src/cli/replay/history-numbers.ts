@@ -74,7 +74,8 @@ export class TableNumbers {
     if (!point || !comma || point === comma) return { state: point ?? comma ?? cell };
 
     const [sawPoint, sawComma] = [this.#signs.has('point'), this.#signs.has('comma')];
-    if (cell.includes('.')) return { state: cell, unclear: sawPoint ? this.#semicolons && sawComma : this.#semicolons || sawComma };
+    if (cell.includes('.'))
+      return { state: cell, unclear: sawPoint ? this.#semicolons && sawComma : this.#semicolons || sawComma };
     if (column.hasCommaGroups) return { state: point };
     if (!this.#semicolons) return { state: cell, unclear: true };
     return { state: comma, unclear: !sawComma && (sawPoint || column.hasWholeNumbers) };

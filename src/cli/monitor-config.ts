@@ -47,7 +47,7 @@ function tokenFor(host: string): string | undefined {
 export async function monitorFrom(
   bus: WatchedBus,
   { host = '127.0.0.1', port, allowed_hosts: allowedHosts, payloads }: MonitorConfig,
-  parts: Pick<ServerOptions, 'store' | 'jobs' | 'configFile' | 'onWarning'> = {},
+  parts: Pick<ServerOptions, 'store' | 'jobs' | 'apps' | 'configFile' | 'onWarning'> = {},
 ): Promise<Monitor> {
   const token = tokenFor(host);
   try {

@@ -37,6 +37,8 @@ export interface SharedOptions {
   configFile?: string;
   /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */
   jobs?: () => readonly ScheduledJob[];
+  /** Lists the apps, each with the error of its latest load if that failed. */
+  apps?: () => readonly { name: string; running: boolean; error?: { message: string; time: number } }[];
   /** Required of every request for data, as a bearer token. */
   token?: string;
   /** Host names to answer to, beside those of loopback. */
@@ -74,6 +76,7 @@ const sharedRules: Rules<SharedOptions> = {
   outbox: withMethod('an outbox, or anything else with a depth method', 'depth'),
   configFile: aName,
   jobs: aFunction,
+  apps: aFunction,
   // Checked apart, because this check would print it.
   token: ['', () => true],
   allowedHosts: [

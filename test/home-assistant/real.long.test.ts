@@ -88,11 +88,11 @@ async function cuttableLine() {
   return line;
 }
 
-describe.runIf(withHomeAssistant)('the real Home Assistant', { timeout: 300_000 }, () => {
+describe.runIf(withHomeAssistant)('the real Home Assistant', { timeout: 900_000 }, () => {
   beforeAll(async () => {
     server = await RealServer.create();
     await server.start();
-  });
+  }, 300_000);
   afterAll(async () => {
     await server.remove();
     expect(server.log).not.toContain('Refused socket.');

@@ -5,6 +5,8 @@ import { LOG_LEVELS } from './schema.js';
 export interface Log extends Logger {
   /** For the entries of apps. */
   readonly write: (entry: LogEntry) => void;
+  /** Blanks the secret out of text that is shown elsewhere. */
+  readonly hide: (text: string) => string;
 }
 
 /** Warnings and errors go to standard error. `secret` is blanked out, whoever logs it. */
@@ -16,5 +18,5 @@ export function createLog(lowest: LogLevel, secret: string | undefined, timeZone
     const stream = entry.level === 'warn' || entry.level === 'error' ? process.stderr : process.stdout;
     stream.write(`${hide(formatLogEntry(entry, timeZone()))}\n`);
   }
-  return { write, ...createLogger('headgate', Date.now, write) };
+  return { write, hide, ...createLogger('headgate', Date.now, write) };
 }

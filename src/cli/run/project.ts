@@ -8,13 +8,19 @@ import { loadDefaultExport } from '../load-module.js';
 import type { AppEntry } from './config.js';
 import type { Log } from './log.js';
 
+interface AppStatus {
+  readonly name: string;
+  readonly running: boolean;
+  readonly error?: { message: string; time: number };
+}
+
 interface Member {
   entry: AppEntry;
   /** Its source files, as of the last attempt to load it. */
   files: Set<string>;
   running: boolean;
-  /** Whether that attempt failed. An earlier version may be running. */
-  failed: boolean;
+  /** Why that attempt failed. An earlier version may be running. */
+  error?: AppStatus['error'];
 }
 
 /** The apps that headgate.toml names. One that fails is reported, and harms no other. */
@@ -22,6 +28,8 @@ export class Project {
   readonly #members = new Map<string, Member>();
   readonly #log: Log;
   readonly #timeoutMs: number;
+  /** Set while the configuration file cannot be reloaded. Its `name` is the file. */
+  configFault: AppStatus | undefined;
 
   constructor(log: Log, timeoutMs: number) {
     this.#log = log;
@@ -30,6 +38,11 @@ export class Project {
 
   get running(): string[] {
     return [...this.#members].flatMap(([name, { running }]) => (running ? name : []));
+  }
+
+  status(): AppStatus[] {
+    const apps = Array.from(this.#members, ([name, { running, error }]) => ({ name, running, error }));
+    return this.configFault ? [this.configFault, ...apps] : apps;
   }
 
   get files(): string[] {
@@ -44,7 +57,7 @@ export class Project {
     const imported: [Member, AppClass<unknown>][] = [];
     for (const entry of entries) {
       const running = this.#members.get(entry.name)?.running ?? false;
-      const member = { entry, files: new Set([entry.module]), running, failed: false };
+      const member = { entry, files: new Set([entry.module]), running };
       const before = this.#members.get(entry.name)?.files ?? [];
       this.#members.set(entry.name, member);
       try {
@@ -71,7 +84,7 @@ export class Project {
     const stale = [...entries.values()].filter((entry) => {
       const member = this.#members.get(entry.name);
       if (!member || !isDeepStrictEqual(member.entry, entry)) return true;
-      return (member.failed && newSource) || [...member.files].some((file) => changedFiles.has(file));
+      return (!!member.error && newSource) || [...member.files].some((file) => changedFiles.has(file));
     });
     await (
       await this.prepare(stale)
@@ -102,7 +115,7 @@ export class Project {
   }
 
   #report(member: Member, message: string, error: unknown): void {
-    member.failed = true;
+    member.error = { message: this.#log.hide(message.trim()), time: Date.now() };
     const { stack = '' } = ((error as Error).cause ?? {}) as Partial<Error>;
     const ownFrames = stack
       .split('\n')

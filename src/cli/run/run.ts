@@ -55,6 +55,7 @@ export async function run(file: string, watch: boolean): Promise<number> {
       store,
       configFile: file,
       jobs: () => parts.host?.jobs() ?? [],
+      apps: () => project.status(),
     });
     const { home, greeting } = (parts.home = await openHome(bus, config, log));
     if (greeting) log.info(greeting);
@@ -125,7 +126,7 @@ async function watchBus(
   bus: Bus,
   config: Config,
   log: Log,
-  sources: Pick<ServerOptions, 'store' | 'jobs' | 'configFile'>,
+  sources: Pick<ServerOptions, 'store' | 'jobs' | 'apps' | 'configFile'>,
 ): Promise<Parts['monitor']> {
   const options = { ...sources, onWarning: ({ message }: Error) => log.warn(message) };
   if (!config.monitor) return sources.store && createMonitor(bus, options);

@@ -55,7 +55,10 @@ export async function watchProject({
         log.warn(`Only [apps] is reloaded. Restart to apply the other changes to ${file}`);
       }
       apps = next.apps;
+      project.configFault = undefined;
     } catch (error) {
+      const message = log.hide(messageOf(error));
+      project.configFault = { name: file, running: true, error: { message, time: Date.now() } };
       log.error(`${messageOf(error)}\nThe old configuration stays in force`);
     }
   }

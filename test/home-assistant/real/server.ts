@@ -50,7 +50,7 @@ export class RealServer {
       if (child.exitCode !== null) throw new Error(`Home Assistant ended:\n${this.log}`);
       return (await this.api('config').catch(() => undefined))?.state === 'RUNNING';
     };
-    await vi.waitUntil(isRunning, { timeout: 110_000, interval: 200 });
+    await vi.waitUntil(isRunning, { timeout: 280_000, interval: 200 });
   }
 
   async stop() {

@@ -5,7 +5,7 @@ import { createBus } from 'headgate';
 import { batch } from 'headgate/operators';
 import { transportFor } from './transport-for.js';
 
-const [url, name, folder] = process.argv.slice(2) as [string, string, string];
+const [folder, url, name] = process.argv.slice(2) as [string, string, string];
 const [plain, batched] = ['plain', 'batched'].map((file) => openSync(`${folder}/${file}`, 'a'));
 const transport = transportFor(url, name, { group: name, connectTimeoutMs: 300_000 });
 const bus = createBus<{ number: number }>({ transport, onWarning() {} });

@@ -1,9 +1,8 @@
-import { fork, type ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import type { ChildProcess } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it, vi } from 'vitest';
+import { workersOf } from './long-run.js';
 import { busOn, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
@@ -14,21 +13,15 @@ export function chaosTest(server: Server) {
   it('loses none of 20,000 events to SIGKILL, cut connections and, if the server can, a restart', async (t) => {
     const name = uniqueName();
     const proxy = await proxyTo(t, server.url);
-    const folder = mkdtempSync(join(tmpdir(), 'headgate-chaos-'));
+    const workers = await workersOf(t, 'chaos-consumer.ts');
+    const { folder } = workers;
     const consumers: ChildProcess[] = [];
-    t.onTestFinished(() => {
-      for (const child of consumers) child.kill('SIGKILL');
-      rmSync(folder, { recursive: true, force: true });
-    });
 
     async function startConsumer(place: number) {
-      const script = join(import.meta.dirname, 'chaos-consumer.ts');
-      consumers[place] = fork(script, [proxy.url, name, folder], { execArgv: ['--import', 'tsx'] });
-      await once(consumers[place], 'message');
+      consumers[place] = await workers.start(proxy.url, name);
     }
     async function kill(place: number) {
-      consumers[place]!.kill('SIGKILL');
-      await once(consumers[place]!, 'exit');
+      await workers.kill(consumers[place]!);
       await startConsumer(place);
     }
     const handled = (file = 'plain') => readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1);

@@ -4,13 +4,11 @@ import { afterAll, beforeAll, describe, it } from 'vitest';
 import { latch, never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
-import { chaosTest } from './chaos.js';
 import { commandTests, flagTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
 import { rightsTests } from './redis-rights.js';
 import { sentinelTests } from './redis-sentinel.js';
-import { releasedTests } from './released.js';
 import { redisIsInstalled, startRedis } from './servers/redis.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from './support.js';
@@ -317,9 +315,7 @@ describeBroker(broker, (server) => {
     });
   });
 
-  releasedTests(server);
   commandTests(server);
   flagTests(server);
   backlogTest(server, 200_000, pending);
-  chaosTest(server);
 });

@@ -1,0 +1,33 @@
+// A worker process for order.ts. It logs the beginning and the end of each run to a file that all workers append to.
+import { openSync, writeSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { createBus } from 'headgate';
+import { transportFor } from './transport-for.js';
+
+const [folder, url, name, options] = process.argv.slice(2) as [string, string, string, string];
+const log = openSync(`${folder}/log`, 'a');
+const transport = transportFor(url, name, { group: name, redeliveryDelayMs: 20, ...JSON.parse(options) });
+const bus = createBus<{ entry: number }>({ transport, onWarning() {}, onError() {} });
+
+let runs = 0;
+bus.on(
+  'entry',
+  async ({ key, data }, { signal }) => {
+    const run = `${key} ${data} ${process.pid}.${++runs}\n`;
+    writeSync(log, `begin ${run}`);
+    if (runs % 20 === 0) process.send!('busy');
+    // Uneven, so that handlers finish out of order.
+    await delay(runs % 7);
+    signal.throwIfAborted();
+    if (runs % 97 === 0) throw new Error('a passing failure');
+    writeSync(log, `end ${run}`);
+  },
+  { name: 'ledger', mode: 'queued', key: (event) => event.key },
+);
+// A second listener makes messages finish in another order than the ledger's.
+bus.on('entry', ({ data }) => delay((data * 5) % 11), { name: 'audit' });
+
+process.on('message', () => void bus.shutdown().then(() => process.exit()));
+process.on('disconnect', () => process.exit());
+await bus.start();
+process.send!('started');

@@ -1,15 +1,14 @@
 import { inspect } from 'node:util';
-import { connect, type ConfirmChannel } from 'amqplib';
 import { describe, it } from 'vitest';
 import { never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
-import { chaosTest } from './chaos.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { admin } from './rabbitmq-admin.js';
 import { definitions, policyTests } from './rabbitmq-policies.js';
-import { releasedTests } from './released.js';
+import { storedTests } from './rabbitmq-stored.js';
 import { rabbitmqIsInstalled, startRabbitmq } from './servers/rabbitmq.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, lifeOfAGroup, uniqueName, until } from './support.js';
@@ -25,18 +24,9 @@ const broker = {
 };
 
 describeBroker(broker, (server) => {
-  async function admin<T>(work: (channel: ConfirmChannel) => Promise<T>) {
-    const socket = await connect(server.url);
-    try {
-      return await work(await socket.createConfirmChannel());
-    } finally {
-      await socket.close();
-    }
-  }
-
   // The broker refuses a declaration whose arguments differ from the queue's.
   const toQueue = (queue: string, body: Buffer, headers = {}) =>
-    admin(async (channel) => {
+    admin(server, async (channel) => {
       await channel.assertQueue(queue, {
         arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 2147483647 },
       });
@@ -45,7 +35,7 @@ describeBroker(broker, (server) => {
     });
   const raw: RawWriter = {
     event: (name, body, { 'content-type': contentType, ...headers } = {}) =>
-      admin(async (channel) => {
+      admin(server, async (channel) => {
         await channel.assertExchange(name, 'fanout', { durable: true });
         channel.publish(name, '', body, { contentType, headers });
         await channel.waitForConfirms();
@@ -60,6 +50,7 @@ describeBroker(broker, (server) => {
     tlsTest(server, (ca) => ({ ca }));
     exitTest(server);
     storedFormatTest(server, raw);
+    storedTests(server);
 
     it('works with the oldest amqplib', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
@@ -95,7 +86,7 @@ describeBroker(broker, (server) => {
       const name = uniqueName();
       const { bus, warnings, acknowledged } = busOn(t, transportFor(server.url, name, { group: name }));
       await bus.start();
-      await admin(async (channel) => {
+      await admin(server, async (channel) => {
         await channel.deleteExchange(name);
         await channel.deleteQueue(`${name}:${name}`);
       });
@@ -130,7 +121,7 @@ describeBroker(broker, (server) => {
 
     it('refuses a queue of another kind at once', async (t) => {
       const name = uniqueName();
-      await admin((channel) => channel.assertQueue(`${name}:${name}`));
+      await admin(server, (channel) => channel.assertQueue(`${name}:${name}`));
       const { bus } = busOn(t, transportFor(server.url, name, { group: name }));
       await t.expect(bus.start()).rejects.toMatchObject({ code: 'refused' });
     });
@@ -154,13 +145,11 @@ describeBroker(broker, (server) => {
   });
 
   policyTests(server);
-  releasedTests(server);
   commandTests(server);
-  // Before the backlog, which the restarted broker would have to read back.
-  chaosTest(server);
   backlogTest(
     server,
     20_000,
-    async (name) => 20_000 - (await admin((channel) => channel.checkQueue(`${name}:${name}`))).messageCount,
+    async (name) =>
+      20_000 - (await admin(server, (channel) => channel.checkQueue(`${name}:${name}`))).messageCount,
   );
 });

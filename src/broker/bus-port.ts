@@ -5,7 +5,7 @@ import type { Publisher } from '../bus/publishing/publisher.js';
 import type { Target } from '../bus/routing/fan-out.js';
 import { BusDispatch, Returning } from './bus-dispatch.js';
 import type { Dispatch, DispatchWatcher, Port } from './port.js';
-import { isSameListener, reachOf, type ListenerId, type RedeliveryNote } from './redelivery-note.js';
+import { isSameListener, reachOf, type ListenerId, type RedeliveryNote } from './wire/note.js';
 import { Roster } from './roster.js';
 
 /** The `Port` of a real bus. It lives here so that a bundle with no transport holds none of it. */

@@ -2,15 +2,15 @@ import { asyncScheduler, BehaviorSubject, type Observable } from 'rxjs';
 import { aFunction, aName, check } from '../support/check.js';
 import { internalsOf } from '../bus/internals.js';
 import type { BusTransport, TransportHost, TransportLink } from '../bus/transport-link.js';
-import type { ConnectionState, Connector } from './connector.js';
-import { deadLettersOf, type DeadLetters } from './dead-letters.js';
+import type { ConnectionState, Connector } from './connection/connector.js';
+import { deadLettersOf, type DeadLetters } from './admin/dead-letters.js';
 import { FAULTS, type TransportFaults } from './faults.js';
-import { groupCommands, type GroupCommands } from './group-commands.js';
+import { groupCommands, type GroupCommands } from './admin/group-commands.js';
 import { createLink } from './link.js';
 import { settingsFrom, type Settings, type TransportOptions } from './options.js';
-import { Outbox } from './outbox.js';
+import { Outbox } from './send/send-queue.js';
 import { emptyStats, type TransportStats } from './stats.js';
-import type { Transport } from './transport.js';
+import type { Transport } from './adapter.js';
 
 /** The `transport` option of one bus. */
 export interface BrokerTransport extends BusTransport, GroupCommands {

@@ -1,5 +1,5 @@
 import { messageOf } from '../support/message-of.js';
-import type { Transport } from './transport.js';
+import type { Transport } from './adapter.js';
 
 /** The broker could not be reached, or did not take what it was given. */
 export class TransportError extends Error {

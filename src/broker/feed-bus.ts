@@ -2,11 +2,11 @@ import { BehaviorSubject, Subscription, type Observable } from 'rxjs';
 import { BusClosedError } from '../bus/errors.js';
 import { internalsOf } from '../bus/internals.js';
 import type { TransportLink } from '../bus/transport-link.js';
-import type { ConnectionState } from './connector.js';
+import type { ConnectionState } from './connection/connector.js';
 import { createLink } from './link.js';
 import type { Settings } from './options.js';
 import { emptyStats, type TransportStats } from './stats.js';
-import type { Transport } from './transport.js';
+import type { Transport } from './adapter.js';
 
 export interface Feed {
   readonly state$: Observable<ConnectionState>;

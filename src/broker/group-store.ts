@@ -1,14 +1,14 @@
 import { messageOf } from '../support/message-of.js';
 import type { BusEvent } from '../bus/events.js';
-import { brokerBackoff } from './backoff.js';
+import { brokerBackoff } from './connection/backoff.js';
 import type { Changes } from './changes.js';
-import type { Connector, LinkParts } from './connector.js';
+import type { Connector, LinkParts } from './connection/connector.js';
 import { TransportError, withoutSecrets } from './errors.js';
-import { writeLetter, type Failure } from './letter.js';
-import { writeRedeliveryNote } from './redelivery-note.js';
+import { writeLetter, type Failure } from './wire/letter.js';
+import { writeRedeliveryNote } from './wire/note.js';
 import type { Redelivery } from './retry-rules.js';
-import type { Session } from './session.js';
-import type { RawMessage } from './transport.js';
+import type { Session } from './connection/session.js';
+import type { RawMessage } from './adapter.js';
 
 /** The message that something is stored for. */
 export interface Origin {

@@ -1,6 +1,6 @@
 import { Alarm } from '../support/alarm.js';
 import { List, type Link } from '../support/list.js';
-import type { LinkParts } from './connector.js';
+import type { LinkParts } from './connection/connector.js';
 
 /** A message that a window or a batch holds. */
 export interface Holder {

@@ -3,7 +3,7 @@ import { latch, never, settle } from '../../test/support/core.js';
 import { scripted } from '../../test/transports/scripted.js';
 import { createBus } from '../bus/index.js';
 import { RefusedError } from './index.js';
-import { readLetter } from './letter.js';
+import { readLetter } from './wire/letter.js';
 
 const fail = () => Promise.reject(new Error('declined'));
 

@@ -1,12 +1,12 @@
 import type { Subscription } from 'rxjs';
 import { BusClosedError } from '../bus/errors.js';
 import { Changes } from './changes.js';
-import type { Connector, LinkParts } from './connector.js';
+import type { Connector, LinkParts } from './connection/connector.js';
 import { TransportError } from './errors.js';
 import { MessageProcessor } from './message-processor.js';
 import type { Port } from './port.js';
-import type { Session } from './session.js';
-import type { Consumer, IncomingMessage } from './transport.js';
+import type { Session } from './connection/session.js';
+import type { Consumer, IncomingMessage } from './adapter.js';
 
 /** A bus that has had no listener for this long leaves its group, so that others get what it would hoard. */
 const LEAVE_AFTER_MS = 1000;

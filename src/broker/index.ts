@@ -1,12 +1,12 @@
 export type { Destination } from '../bus/transport-link.js';
-export type { ConnectionState } from './connector.js';
+export type { ConnectionState } from './connection/connector.js';
 export { createTransport, type BrokerTransport } from './create-transport.js';
-export type { DeadLetterFilter, DeadLetters } from './dead-letters.js';
+export type { DeadLetterFilter, DeadLetters } from './admin/dead-letters.js';
 export { RefusedError, TransportError } from './errors.js';
-export type { GroupCommands } from './group-commands.js';
-export type { DeadLetter } from './letter.js';
+export type { GroupCommands } from './admin/group-commands.js';
+export type { DeadLetter } from './wire/letter.js';
 export type { TransportOptions } from './options.js';
-export type { ListenerId } from './redelivery-note.js';
+export type { ListenerId } from './wire/note.js';
 export type { TransportStats } from './stats.js';
 export type {
   Connection,
@@ -15,11 +15,18 @@ export type {
   ConsumerContext,
   DeadLetterStore,
   Depth,
+  GroupRecord,
+  GroupState,
   IncomingMessage,
+  LaneMessage,
+  LaneReader,
+  Lanes,
+  Member,
   OutgoingMessage,
+  QueueDepth,
   RawMessage,
   StoredLetter,
   StoredMessage,
   SuspectStore,
   Transport,
-} from './transport.js';
+} from './adapter.js';

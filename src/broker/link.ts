@@ -1,7 +1,7 @@
 import { Clock } from '../support/clock.js';
 import type { Publisher } from '../bus/publishing/publisher.js';
 import { BusPort } from './bus-port.js';
-import { Connector, type ConnectionState, type LinkParts } from './connector.js';
+import { Connector, type ConnectionState, type LinkParts } from './connection/connector.js';
 import { Inbox } from './inbox.js';
 import { Reporter } from './reporter.js';
 

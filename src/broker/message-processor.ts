@@ -2,15 +2,15 @@ import { PermanentError } from '../engine/errors.js';
 import { Chain, List } from '../support/list.js';
 import { WildcardIndex } from '../bus/routing/wildcard-index.js';
 import type { Changes } from './changes.js';
-import type { Connector, LinkParts } from './connector.js';
+import type { Connector, LinkParts } from './connection/connector.js';
 import { GroupStore } from './group-store.js';
 import { Holds } from './holds.js';
 import type { Port, WindowExit } from './port.js';
 import { RetryRules } from './retry-rules.js';
-import type { Session } from './session.js';
-import { KILLS_ITS_PROCESS, Suspects } from './suspects.js';
+import type { Session } from './connection/session.js';
+import { KILLS_ITS_PROCESS, Suspects } from './receive/suspects.js';
 import { TakenMessage, type MessageParts } from './taken-message.js';
-import type { Consumer, IncomingMessage } from './transport.js';
+import type { Consumer, IncomingMessage } from './adapter.js';
 
 /** How long a suspect waits for the others to finish, and they for it. A handler may wait for another event. */
 const ALONE_MS = 60_000;

@@ -1,14 +1,14 @@
 import { messageOf } from '../support/message-of.js';
 import type { BusEvent } from '../bus/events.js';
 import type { Changes } from './changes.js';
-import { decode } from './codec.js';
-import type { LinkParts } from './connector.js';
+import { decode } from './wire/codec.js';
+import type { LinkParts } from './connection/connector.js';
 import { describe, type GroupStore, type Origin } from './group-store.js';
-import type { Failure } from './letter.js';
+import type { Failure } from './wire/letter.js';
 import type { Dispatch, Port, WindowExit } from './port.js';
-import { isSameListener, type ListenerId, type RedeliveryNote } from './redelivery-note.js';
+import { isSameListener, type ListenerId, type RedeliveryNote } from './wire/note.js';
 import type { Redelivery, RetryRules } from './retry-rules.js';
-import { KILLS_ITS_PROCESS } from './suspects.js';
+import { KILLS_ITS_PROCESS } from './receive/suspects.js';
 
 export interface WorkParts extends LinkParts {
   readonly port: Port;

@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { BusEvent } from '../bus/events.js';
-import type { ListenerId, RedeliveryNote } from './redelivery-note.js';
+import type { ListenerId, RedeliveryNote } from './wire/note.js';
 
 /** All that the consuming side needs of a bus. */
 export interface Port {

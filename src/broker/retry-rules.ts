@@ -1,7 +1,7 @@
 import { PermanentError } from '../engine/errors.js';
-import { backoff } from './backoff.js';
+import { backoff } from './connection/backoff.js';
 import type { Settings } from './options.js';
-import { reachOf, type ListenerId, type RedeliveryNote } from './redelivery-note.js';
+import { reachOf, type ListenerId, type RedeliveryNote } from './wire/note.js';
 
 /** What is left to do for a message, and how long it waits. */
 export interface Redelivery {

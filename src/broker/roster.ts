@@ -2,7 +2,7 @@ import { Subject } from 'rxjs';
 import type { Core, Member } from '../bus/core.js';
 import { Listener } from '../bus/listening/listener.js';
 import { Router } from '../bus/routing/router.js';
-import type { ListenerId } from './redelivery-note.js';
+import type { ListenerId } from './wire/note.js';
 
 /** A listener, as the broker's side knows it. */
 export interface Entry {

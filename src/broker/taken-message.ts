@@ -3,10 +3,10 @@ import { describe } from './group-store.js';
 import type { Hold, Holder, Holds } from './holds.js';
 import { MessageWork, type WorkOwner, type WorkParts } from './message-work.js';
 import type { Dispatch, WindowExit } from './port.js';
-import { readRedeliveryNote } from './redelivery-note.js';
-import type { Session } from './session.js';
-import type { Suspects } from './suspects.js';
-import type { IncomingMessage } from './transport.js';
+import { readRedeliveryNote } from './wire/note.js';
+import type { Session } from './connection/session.js';
+import type { Suspects } from './receive/suspects.js';
+import type { IncomingMessage } from './adapter.js';
 
 /** What the messages of one inbox share. */
 export interface MessageParts extends WorkParts {

@@ -1,4 +1,4 @@
-import type { Depth } from '../broker/transport.js';
+import type { Depth } from '../broker/adapter.js';
 import { messageOf } from '../support/message-of.js';
 import type { DepthReport } from './broker-types.js';
 

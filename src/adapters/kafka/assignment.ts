@@ -1,4 +1,4 @@
-import type { ConsumerContext } from '../../broker/transport.js';
+import type { ConsumerContext } from '../../broker/adapter.js';
 import { Committer } from './committer.js';
 import { Code, type KafkaConsumer, type Place } from './driver.js';
 import { Partition } from './partition.js';

@@ -1,5 +1,5 @@
 import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 import {
   Alarm,
   Code,

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { SuspectStore } from '../../broker/transport.js';
+import type { SuspectStore } from '../../broker/adapter.js';
 import { committedOffsets } from './client.js';
 import { promised, type KafkaConsumer } from './driver.js';
 import { readHistory, type Partition } from './partition.js';

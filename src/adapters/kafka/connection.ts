@@ -1,6 +1,6 @@
 import { delayTier } from '../../broker/delay-tier.js';
 import { RefusedError } from '../../broker/errors.js';
-import type { Connection, ConnectionContext, RawMessage, StoredMessage } from '../../broker/transport.js';
+import type { Connection, ConnectionContext, RawMessage, StoredMessage } from '../../broker/adapter.js';
 import type { Config } from './client.js';
 import { GroupConsumer } from './consumer.js';
 import { deadLetterStore } from './dead-letters.js';

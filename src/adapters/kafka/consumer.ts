@@ -1,4 +1,4 @@
-import type { Consumer, IncomingMessage, SuspectStore } from '../../broker/transport.js';
+import type { Consumer, IncomingMessage, SuspectStore } from '../../broker/adapter.js';
 import { Member, type MemberParts, type Request } from './member.js';
 import type { Writer } from './producer.js';
 import { retryGroup, retryTopic } from './topics.js';

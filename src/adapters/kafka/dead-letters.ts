@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { DeadLetterStore, StoredLetter } from '../../broker/transport.js';
+import type { DeadLetterStore, StoredLetter } from '../../broker/adapter.js';
 import type { KafkaMessage } from './driver.js';
 import { TooLargeError, type Writer } from './producer.js';
 import type { Reader, Span } from './reader.js';

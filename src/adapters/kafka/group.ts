@@ -1,5 +1,5 @@
 import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext, Depth } from '../../broker/transport.js';
+import type { ConnectionContext, Depth } from '../../broker/adapter.js';
 import { committedOffsets, REQUEST_TIMEOUT_MS, type Config } from './client.js';
 import { liveLetters } from './dead-letters.js';
 import { Code, promised, type KafkaError } from './driver.js';

@@ -3,7 +3,7 @@ import type {
   ConsumerContext,
   IncomingMessage,
   SuspectStore,
-} from '../../broker/transport.js';
+} from '../../broker/adapter.js';
 import { Assignment } from './assignment.js';
 import { construct, consumerProperties, openClient, type Config } from './client.js';
 import {

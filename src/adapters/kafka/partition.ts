@@ -1,4 +1,4 @@
-import type { IncomingMessage } from '../../broker/transport.js';
+import type { IncomingMessage } from '../../broker/adapter.js';
 import type { Commit, KafkaMessage, Place } from './driver.js';
 import { Ledger } from './ledger.js';
 import { readRecord } from './record.js';

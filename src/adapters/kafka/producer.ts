@@ -1,5 +1,5 @@
 import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 import { construct, openClient, watchCluster, type Config } from './client.js';
 import { Code, promised, type KafkaError, type Producer } from './driver.js';
 import { findTopic } from './topics.js';

@@ -1,4 +1,4 @@
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 import { construct, consumerProperties, openClient, REQUEST_TIMEOUT_MS, type Config } from './client.js';
 import { promised, type KafkaConsumer, type KafkaMessage, type Place, type Watermarks } from './driver.js';
 import { partitionsOf } from './topics.js';

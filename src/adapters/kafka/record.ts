@@ -1,4 +1,4 @@
-import type { RawMessage } from '../../broker/transport.js';
+import type { RawMessage } from '../../broker/adapter.js';
 import type { KafkaMessage } from './driver.js';
 
 /** Our own headers, each of which is written with `headgate-` before its name. */

@@ -1,15 +1,15 @@
+import type { RawMessage } from '../../broker/adapter.js';
 import { RefusedError } from '../../broker/errors.js';
 import { Group } from './group.js';
 
 export class Exchange {
   readonly #groups = new Map<string, Group>();
   /** What was published while there was no group. */
-  #unclaimed: { body: Uint8Array; time: number }[] = [];
+  #unclaimed: { message: RawMessage; time: number }[] = [];
 
-  publish(body: Uint8Array, onlyFor: string | undefined, time: number): void {
-    if (onlyFor !== undefined) this.join(onlyFor).add({ body }, time);
-    else if (this.#groups.size === 0) this.#unclaimed.push({ body, time });
-    else for (const group of this.#groups.values()) group.add({ body }, time);
+  publish(message: RawMessage, time: number): void {
+    if (this.#groups.size === 0) this.#unclaimed.push({ message, time });
+    for (const { queue } of this.#groups.values()) queue.add(message, message.key, time);
   }
 
   find(name: string): Group | undefined {
@@ -25,13 +25,13 @@ export class Exchange {
   join(name: string): Group {
     const group = this.#groups.get(name) ?? new Group();
     this.#groups.set(name, group);
-    for (const { body, time } of this.#unclaimed) group.add({ body }, time);
+    for (const { message, time } of this.#unclaimed) group.queue.add(message, message.key, time);
     this.#unclaimed = [];
     return group;
   }
 
   delete(name: string): void {
-    if (this.get(name).watchers.size > 0) throw new RefusedError(`the group '${name}' has a consumer`);
+    if (this.get(name).seats.size > 0) throw new RefusedError(`the group '${name}' has a consumer`);
     this.#groups.delete(name);
   }
 }

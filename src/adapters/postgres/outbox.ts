@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Bus } from '../../bus/bus.js';
 import type { AnyEvents, Topic } from '../../bus/events.js';
-import { encode } from '../../broker/codec.js';
-import { deadLettersOf, type DeadLetters } from '../../broker/dead-letters.js';
+import { encode } from '../../broker/wire/codec.js';
+import { deadLettersOf, type DeadLetters } from '../../broker/admin/dead-letters.js';
 import { settingsFrom } from '../../broker/options.js';
-import type { Depth } from '../../broker/transport.js';
+import type { Depth } from '../../broker/adapter.js';
 import {
   aBoolean,
   aName,

@@ -1,5 +1,5 @@
 import { noop } from 'rxjs';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 import { CHANNEL, outboxTables } from './outbox-tables.js';
 import type { Pool, PoolClient } from './pool.js';
 import { explained, quote } from './schema.js';

@@ -5,7 +5,7 @@ import type {
   StoredLetter,
   SuspectStore,
   Transport,
-} from '../../broker/transport.js';
+} from '../../broker/adapter.js';
 import { Claims } from './claims.js';
 import { CHANNEL } from './outbox-tables.js';
 import { OwnConnection, type OutboxConfig } from './own-connection.js';

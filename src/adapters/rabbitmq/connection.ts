@@ -1,5 +1,5 @@
 import type { Channel, ChannelModel } from 'amqplib';
-import type { Connection, ConnectionContext } from '../../broker/transport.js';
+import type { Connection, ConnectionContext } from '../../broker/adapter.js';
 import { consumeQueue } from './consumer.js';
 import { deadLetterQueue } from './dead-letters.js';
 import { fanout } from './fanout.js';

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, ConsumeMessage } from 'amqplib';
-import type { ConnectionContext, Consumer, IncomingMessage } from '../../broker/transport.js';
+import type { ConnectionContext, Consumer, IncomingMessage } from '../../broker/adapter.js';
 import type { Group } from './group.js';
 import { readMessage } from './message.js';
 import { SuspectMarks } from './suspects.js';

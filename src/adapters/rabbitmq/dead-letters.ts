@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, Message } from 'amqplib';
 import { RefusedError } from '../../broker/errors.js';
-import type { DeadLetterStore } from '../../broker/transport.js';
+import type { DeadLetterStore } from '../../broker/adapter.js';
 import type { Group } from './group.js';
 import { readMessage } from './message.js';
 import { Reply } from './socket.js';

@@ -1,4 +1,4 @@
-import type { OutgoingMessage } from '../../broker/transport.js';
+import type { OutgoingMessage } from '../../broker/adapter.js';
 import { NackedError, type Sender } from './sender.js';
 
 /** No group has this name, so every consumer skips the message. */

@@ -1,6 +1,6 @@
 import { delayTier } from '../../broker/delay-tier.js';
 import { RefusedError } from '../../broker/errors.js';
-import type { Depth, StoredMessage } from '../../broker/transport.js';
+import type { Depth, StoredMessage } from '../../broker/adapter.js';
 import type { Queues } from './queues.js';
 import { directExchange, type Topology } from './topology.js';
 

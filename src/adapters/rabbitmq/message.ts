@@ -1,5 +1,5 @@
 import type { Message, Options } from 'amqplib';
-import type { RawMessage } from '../../broker/transport.js';
+import type { RawMessage } from '../../broker/adapter.js';
 
 const STRUCTURED = 'application/cloudevents+json';
 

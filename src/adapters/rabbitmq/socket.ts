@@ -1,6 +1,6 @@
 import type * as Driver from 'amqplib';
 import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 
 export interface Config {
   readonly amqp: typeof Driver;

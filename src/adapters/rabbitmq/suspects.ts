@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, Message } from 'amqplib';
-import type { SuspectStore } from '../../broker/transport.js';
+import type { SuspectStore } from '../../broker/adapter.js';
 import type { Queues } from './queues.js';
 import type { Queue } from './topology.js';
 

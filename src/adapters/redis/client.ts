@@ -1,6 +1,6 @@
 import type { Redis, RedisOptions } from 'ioredis';
 import { DeniedError } from '../../broker/errors.js';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 
 export interface Config {
   readonly Redis: typeof Redis;

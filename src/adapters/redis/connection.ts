@@ -1,4 +1,4 @@
-import type { Connection, ConnectionContext } from '../../broker/transport.js';
+import type { Connection, ConnectionContext } from '../../broker/adapter.js';
 import { keepAsking, openClient, type Config } from './client.js';
 import { StreamConsumer } from './consumer.js';
 import { deadLetterStream } from './dead-letters.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext, Consumer, IncomingMessage, SuspectStore } from '../../broker/transport.js';
+import type { ConnectionContext, Consumer, IncomingMessage, SuspectStore } from '../../broker/adapter.js';
 import { batched, classify, type Config } from './client.js';
 import { readFields, type Entry } from './entry.js';
 import type { Argument, Group } from './group.js';

@@ -1,4 +1,4 @@
-import type { DeadLetterStore } from '../../broker/transport.js';
+import type { DeadLetterStore } from '../../broker/adapter.js';
 import { readFields, writeFields, type Entry } from './entry.js';
 import type { Group } from './group.js';
 

@@ -1,4 +1,4 @@
-import type { RawMessage } from '../../broker/transport.js';
+import type { RawMessage } from '../../broker/adapter.js';
 
 /** An entry as Redis gives it. Its fields are a list: name, value, name, value. */
 export type Entry = [id: Buffer, fields: Buffer[], deliveries?: number];

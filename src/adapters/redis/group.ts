@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { RefusedError } from '../../broker/errors.js';
-import type { Depth, SuspectStore } from '../../broker/transport.js';
+import type { Depth, SuspectStore } from '../../broker/adapter.js';
 import { classify } from './client.js';
 import { DECLARE, DELETE, DEPTH, RAISE } from './scripts/group.js';
 

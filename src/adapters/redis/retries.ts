@@ -1,5 +1,5 @@
 import { RefusedError } from '../../broker/errors.js';
-import type { IncomingMessage, StoredMessage } from '../../broker/transport.js';
+import type { IncomingMessage, StoredMessage } from '../../broker/adapter.js';
 import { batched } from './client.js';
 import { readFields, writeFields, type Entry } from './entry.js';
 import type { Argument, Group } from './group.js';

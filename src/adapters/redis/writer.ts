@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import type { ConnectionContext } from '../../broker/transport.js';
+import type { ConnectionContext } from '../../broker/adapter.js';
 import { batched, classify, type Config } from './client.js';
 import { writeFields, type Content } from './entry.js';
 import type { Argument } from './group.js';

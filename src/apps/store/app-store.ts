@@ -1,4 +1,4 @@
-import { jsonFlaw } from '../../broker/json-check.js';
+import { jsonFlaw } from '../../broker/wire/json-check.js';
 import { aName, check } from '../../support/check.js';
 
 /** What one app remembers. Calls take effect in the order in which they were made. */

@@ -1,7 +1,7 @@
 import type { Bus } from '../../bus/bus.js';
 import type { AnyEvents, EventInput } from '../../bus/events.js';
 import { settingsFrom, type BusOptions } from '../../bus/options.js';
-import type { DeadLetter } from '../../broker/letter.js';
+import type { DeadLetter } from '../../broker/wire/letter.js';
 import {
   settingsFrom as transportSettingsFrom,
   type Settings,

@@ -2,8 +2,8 @@ import { Exchange } from '../../adapters/memory/broker.js';
 import { connect } from '../../adapters/memory/connection.js';
 import { assembleTransport, type BrokerTransport } from '../../broker/create-transport.js';
 import type { Settings } from '../../broker/options.js';
-import { readRedeliveryNote } from '../../broker/redelivery-note.js';
-import type { Connection, IncomingMessage } from '../../broker/transport.js';
+import { readRedeliveryNote } from '../../broker/wire/note.js';
+import type { Connection, IncomingMessage } from '../../broker/adapter.js';
 
 const GROUP = 'default';
 

@@ -1,9 +1,9 @@
-import { isObject } from '../support/check.js';
-import type { BusEvent } from '../bus/events.js';
+import { isObject } from '../../support/check.js';
+import type { BusEvent } from '../../bus/events.js';
 import { asUriReference, parseTimestamp } from './attributes.js';
 import { binaryEnvelope } from './binary-mode.js';
 import { jsonFlaw } from './json-check.js';
-import type { Settings } from './options.js';
+import type { Settings } from '../options.js';
 
 /** The attributes that the codec itself reads or writes. Any other is one of `event.extensions`. */
 const OWN = new Set([

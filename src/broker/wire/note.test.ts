@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { readRedeliveryNote, writeRedeliveryNote } from './redelivery-note.js';
+import { readRedeliveryNote, writeRedeliveryNote } from './note.js';
 
 it('writes and reads the stored form', () => {
   const note = {

@@ -1,12 +1,12 @@
 import { Subject, type SchedulerLike, type Subscription } from 'rxjs';
-import type { Clock } from '../support/clock.js';
+import type { Clock } from '../../support/clock.js';
 import { brokerBackoff } from './backoff.js';
-import type { TransportError } from './errors.js';
-import type { Settings } from './options.js';
-import type { Reporter } from './reporter.js';
+import type { TransportError } from '../errors.js';
+import type { Settings } from '../options.js';
+import type { Reporter } from '../reporter.js';
 import { Session } from './session.js';
-import type { TransportStats } from './stats.js';
-import type { Transport } from './transport.js';
+import type { TransportStats } from '../stats.js';
+import type { Transport } from '../adapter.js';
 
 export interface ConnectionState {
   /** `idle` is before the first publish or `start`, and after a first connection has been given up. */

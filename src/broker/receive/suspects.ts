@@ -1,7 +1,7 @@
-import { messageOf } from '../support/message-of.js';
-import type { LinkParts } from './connector.js';
-import type { Session } from './session.js';
-import type { IncomingMessage, SuspectStore } from './transport.js';
+import { messageOf } from '../../support/message-of.js';
+import type { LinkParts } from '../connection/connector.js';
+import type { Session } from '../connection/session.js';
+import type { IncomingMessage, SuspectStore } from '../adapter.js';
 
 /** A first redelivery is common, and comes with every restart. */
 const SUSPECT_FROM_ATTEMPT = 3;

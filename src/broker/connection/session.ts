@@ -1,6 +1,6 @@
 import type { SchedulerLike } from 'rxjs';
-import { driverError, TransportError, withoutSecrets } from './errors.js';
-import type { Connection, Transport } from './transport.js';
+import { driverError, TransportError, withoutSecrets } from '../errors.js';
+import type { Connection, Transport } from '../adapter.js';
 
 /** How long a connection may take to close in good order. */
 export const CLOSE_TIMEOUT_MS = 5000;

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import { describe, expect, it } from 'vitest';
-import { settle } from '../../test/support/core.js';
-import { scripted } from '../../test/transports/scripted.js';
-import { RefusedError } from './index.js';
+import { settle } from '../../../test/support/core.js';
+import { scripted } from '../../../test/transports/scripted.js';
+import { RefusedError } from '../index.js';
 
 const background = { background: true };
 const outcomeOf = (promise: Promise<unknown>) => {

@@ -1,9 +1,9 @@
-import { isObject } from '../support/check.js';
-import { messageOf } from '../support/message-of.js';
-import type { BusEvent } from '../bus/events.js';
+import { isObject } from '../../support/check.js';
+import { messageOf } from '../../support/message-of.js';
+import type { BusEvent } from '../../bus/events.js';
 import { decode } from './codec.js';
-import { isListenerId, type ListenerId } from './redelivery-note.js';
-import type { RawMessage, StoredLetter } from './transport.js';
+import { isListenerId, type ListenerId } from './note.js';
+import type { RawMessage, StoredLetter } from '../adapter.js';
 
 /** A message that a group gave up on. */
 export interface DeadLetter {

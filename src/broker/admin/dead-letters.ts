@@ -1,11 +1,11 @@
-import { aBoolean, aName, checkOptions, wholeNumber, type Rule, type Rules } from '../support/check.js';
-import { WildcardIndex } from '../bus/routing/wildcard-index.js';
-import { decode } from './codec.js';
-import { readLetter, type DeadLetter } from './letter.js';
-import { groupOf, type Settings } from './options.js';
-import { writeRedeliveryNote } from './redelivery-note.js';
-import type { Connection, Transport } from './transport.js';
-import { withConnection } from './with-connection.js';
+import { aBoolean, aName, checkOptions, wholeNumber, type Rule, type Rules } from '../../support/check.js';
+import { WildcardIndex } from '../../bus/routing/wildcard-index.js';
+import { decode } from '../wire/codec.js';
+import { readLetter, type DeadLetter } from '../wire/letter.js';
+import { groupOf, type Settings } from '../options.js';
+import { writeRedeliveryNote } from '../wire/note.js';
+import type { Connection, Transport } from '../adapter.js';
+import { withConnection } from '../connection/with-connection.js';
 
 /** Which letters a call concerns. A letter must pass every part that is given. */
 export interface DeadLetterFilter {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { createTransport } from './create-transport.js';
-import { readLetter, writeLetter } from './letter.js';
-import type { StoredLetter, StoredMessage } from './transport.js';
+import { createTransport } from '../create-transport.js';
+import { readLetter, writeLetter } from '../wire/letter.js';
+import type { StoredLetter, StoredMessage } from '../adapter.js';
 
 const asIs = (text: string) => text;
 

@@ -1,9 +1,9 @@
 import { noop, type SchedulerLike } from 'rxjs';
-import { TransportError } from './errors.js';
-import { groupOf, type Settings } from './options.js';
-import type { Session } from './session.js';
-import type { Connection, Depth, Transport } from './transport.js';
-import { withConnection } from './with-connection.js';
+import { TransportError } from '../errors.js';
+import { groupOf, type Settings } from '../options.js';
+import type { Session } from '../connection/session.js';
+import type { Connection, Depth, Transport } from '../adapter.js';
+import { withConnection } from '../connection/with-connection.js';
 
 /** These act on the transport's group, and need no bus. Each waits `connectTimeoutMs` at most for a step. */
 export interface GroupCommands {

@@ -1,7 +1,7 @@
 import { asyncScheduler, type SchedulerLike } from 'rxjs';
-import type { Settings } from './options.js';
+import type { Settings } from '../options.js';
 import { Session } from './session.js';
-import type { Connection, Transport } from './transport.js';
+import type { Connection, Transport } from '../adapter.js';
 
 /** Calls the adapter. If that fails, or takes longer than `connectTimeoutMs`, the connection ends. */
 export type Step = <T>(work: () => Promise<T>) => Promise<T>;

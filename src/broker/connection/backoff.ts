@@ -1,4 +1,4 @@
-import type { Clock } from '../support/clock.js';
+import type { Clock } from '../../support/clock.js';
 
 /** The wait after the nth failure in a row: `firstMs`, doubled each time, up to `maxMs`. */
 export const backoff = (failures: number, firstMs: number, maxMs: number): number =>

@@ -1,5 +1,5 @@
-import type { Reached } from '../engine/ticket.js';
-import { isObject } from '../support/check.js';
+import type { Reached } from '../../engine/ticket.js';
+import { isObject } from '../../support/check.js';
 
 /** Names a listener in a way that holds from one process to the next. */
 export interface ListenerId {

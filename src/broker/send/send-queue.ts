@@ -1,13 +1,13 @@
-import { Alarm } from '../support/alarm.js';
-import { List, type Link } from '../support/list.js';
-import type { BusEvent } from '../bus/events.js';
-import { brokerBackoff } from './backoff.js';
-import { encode } from './codec.js';
-import type { Connector, LinkParts } from './connector.js';
-import { driverError, reworded, TransportError } from './errors.js';
-import type { Session } from './session.js';
-import type { TransportStats } from './stats.js';
-import type { OutgoingMessage } from './transport.js';
+import { Alarm } from '../../support/alarm.js';
+import { List, type Link } from '../../support/list.js';
+import type { BusEvent } from '../../bus/events.js';
+import { brokerBackoff } from '../connection/backoff.js';
+import { encode } from '../wire/codec.js';
+import type { Connector, LinkParts } from '../connection/connector.js';
+import { driverError, reworded, TransportError } from '../errors.js';
+import type { Session } from '../connection/session.js';
+import type { TransportStats } from '../stats.js';
+import type { OutgoingMessage } from '../adapter.js';
 
 /** How many sends the driver may hold. One that timed out still counts, so a silent broker cannot fill memory. */
 const WINDOW = 1000;

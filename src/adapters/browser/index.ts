@@ -1,1 +1,3 @@
+export { bridge, type BridgeOptions } from './bridge/bridge.js';
+export type { BridgePort } from './bridge/port.js';
 export { online$ } from './online.js';

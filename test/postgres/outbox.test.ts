@@ -1,49 +1,24 @@
-import type { BusEvent } from 'headgate';
 import { createOutbox } from 'headgate/postgres';
 import { redisTransport } from 'headgate/redis';
-import { createTransport, RefusedError, type TransportOptions } from 'headgate/transport';
+import { RefusedError } from 'headgate/transport';
 import { Redis } from 'ioredis';
 import { CompiledQuery, Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startProxy } from '../transports/proxy.js';
 import { redisIsInstalled, startRedis } from '../transports/servers/redis.js';
-import { busWith, poolOn, range, signal, tablesOn, until, useServer, withPostgres } from './support.js';
-
-type Sent = Omit<BusEvent<any>, 'time'> & { type: string; time: string; partitionkey?: string };
-
-/** A broker that keeps what it confirms. `beforeSend` can delay or fail a send. */
-function fakeBroker(beforeSend: (event: Sent) => unknown = () => {}) {
-  const sent: Sent[] = [];
-  const broker = {
-    sent,
-    data: () => sent.map(({ data }) => data),
-    beforeConnect: () => {},
-    transport: (options?: TransportOptions) =>
-      createTransport(
-        {
-          name: 'The broker',
-          async connect() {
-            broker.beforeConnect();
-            return {
-              async send({ body }) {
-                const event = JSON.parse(body);
-                await beforeSend(event);
-                sent.push(event);
-              },
-              consume: () => Promise.reject(new Error('unused')),
-              deadLetters: () => null!,
-              close: async () => {},
-            };
-          },
-        },
-        options,
-      ),
-  };
-  return broker;
-}
-
-const NEVER_POLL = { pollMs: 3_600_000, claimIdleMs: 3_600_000 };
+import { fakeBroker, type Sent } from './fake-broker.js';
+import {
+  busWith,
+  NEVER_POLL,
+  poolOn,
+  range,
+  signal,
+  tablesOn,
+  until,
+  useServer,
+  withPostgres,
+} from './support.js';
 
 describe.skipIf(!withPostgres)('the outbox', () => {
   const server = useServer();
@@ -53,7 +28,7 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       const pool = poolOn(server.url, { options: '-c default_transaction_isolation=serializable' });
       await Promise.all(range(8).map(() => createOutbox(pool).migrate()));
       const { rows } = await pool.query('SELECT * FROM headgate.headgate_versions');
-      expect(rows).toEqual([{ name: 'outbox', version: 1 }]);
+      expect(rows).toEqual([{ name: 'outbox', version: 2 }]);
     });
 
     it('are refused if a later version made them', async () => {
@@ -140,6 +115,95 @@ describe.skipIf(!withPostgres)('the outbox', () => {
     });
   });
 
+  describe('cancel and replace', () => {
+    const LATER = { deliverAt: new Date('2200-01-01') };
+
+    it('cancel a waiting event of this source, if the transaction commits', async () => {
+      const { pool, schema, outbox, begin } = await tablesOn(server.url, { source: 'the shop' });
+      await outbox.add(pool, 'remind', 1, { id: 'r', ...LATER });
+      expect(await createOutbox(pool, { schema, source: 'other' }).cancel(pool, 'r')).toBe(false);
+      const undone = await begin();
+      expect(await outbox.cancel(undone.client, 'r')).toBe(true);
+      await undone.rollback();
+      expect(await outbox.depth()).toMatchObject({ scheduled: 1 });
+      expect([await outbox.cancel(pool, 'r'), await outbox.cancel(pool, 'r')]).toEqual([true, false]);
+      expect(await outbox.depth()).toMatchObject({ scheduled: 0 });
+      await expect(outbox.cancel(pool, '')).rejects.toThrow('id must be');
+      await expect(outbox.cancel({ query: async () => [] }, 'r')).rejects.toThrow('object with rows');
+      await expect(outbox.add(pool, 'remind', 1, { replace: true })).rejects.toThrow('needs an id');
+    });
+
+    it('move an event, which then has the place of its new commit', async () => {
+      const { pool, outbox, begin, relayTo, emptied } = await tablesOn(server.url);
+      await outbox.add(pool, 'remind', 'first', { id: 'r', ...LATER });
+      await outbox.add(pool, 'remind', 'second', { id: 'r', replace: true, ...LATER });
+      const { client, commit } = await begin();
+      await outbox.add(client, 'remind', 'third', { id: 'r', key: 'k', replace: true });
+      await outbox.add(pool, 'a', 'between', { key: 'k' });
+      await commit();
+      const broker = fakeBroker();
+      relayTo({ transport: broker.transport() });
+      await emptied();
+      expect(broker.data()).toEqual(['between', 'third']);
+      expect(await outbox.depth()).toMatchObject({ scheduled: 0 });
+    });
+
+    it('leave one event when ten transactions replace it at once', async () => {
+      const { pool, outbox } = await tablesOn(server.url);
+      await Promise.all(
+        range(10).map((n) => outbox.add(pool, 'remind', n, { id: 'r', key: 'k', replace: true })),
+      );
+      expect(await outbox.depth()).toMatchObject({ waiting: 1 });
+    });
+
+    it('leave alone an event that a relay has claimed, also after it was given back', async () => {
+      const { pool, outbox, relayTo, emptied } = await tablesOn(server.url);
+      await outbox.add(pool, 'remind', 'old', { id: 'r', key: 'k', replace: true });
+      const tried = signal();
+      const unsure = fakeBroker(() => (tried.resolve(), Promise.reject(new Error('no answer'))));
+      const { relay } = relayTo({ transport: unsure.transport({ sendTimeoutMs: 50 }) });
+      await tried;
+      expect(await outbox.cancel(pool, 'r')).toBe(false);
+      await relay.stop();
+      expect(await outbox.cancel(pool, 'r')).toBe(false);
+      await outbox.add(pool, 'remind', 'new', { id: 'r', key: 'k', replace: true });
+      const broker = fakeBroker();
+      relayTo({ transport: broker.transport() });
+      await emptied();
+      expect(broker.data()).toEqual(['old', 'new']);
+    });
+
+    it('hold up only their own key while their transaction is open', async () => {
+      const { pool, outbox, begin, relayTo, emptied } = await tablesOn(server.url);
+      for (const n of range(6)) await outbox.add(pool, 'n', n, { id: `${n}`, key: 'k' });
+      await outbox.add(pool, 'a', 'due', { id: 'due', deliverAt: 0 });
+      await outbox.add(pool, 'a', 'other', { key: 'other' });
+      const { client, rollback } = await begin();
+      for (const id of ['0', 'due']) await outbox.cancel(client, id);
+      const broker = fakeBroker();
+      relayTo({ transport: broker.transport() }, { prefetch: 2, pollMs: 50 });
+      await until(() => broker.sent.length > 0);
+      expect(broker.data()).toEqual(['other']);
+      await rollback();
+      await emptied();
+      expect(broker.data().filter((data) => data !== 'due')).toEqual(['other', ...range(6)]);
+      expect(broker.data()).toContain('due');
+    });
+
+    it('say truly, in a race with a relay, which events were in time', async () => {
+      const { pool, outbox, begin, relayTo, emptied } = await tablesOn(server.url);
+      const { client, commit } = await begin();
+      for (const n of range(200)) await outbox.add(client, 'n', n, { id: `${n}` });
+      await commit();
+      const broker = fakeBroker();
+      relayTo({ transport: broker.transport() }, { prefetch: 3, pollMs: 50 });
+      const cancelled: number[] = [];
+      for (const n of range(200)) if (await outbox.cancel(pool, `${n}`)) cancelled.push(n);
+      await emptied();
+      expect([...cancelled, ...broker.data()].sort((a, b) => a - b)).toEqual(range(200));
+    });
+  });
+
   describe('its relay, over a transport', () => {
     it('sends what commits and nothing else, woken by a notice, as it was added', async () => {
       const { outbox, begin, relayTo, emptied } = await tablesOn(server.url, { source: 'shop' });
@@ -192,6 +256,23 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       relayTo({ transport: broker.transport() });
       await emptied();
       expect(broker.data()).toEqual([1, 2, 3]);
+    });
+
+    it('keeps that order under immediate constraints, for transactions that lock a row in common', async () => {
+      const { pool, quoted, outbox, begin, relayTo, emptied } = await tablesOn(server.url);
+      await pool.query(`CREATE TABLE ${quoted}.account AS SELECT 0 AS version`);
+      async function change() {
+        const { client, commit } = await begin();
+        await client.query('SET CONSTRAINTS ALL IMMEDIATE');
+        const { rows } = await client.query(`UPDATE ${quoted}.account SET version = version + 1 RETURNING *`);
+        await outbox.add(client, 'a', rows[0].version - 1, { key: 'k' });
+        await commit();
+      }
+      await Promise.all(range(10).map(change));
+      const broker = fakeBroker();
+      relayTo({ transport: broker.transport() });
+      await emptied();
+      expect(broker.data()).toEqual(range(10));
     });
 
     it('keeps that order among three relays, while the broker fails some sends', async () => {

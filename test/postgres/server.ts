@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { findProgram, freePort, launch } from '../transports/servers/process.js';
@@ -25,7 +25,7 @@ function owner() {
 }
 
 /** A throwaway PostgreSQL on loopback. With `durable` each commit waits for the disk, as by default. */
-export async function startPostgres({ durable = false } = {}) {
+export async function startPostgres({ durable = false, settings = [] as string[] } = {}) {
   const initdb = findInitdb()!;
   const folder = mkdtempSync(join(tmpdir(), 'headgate-postgres-'));
   const user = owner();
@@ -35,6 +35,7 @@ export async function startPostgres({ durable = false } = {}) {
 
   const port = await freePort();
   const args = ['-D', folder, '-h', '127.0.0.1', '-p', `${port}`, '-k', '', ...(durable ? [] : ['-F'])];
+  args.push(...settings.flatMap((setting) => ['-c', setting]));
   const start = () => launch(join(dirname(initdb), 'postgres'), args, /ready to accept connections/, options);
   // The immediate mode writes nothing out, like a crash. Unlike SIGKILL, it also ends the server's children.
   const crash = async () => {
@@ -50,6 +51,41 @@ export async function startPostgres({ durable = false } = {}) {
     },
     async stop() {
       await crash();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+const findPgBouncer = () => findProgram('pgbouncer') ?? findProgram('pgbouncer', ['/usr/sbin']);
+
+export const pgBouncerIsInstalled = () => findPgBouncer() !== undefined;
+
+/** A PgBouncer in transaction mode, on loopback, which replaces a server connection after each use. */
+export async function startPgBouncer(target: string) {
+  const folder = mkdtempSync(join(tmpdir(), 'headgate-pgbouncer-'));
+  const user = owner();
+  if (user) chownSync(folder, user.uid, user.gid);
+  const url = new URL(target);
+  const port = await freePort();
+  const config = join(folder, 'pgbouncer.ini');
+  const lines = [
+    '[databases]',
+    `postgres = host=127.0.0.1 port=${url.port} user=postgres`,
+    '[pgbouncer]',
+    'listen_addr = 127.0.0.1',
+    `listen_port = ${port}`,
+    'unix_socket_dir =',
+    'auth_type = any',
+    'pool_mode = transaction',
+    'server_lifetime = 0',
+  ];
+  writeFileSync(config, lines.join('\n'));
+  const server = await launch(findPgBouncer()!, [config], /process up/, { ...user, cwd: folder });
+  url.port = `${port}`;
+  return {
+    url: url.href,
+    async stop() {
+      await server.kill();
       rmSync(folder, { recursive: true, force: true });
     },
   };

@@ -18,9 +18,9 @@ export function available(installed: boolean, program: string) {
 export const withPostgres = available(postgresIsInstalled(), 'postgresql');
 
 /** Starts a server for the tests of one file. */
-export function useServer() {
+export function useServer(options?: Parameters<typeof startPostgres>[0]) {
   const server = {} as Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => void Object.assign(server, await startPostgres()));
+  beforeAll(async () => void Object.assign(server, await startPostgres(options)));
   afterAll(() => server.stop?.());
   return server;
 }
@@ -93,3 +93,5 @@ export function signal<T = void>() {
 }
 
 export const range = (count: number) => Array.from({ length: count }, (_, n) => n);
+
+export const NEVER_POLL = { pollMs: 3_600_000, claimIdleMs: 3_600_000 };

@@ -1,8 +1,6 @@
 import { propagation, ROOT_CONTEXT, type Context } from '@opentelemetry/api';
 import type { BusEvent } from '../../bus/index.js';
-
-/** CloudEvents allows only lower-case letters and digits in a name, and B3 and Jaeger use dashes. */
-const extensionName = (field: string): string => field.toLowerCase().replace(/[^a-z0-9]/g, '');
+import { extensionName } from '../../support/extension-name.js';
 
 /** Writes a context to the event's extensions, which every transport carries. */
 export function inject(context: Context, event: BusEvent): void {

@@ -11,6 +11,9 @@ export interface QueryResult {
   readonly rows: unknown[];
 }
 
+/** For a text of several statements, pg gives a result for each. */
+export const lastOf = (results: QueryResult): QueryResult => [results].flat().at(-1)!;
+
 /** What is used of a `pg.PoolClient`. */
 export interface PoolClient {
   query(text: string, values?: unknown[]): Promise<QueryResult>;
@@ -18,6 +21,7 @@ export interface PoolClient {
   on(event: 'notification', listener: (message: { payload?: string | undefined }) => void): unknown;
   off(event: 'error', listener: (error: Error) => void): unknown;
   release(destroy?: boolean): void;
+  readonly processID?: number | null;
 }
 
 /** What is used of a `pg.Pool`. It is described by its shape, so that these types need no `@types/pg`. */
@@ -25,7 +29,8 @@ export interface Pool {
   query(text: string, values?: unknown[]): Promise<QueryResult>;
   connect(): Promise<PoolClient>;
   readonly totalCount: number;
-  readonly options?: { readonly max?: number | undefined };
+  readonly idleCount?: number;
+  readonly options?: { max?: number | undefined; connectionTimeoutMillis?: number | undefined };
 }
 
 const [, hasMethods] = withMethod('', 'query', 'connect');
@@ -38,42 +43,24 @@ export function checkPool(call: string, pool: unknown): void {
   check(call, 'pool', pool, aPool);
 }
 
-/**
- * Runs `work` in a transaction on a connection of its own. When `signal` aborts, the connection is closed,
- * which rolls the transaction back even if `work` never ends.
- */
-export async function inTransaction<T>(
-  pool: Pool,
-  work: (client: PoolClient) => Promise<T>,
-  { begin = 'BEGIN', signal }: { begin?: string; signal?: AbortSignal } = {},
-): Promise<T> {
-  const client = await pool.connect();
-  let released = false;
-  const release = (destroy: boolean): void => {
-    if (released) return;
-    released = true;
-    signal?.removeEventListener('abort', close);
-    client.release(destroy);
-    client.off('error', close);
-  };
-  const close = (): void => release(true);
-  // With no listener, an error on a client that is checked out would end the process.
-  client.on('error', close);
-  signal?.addEventListener('abort', close);
+/** How long a new connection may take, in a pool that sets no limit of its own. */
+export const CONNECT_TIMEOUT_MS = 10_000;
 
+/**
+ * Takes a connection, and gives up on a new one that the server does not answer.
+ *
+ * pg sets no limit by default, and a caller that merely stops waiting leaves the attempt in the pool for
+ * good. Only the pool can end it. The pool reads its limit within `connect`, so it is set for that one call.
+ */
+export function connect(pool: Pool, timeoutMs = CONNECT_TIMEOUT_MS): Promise<PoolClient> {
+  const { options } = pool;
+  const makesNewOne = !pool.idleCount && pool.totalCount < (options?.max ?? 0);
+  if (!options || !makesNewOne || options.connectionTimeoutMillis) return pool.connect();
+  const before = options.connectionTimeoutMillis;
+  options.connectionTimeoutMillis = timeoutMs;
   try {
-    signal?.throwIfAborted();
-    await client.query(begin);
-    const result = await work(client);
-    // PostgreSQL answers the COMMIT of a failed transaction with ROLLBACK, and no error.
-    if ((await client.query('COMMIT')).command !== 'COMMIT') {
-      throw new Error('The transaction was rolled back, because a statement in it had failed');
-    }
-    return result;
-  } catch (error) {
-    if (!released) await client.query('ROLLBACK').catch(close);
-    throw error;
+    return pool.connect();
   } finally {
-    release(false);
+    options.connectionTimeoutMillis = before;
   }
 }

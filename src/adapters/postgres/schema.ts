@@ -1,5 +1,6 @@
 import { isObject, type Rule } from '../../support/check.js';
-import { inTransaction, type Pool } from './pool.js';
+import { connect, type Pool } from './pool.js';
+import { inTransaction } from './transaction.js';
 
 export const DEFAULT_SCHEMA = 'headgate';
 
@@ -21,10 +22,10 @@ export interface Tables {
  * Makes or upgrades the tables, in one transaction. Processes that do so at once take turns. Tables that
  * are up to date are only read, so that takes no right to create anything.
  */
-export function migrate(pool: Pool, schemaName: string, { name, steps }: Tables): Promise<void> {
+export async function migrate(pool: Pool, schemaName: string, { name, steps }: Tables): Promise<void> {
   const schema = quote(schemaName);
   return inTransaction(
-    pool,
+    await connect(pool),
     async (client) => {
       const finds = async (query: string): Promise<boolean> =>
         (await client.query(query, [schemaName])).rowCount === 1;
@@ -59,15 +60,18 @@ export function migrate(pool: Pool, schemaName: string, { name, steps }: Tables)
       );
     },
     // Each statement must see what the process before this one committed.
-    { begin: 'BEGIN ISOLATION LEVEL READ COMMITTED' },
+    { isolation: 'read committed' },
   );
 }
 
 const UNDEFINED_TABLE = '42P01';
+const UNDEFINED_COLUMN = '42703';
 
-/** For an error from a query of our own tables: says what to do if they are missing. */
+/** For an error from a query of our own tables: says what to do if they are missing or old. */
 export function explained({ name }: Tables, error: unknown): unknown {
-  return isObject(error) && error.code === UNDEFINED_TABLE
-    ? new Error(`The ${name} has no tables yet: call ${name}.migrate() first`, { cause: error })
+  return isObject(error) && (error.code === UNDEFINED_TABLE || error.code === UNDEFINED_COLUMN)
+    ? new Error(`The ${name}'s tables are missing or out of date: call ${name}.migrate() first`, {
+        cause: error,
+      })
     : error;
 }

@@ -5,9 +5,9 @@ import type {
   StoredLetter,
   SuspectStore,
   Transport,
-} from '../../broker/adapter.js';
+} from '../../../broker/adapter.js';
 import { Claims } from './claims.js';
-import { CHANNEL } from './outbox-tables.js';
+import { CHANNEL } from './tables.js';
 import { OwnConnection, type OutboxConfig } from './own-connection.js';
 
 const DEAD_LETTERS_PER_PAGE = 100;

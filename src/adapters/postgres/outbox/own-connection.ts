@@ -1,14 +1,18 @@
 import { noop } from 'rxjs';
-import type { ConnectionContext } from '../../broker/adapter.js';
-import { CHANNEL, outboxTables } from './outbox-tables.js';
-import type { Pool, PoolClient } from './pool.js';
-import { explained, quote } from './schema.js';
+import type { ConnectionContext } from '../../../broker/adapter.js';
+import { CHANNEL, outboxTables } from './tables.js';
+import { shareOf } from '../pool-share.js';
+import { connect, CONNECT_TIMEOUT_MS, type Pool, type PoolClient } from '../pool.js';
+import { CHECKING_THE_CLIENT } from '../transaction.js';
+import { explained, quote } from '../schema.js';
 
 export interface OutboxConfig {
   readonly pool: Pool;
   readonly schemaName: string;
-  readonly pollMs: number;
+  readonly pollMs?: number | undefined;
   readonly claimIdleMs: number;
+  /** The ids under which this process has relayed on connections that have since ended. */
+  readonly abandoned: Set<string>;
 }
 
 export type Query = <Row = never>(text: string, values?: unknown[]) => Promise<Row[]>;
@@ -26,7 +30,9 @@ export class OwnConnection {
   #queue: Promise<unknown> = Promise.resolve();
 
   static async open(config: OutboxConfig, context: OwnConnection['context']): Promise<OwnConnection> {
-    const client = await config.pool.connect();
+    context.signal.throwIfAborted();
+    shareOf(config.pool).setAside(context.signal);
+    const client = await connect(config.pool, Math.min(CONNECT_TIMEOUT_MS, config.claimIdleMs));
     if (context.signal.aborted) client.release();
     context.signal.throwIfAborted();
     client.on('error', context.lost);
@@ -39,6 +45,12 @@ export class OwnConnection {
     this.config = config;
     this.context = context;
     this.#client = client;
+  }
+
+  /** The server's process that belongs to this connection. Behind a pooler, which makes up an id, there is none. */
+  async ownPid(): Promise<number | null> {
+    const [row] = await this.transaction((query) => query<{ pid: number }>('SELECT pg_backend_pid() AS pid'));
+    return Number(row!.pid) === this.#client.processID ? this.#client.processID : null;
   }
 
   async listen(onNotice: () => void): Promise<void> {
@@ -64,7 +76,7 @@ export class OwnConnection {
         await query(`
           BEGIN ISOLATION LEVEL READ COMMITTED;
           SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-            set_config('jit', 'off', true),
+            set_config('jit', 'off', true), ${CHECKING_THE_CLIENT},
             set_config('idle_in_transaction_session_timeout', '${Math.ceil(claimIdleMs / 2)}', true);
           ${opening}`);
         const result = await work(query);

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { noop } from 'rxjs';
-import type { Bus } from '../../bus/bus.js';
-import { BusClosedError } from '../../bus/errors.js';
-import { internalsOf } from '../../bus/internals.js';
-import { feedBus } from '../../broker/feed-bus.js';
-import { settingsFrom, type Settings, type TransportOptions } from '../../broker/options.js';
-import { Reporter } from '../../broker/reporter.js';
-import { checkOptions, milliseconds } from '../../support/check.js';
-import { messageOf } from '../../support/message-of.js';
+import type { Bus } from '../../../bus/bus.js';
+import { BusClosedError } from '../../../bus/errors.js';
+import { internalsOf } from '../../../bus/internals.js';
+import { feedBus } from '../../../broker/feed-bus.js';
+import { settingsFrom, type Settings, type TransportOptions } from '../../../broker/options.js';
+import { Reporter } from '../../../broker/reporter.js';
+import { checkOptions, milliseconds } from '../../../support/check.js';
+import { messageOf } from '../../../support/message-of.js';
 import type { OutboxConfig } from './own-connection.js';
 import { Sender } from './sender.js';
 import { tableTransport } from './table-transport.js';
@@ -18,7 +18,7 @@ export interface RelayOptions extends Pick<
 > {
   /** How many rows the relay works on at once. The default is 500. */
   prefetch?: number;
-  /** How often it looks for rows without a notice, and for relays that have died. The default is 1 s. */
+  /** How often it looks for rows without a notice, and for relays that have died. The default is 1 s, or 100 ms behind a pooler. */
   pollMs?: number;
   /** How long it may be silent before its rows go to another. The default is 30 s. */
   claimIdleMs?: number;
@@ -29,7 +29,7 @@ export interface Relay {
   readonly stop: () => Promise<void>;
 }
 
-export const RELAY_DEFAULTS = { pollMs: 1000, claimIdleMs: 30_000 };
+export const CLAIM_IDLE_MS = 30_000;
 
 /** The outbox has one group, so any name will do. */
 export const GROUP = 'outbox';
@@ -50,7 +50,7 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
     maxHeld: forListeners,
     maxHoldMs: forListeners,
   });
-  const { pollMs = outbox.pollMs, claimIdleMs = outbox.claimIdleMs, prefetch = 500, ...rest } = options;
+  const { pollMs, claimIdleMs = outbox.claimIdleMs, prefetch = 500, ...rest } = options;
   const settings = settingsFrom(call, { ...rest, prefetch, group: GROUP }, {});
   if (outbox.pool.options?.max === 1) {
     throw new TypeError(
@@ -80,7 +80,7 @@ function relayToListeners(bus: Bus, config: OutboxConfig, settings: Settings): R
       } catch (error) {
         if (stopping.signal.aborted) return;
         report.unlessRepeated('outbox-unreachable', `The relay will try again. ${messageOf(error)}`);
-        await sleep(config.pollMs, undefined, stopping).catch(noop);
+        await sleep(config.pollMs ?? 1000, undefined, stopping).catch(noop);
       }
     }
   }

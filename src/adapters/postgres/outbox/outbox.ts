@@ -1,24 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import type { Bus } from '../../bus/bus.js';
-import type { AnyEvents, Topic } from '../../bus/events.js';
-import { encode } from '../../broker/wire/codec.js';
-import { deadLettersOf, type DeadLetters } from '../../broker/admin/dead-letters.js';
-import { settingsFrom } from '../../broker/options.js';
-import type { Depth } from '../../broker/adapter.js';
+import type { Bus } from '../../../bus/bus.js';
+import type { AnyEvents, BusEvent, Topic } from '../../../bus/events.js';
+import { asUriReference } from '../../../broker/wire/attributes.js';
+import { encode } from '../../../broker/wire/codec.js';
+import { deadLettersOf, type DeadLetters } from '../../../broker/admin/dead-letters.js';
+import { settingsFrom } from '../../../broker/options.js';
+import type { Depth } from '../../../broker/adapter.js';
 import {
   aBoolean,
   aName,
   anObject,
   check,
   checkOptions,
+  isObject,
   wholeNumber,
   withMethod,
   type Rules,
-} from '../../support/check.js';
-import { CHANNEL, outboxTables } from './outbox-tables.js';
-import { checkPool, type Pool, type Queryable } from './pool.js';
-import { GROUP, RELAY_DEFAULTS, startRelay, type Relay, type RelayOptions } from './relay.js';
-import { aSchemaName, DEFAULT_SCHEMA, explained, migrate, quote } from './schema.js';
+} from '../../../support/check.js';
+import { noteOrigin } from './origin.js';
+import { CHANNEL, identityOf, outboxTables } from './tables.js';
+import { checkPool, type Pool, type Queryable } from '../pool.js';
+import { CLAIM_IDLE_MS, GROUP, startRelay, type Relay, type RelayOptions } from './relay.js';
+import { aSchemaName, DEFAULT_SCHEMA, explained, migrate, quote } from '../schema.js';
 import { tableTransport } from './table-transport.js';
 
 export interface OutboxOptions {
@@ -44,6 +47,8 @@ export interface AddOptions {
   id?: string;
   /** CloudEvents extensions, such as `traceparent`. */
   extensions?: Record<string, string>;
+  /** Takes the place of a waiting event with the same source and `id`. One that a relay has claimed is left alone. */
+  replace?: boolean;
 }
 
 export interface OutboxDepth extends Depth {
@@ -67,6 +72,11 @@ export interface Outbox<Events = AnyEvents> {
     options?: AddOptions,
   ) => Promise<string>;
   /**
+   * Removes the waiting event with this id and the outbox's source, in the transaction that `client` is in.
+   * Resolves to false if there is none, or if a relay has claimed it.
+   */
+  readonly cancel: (client: Queryable, id: string) => Promise<boolean>;
+  /**
    * Hands committed events to the bus's transport or, if it has none, to its listeners, until `stop` or the
    * bus's shutdown. Trouble is reported to the bus's `onWarning`, and outlasted.
    */
@@ -87,7 +97,18 @@ const addRules: Rules<AddOptions> = {
   ],
   id: aName,
   extensions: anObject,
+  replace: aBoolean,
 };
+
+const aClient = withMethod('an object with the query method of pg', 'query');
+
+async function run(client: Queryable, text: string, values: unknown[]): Promise<unknown> {
+  try {
+    return await client.query(text, values);
+  } catch (error) {
+    throw explained(outboxTables, error);
+  }
+}
 
 /**
  * Makes a transactional outbox in PostgreSQL.
@@ -112,32 +133,58 @@ export function createOutbox<Events extends object = AnyEvents>(
   });
   const { schema: schemaName = DEFAULT_SCHEMA, notify = true, ...rest } = options;
   const settings = settingsFrom(call, { ...rest, group: GROUP }, {});
-  const config = { pool, schemaName, ...RELAY_DEFAULTS };
+  const config = { pool, schemaName, claimIdleMs: CLAIM_IDLE_MS, abandoned: new Set<string>() };
   const schema = quote(schemaName);
-  const insert = `
-    INSERT INTO ${schema}.outbox (body, key, state, due_at)
-    VALUES ($1, $2, $3, greatest($4::timestamptz, clock_timestamp()))
-    ${notify ? `RETURNING pg_notify('${CHANNEL}', $5)` : ''}`;
+  const source = asUriReference(settings.source);
+  const into = `
+    INSERT INTO ${schema}.outbox (body, key, state, due_at, identity, replaces)
+    VALUES ($1, $2, $3, greatest($4::timestamptz, clock_timestamp()), decode($5, 'hex'), $6)`;
+  const notice = notify ? `RETURNING pg_notify('${CHANNEL}', $7)` : '';
+  const insert = `${into} ${notice}`;
+  // The unique index makes two transactions that replace the same event take turns, even if it has no row yet.
+  const upsert = `
+    WITH plain AS (DELETE FROM ${schema}.outbox WHERE identity = decode($5, 'hex') AND replaces IS NULL)
+    ${into}
+    ON CONFLICT (identity, replaces) WHERE identity IS NOT NULL DO UPDATE SET position = DEFAULT, replaces = true,
+      body = excluded.body, key = excluded.key, state = excluded.state, due_at = excluded.due_at
+    ${notice}`;
+  const remove = `DELETE FROM ${schema}.outbox WHERE identity = decode($1, 'hex') RETURNING true AS cancelled`;
 
   return {
     migrate: () => migrate(pool, schemaName, outboxTables),
 
     async add(client, topic, data, addOptions = {}) {
-      check('outbox.add', 'client', client, withMethod('an object with the query method of pg', 'query'));
+      check('outbox.add', 'client', client, aClient);
       check('outbox.add', 'topic', topic, aName);
       checkOptions('outbox.add', addOptions, addRules);
-      const { key, deliverAt, id = randomUUID(), extensions } = addOptions;
-      const body = encode({ topic, data, id, time: Date.now(), extensions }, key, settings);
+      const { key, deliverAt, id = randomUUID(), extensions, replace } = addOptions;
+      if (replace && addOptions.id === undefined) throw new TypeError('outbox.add: replace needs an id');
+      const event: BusEvent = { topic, data, id, time: Date.now(), extensions: { ...extensions } };
+      noteOrigin(event);
+      const body = encode(event, key, settings);
       // The column only tells keys apart. As JSON it can hold any string, which `text` cannot.
       const keyText = key === undefined ? null : JSON.stringify(key);
       const dueAt = deliverAt === undefined ? null : new Date(deliverAt).toISOString();
-      const row = [body, keyText, dueAt ? 'scheduled' : 'ready', dueAt];
-      try {
-        await client.query(insert, notify ? [...row, schemaName] : row);
-      } catch (error) {
-        throw explained(outboxTables, error);
-      }
+      const row = [
+        body,
+        keyText,
+        dueAt ? 'scheduled' : 'ready',
+        dueAt,
+        identityOf(id, source),
+        replace || null,
+      ];
+      await run(client, replace ? upsert : insert, notify ? [...row, schemaName] : row);
       return id;
+    },
+
+    async cancel(client, id) {
+      check('outbox.cancel', 'client', client, aClient);
+      check('outbox.cancel', 'id', id, aName);
+      const result = await run(client, remove, [identityOf(id, source)]);
+      if (isObject(result) && Array.isArray(result.rows)) return result.rows.length > 0;
+      throw new TypeError(
+        "outbox.cancel: the client's query must resolve to an object with rows, as pg's does",
+      );
     },
 
     relay: (bus, relayOptions = {}) => startRelay(bus as unknown as Bus, config, relayOptions),

@@ -1,4 +1,5 @@
-import type { Tables } from './schema.js';
+import { createHash } from 'node:crypto';
+import type { Tables } from '../schema.js';
 
 /** Relays listen here. The payload is the name of the schema. */
 export const CHANNEL = 'headgate_outbox';
@@ -56,5 +57,24 @@ export const outboxTables: Tables = {
       DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.key IS NOT NULL)
       EXECUTE FUNCTION ${schema}.outbox_committing();
       REVOKE ALL ON FUNCTION ${schema}.outbox_committing() FROM PUBLIC;`,
+
+    (schema) => `
+      -- Only a row that no relay has ever claimed has an identity, by which it can be cancelled or replaced.
+      -- \`replaces\` is true or null, and nulls never conflict, so a plain add may repeat an identity.
+      ALTER TABLE ${schema}.outbox ADD identity bytea, ADD replaces boolean;
+      UPDATE ${schema}.outbox
+      SET identity = sha256(convert_to(split_part(split_part(body, ',"type":', 1), '"1.0",', 2), 'UTF8'))
+      WHERE state IN ('ready', 'scheduled') AND claims = 0 AND failed_sends = 0 AND note IS NULL;
+      CREATE UNIQUE INDEX outbox_identity ON ${schema}.outbox (identity, replaces) WHERE identity IS NOT NULL;
+      CREATE CONSTRAINT TRIGGER replacing AFTER UPDATE OF replaces ON ${schema}.outbox
+      DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.key IS NOT NULL)
+      EXECUTE FUNCTION ${schema}.outbox_committing();
+
+      -- Behind a pooler, a relay has no server process of its own.
+      ALTER TABLE ${schema}.outbox_relays ALTER pid DROP NOT NULL;`,
   ],
 };
+
+/** The digest of these two members, as the event's JSON has them. An index entry has a size limit, and an id has none. */
+export const identityOf = (id: string, source: string): string =>
+  createHash('sha256').update(JSON.stringify({ id, source }).slice(1, -1)).digest('hex');

@@ -11,9 +11,10 @@ export interface Config {
   readonly driver: RedisOptions;
   readonly stream: string;
   readonly claimIdleMs: number;
-  readonly trim: boolean;
-  /** The consumer names of this transport's connections while they may hold entries, with their retries' ids. */
-  readonly unreleased: Map<string, ReadonlySet<string>>;
+  /** Unset if this transport follows what is stored. `true` is unset once it has been stored. */
+  trim: boolean | undefined;
+  /** The member names of this transport's connections, for as long as they may have entries out. */
+  readonly formerNames: Set<string>;
 }
 
 /** Within a script, each version of Redis has its own words for NOPERM. */
@@ -61,29 +62,4 @@ export function keepAsking(client: Redis, signal: AbortSignal): void {
   const everyMs = (client.options.socketTimeout || SOCKET_TIMEOUT_MS) / 3;
   const timer = setInterval(() => void client.eval('return', 0).catch(() => {}), everyMs).unref();
   signal.addEventListener('abort', () => clearInterval(timer));
-}
-
-/** A batch goes once its items are this long, so that no command keeps the server busy for long. */
-const BATCH_LENGTH = 65_536;
-
-/** Gathers the items of one tick, and hands them to `flush` together. All get the result of the whole. */
-export function batched<Result, Item extends { readonly length: number } = string>(
-  flush: (items: Item[]) => Promise<Result>,
-): (item: Item) => Promise<Result> {
-  let batch: { items: Item[]; length: number; result: Promise<Result> } | undefined;
-  return (item) => {
-    if (!batch || batch.length >= BATCH_LENGTH) {
-      const items: Item[] = [];
-      const result = new Promise<Result>((resolve) =>
-        process.nextTick(() => {
-          if (batch?.items === items) batch = undefined;
-          resolve(flush(items));
-        }),
-      );
-      batch = { items, length: 0, result };
-    }
-    batch.items.push(item);
-    batch.length += item.length;
-    return batch.result;
-  };
 }

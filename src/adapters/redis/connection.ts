@@ -1,44 +1,66 @@
 import type { Connection, ConnectionContext } from '../../broker/adapter.js';
+import { Changes } from './changes.js';
 import { keepAsking, openClient, type Config } from './client.js';
 import { StreamConsumer } from './consumer.js';
 import { deadLetterStream } from './dead-letters.js';
 import { Group } from './group.js';
-import { Retries } from './retries.js';
+import { Lease } from './lease.js';
 import { Writer } from './writer.js';
 
 export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
   const client = await openClient(config, context);
   keepAsking(client, context.signal);
   const writer = new Writer(client, config, context);
-  const groupNamed = (name: string): Group => new Group(client, config.stream, name);
-  let consumer: StreamConsumer | undefined;
-  let retries: Retries | undefined;
+  const groups = new Map<string, { group: Group; changes: Changes }>();
+  let leave: (() => Promise<void>) | undefined;
+
+  /** What a member adds to a lane must keep its order with the rest of what that member does. */
+  function named(name: string): { group: Group; changes: Changes } {
+    if (!groups.has(name)) {
+      const group = new Group(client, config.stream, name);
+      groups.set(name, { group, changes: new Changes(group) });
+    }
+    return groups.get(name)!;
+  }
 
   return {
-    send: ({ body, onlyFor }) =>
-      onlyFor === undefined ? writer.append(body) : writer.add({ body: Buffer.from(body), onlyFor }),
+    send: ({ body }) => writer.append(body),
 
-    async consume(name, prefetch) {
-      // A blocking read holds its socket, so it gets its own.
+    async consume(name, _prefetch, { changed }) {
+      const { group, changes } = named(name);
       const reader = await openClient(config, context);
-      const group = groupNamed(name);
-      retries = new Retries(group);
-      consumer = new StreamConsumer({ config, context, reader, group, retries, prefetch });
-      await consumer.join();
+      await writer.stateTrim();
+      await group.declare();
+      const lease = new Lease(config, context, group);
+      await lease.begin();
+      const consumer = new StreamConsumer({ context, changed, reader, group, changes, lease });
+      leave = async (): Promise<void> => {
+        await consumer.finish();
+        await lease.leave();
+      };
       return consumer;
     },
 
-    // With no pause to spend it goes in the stream, where version 0.1 finds it too.
-    postpone: (name, message, delayMs) =>
-      delayMs === 0
-        ? writer.add({ ...message, onlyFor: name })
-        : (retries ?? new Retries(groupNamed(name))).add(message, delayMs),
+    lanes(name) {
+      const { group, changes } = named(name);
+      return {
+        read: () => group.read(),
+        async save(record) {
+          const isSaved = await group.save(record);
+          if (isSaved) await writer.replicated();
+          return isSaved;
+        },
+        add: (lane, message) => changes.add(lane, message),
+        depth: (lane) => group.laneDepth(lane),
+        remove: (lane) => group.removeLane(lane),
+      };
+    },
 
-    deadLetters: (name) => deadLetterStream(groupNamed(name)),
-    depth: (name) => groupNamed(name).depth(),
-    declareGroup: (name) => groupNamed(name).declare(),
-    deleteGroup: (name) => groupNamed(name).delete(),
+    deadLetters: (name) => deadLetterStream(named(name).group),
+    depth: (name) => named(name).group.depth(),
+    declareGroup: (name) => named(name).group.declare(),
+    deleteGroup: (name) => named(name).group.delete(),
 
-    close: async () => consumer?.leave(),
+    close: async () => leave?.(),
   };
 }

@@ -1,194 +1,187 @@
-import { randomUUID } from 'node:crypto';
 import type { Redis } from 'ioredis';
-import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext, Consumer, IncomingMessage, SuspectStore } from '../../broker/adapter.js';
-import { batched, classify, type Config } from './client.js';
-import { readFields, type Entry } from './entry.js';
-import type { Argument, Group } from './group.js';
-import type { Retries } from './retries.js';
-import { CLAIM, FORGET, GIVE_BACK, RELEASE, RENEW, TRIM, TRY_RIGHTS } from './scripts/stream.js';
+import type {
+  ConnectionContext,
+  Consumer,
+  ConsumerContext,
+  IncomingMessage,
+  LaneMessage,
+  LaneReader,
+  Member,
+  SuspectStore,
+} from '../../broker/adapter.js';
+import type { Changes } from './changes.js';
+import { classify } from './client.js';
+import { readState, type Group } from './group.js';
+import type { Lease } from './lease.js';
+import { StreamMessage } from './message.js';
+import { ANNOUNCE, LOOK, type LookReply } from './scripts/members.js';
+import type { StateReply } from './scripts/state.js';
+import { TAKE, type TakeReply } from './scripts/take.js';
+
+/** How often a member looks for what others have changed: the record, the members, and what waits for it. */
+const LOOK_MS = 250;
+
+/** The group's own queue, where a lane is named. */
+const QUEUE = '';
 
 interface Parts {
-  readonly config: Config;
   readonly context: ConnectionContext;
+  readonly changed: ConsumerContext['changed'];
+  /** A blocking read holds its socket, so it gets its own. */
   readonly reader: Redis;
   readonly group: Group;
-  readonly retries: Retries;
-  readonly prefetch: number;
+  readonly changes: Changes;
+  readonly lease: Lease;
 }
 
 /**
- * One member of a consumer group. An entry's idle time is its lease: a live member renews it, however slow
- * its handler, and any member takes over an entry whose lease has run out.
+ * One member of a group. It takes messages only by a script, which claims their keys and checks the group's version
+ * in the same step. A script cannot block, so an idle member reads one entry for the consumer `arriving`, only to
+ * be woken. Whichever member takes next finds that entry there.
  */
-export class StreamConsumer implements Consumer {
+export class StreamConsumer implements Consumer, Member {
   readonly suspects: SuspectStore;
+  readonly member: Member = this;
   readonly #parts: Parts;
-  /** New for each connection. A broken one's read may still be served, and nobody must renew what it gets. */
-  readonly #name = randomUUID();
-  readonly #leaseMs: number;
-  /** How often leases are renewed and looked over. */
-  readonly #beatMs: number;
-  readonly #ack: (id: string) => Promise<unknown>;
-  readonly #giveBack: (id: string) => Promise<unknown>;
-  readonly #heldRetries = new Set<string>();
-  /** Taken, and not yet asked for. A read and the retries can both bring some at once. */
-  readonly #arrived: IncomingMessage[] = [];
-  #claimAt = 0;
-  #receiving: Promise<void> | undefined;
-  #reading: Promise<void> | undefined;
+  /** What to call when a lane may have more. */
+  readonly #ready = new Map<string, () => void>();
+  /** The version of the group's state that `changed` last got. */
+  #version = '0';
+  /** The queue may have something for this member. */
+  #mayHaveMore = true;
+  #receiving: Promise<unknown> | undefined;
+  #isReading = false;
+  #isStopped = false;
   #wake: (() => void) | undefined;
-  #stopped = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(parts: Parts) {
-    const { config, group, retries, context } = parts;
+    const { context, group, changes, lease } = parts;
     this.#parts = parts;
     this.suspects = group.suspects();
-    this.#leaseMs = Math.ceil(config.claimIdleMs);
-    this.#beatMs = Math.ceil(Math.min(config.claimIdleMs / 4, 1000));
-    this.#ack = batched((ids) => group.call('xack', config.stream, group.name, ...ids));
-    this.#giveBack = batched((ids) => this.#run(GIVE_BACK, ...ids));
-    retries.onSooner = (): void => this.#wake?.();
+    this.#ready.set(QUEUE, () => this.#stir());
+    changes.onApplied = ([, lanesWithMore, lost]): void => {
+      lease.reportLost(lost);
+      this.#tell(lanesWithMore);
+    };
     context.signal.addEventListener('abort', () => {
       clearTimeout(this.#timer);
+      this.#isStopped = true;
       this.#wake?.();
     });
+    this.#lookLater();
   }
 
-  async join(): Promise<void> {
-    await this.#parts.group.declare();
-    await this.#run(TRY_RIGHTS);
-    // What an earlier connection held, or was sent and never got, comes again first.
-    await this.#release();
-    this.#parts.config.unreleased.set(this.#name, this.#heldRetries);
-    this.#beatLater();
+  receive(max: number): Promise<IncomingMessage[]> {
+    return (this.#receiving = this.#receive(max));
   }
 
-  async receive(max: number): Promise<IncomingMessage[]> {
-    if (this.#arrived.length === 0) await (this.#receiving = this.#fetch(max));
-    return this.#stopped ? [] : this.#arrived.splice(0, max);
+  /** Resolves when nothing more will be taken, and every change has been applied. */
+  async finish(): Promise<void> {
+    this.stop();
+    await this.#receiving;
+    await this.#parts.changes.applied;
   }
 
-  /** Only closing its socket ends a blocking read at once, with no special permission. */
   stop(): void {
     const { reader } = this.#parts;
-    this.#stopped = true;
+    this.#isStopped = true;
+    this.#wake?.();
     reader.removeAllListeners('end').removeAllListeners('error');
     reader.on('error', () => {});
-    reader.stream.end();
+    reader.disconnect();
   }
 
-  async leave(): Promise<void> {
-    // The server has closed its side by then, so it cannot hand that read an entry after the release.
-    await this.#receiving;
-    await this.#reading;
-    await Promise.all(this.#arrived.map(async (message) => message.release?.()));
-    await this.#release();
-    if (this.#parts.config.trim) await this.#tidy(TRIM);
+  announce(text: string): Promise<unknown> {
+    return this.#parts.group.run(ANNOUNCE, [text]);
   }
 
-  /** Old entries go first. New ones and retries are fetched side by side, so neither starves the other. */
-  async #fetch(max: number): Promise<void> {
-    const { retries, context } = this.#parts;
-    if (performance.now() >= this.#claimAt) await this.#claim(max);
-    if (this.#arrived.length > 0 || this.#stopped) return;
-    this.#reading ??= this.#read(max)
-      .catch((error: Error) => this.#stopped || context.lost(classify(error)))
-      .then(() => {
-        this.#reading = undefined;
-        this.#wake?.();
-      });
-    await this.#rest(retries.dueAt - performance.now());
-    if (performance.now() < retries.dueAt || this.#stopped) return;
-    for (const message of await retries.take(max, this.#heldRetries, this.#leaseMs, this.#beatMs))
-      this.#arrived.push(message);
+  open(lane: string, ready: () => void): LaneReader {
+    this.#ready.set(lane, ready);
+    return {
+      take: (max, except) => this.#take(lane, max, except),
+      close: () => void (this.#ready.get(lane) === ready && this.#ready.delete(lane)),
+    };
   }
 
-  async #rest(ms: number): Promise<void> {
-    if (ms <= 0) return;
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve) => {
-      this.#wake = resolve;
-      timer = setTimeout(resolve, Math.min(Math.ceil(ms), this.#beatMs));
-    });
-    clearTimeout(timer);
+  async hold(lane: string, message: LaneMessage): Promise<IncomingMessage> {
+    const { changes } = this.#parts;
+    const { body, headers, note } = message;
+    const id = await changes.hold(lane, message);
+    return Object.assign(new StreamMessage(changes, lane, id, body), { headers, note });
   }
 
-  async #read(max: number): Promise<void> {
-    const { config, reader, group } = this.#parts;
-    const from = ['GROUP', group.name, this.#name, 'COUNT', max, 'BLOCK', this.#beatMs];
-    const reply = await reader.callBuffer('xreadgroup', [...from, 'STREAMS', config.stream, '>']);
-    this.#accept((reply as [[Buffer, Entry[]]] | null)?.[0][1] ?? []);
-  }
-
-  async #claim(max: number): Promise<void> {
-    const { prefetch } = this.#parts;
-    const [taken, gone] = await this.#run<[Entry[], Buffer[]]>(CLAIM, this.#leaseMs, max, max + prefetch);
-    this.#reportGone(gone);
-    if (taken.length + gone.length === 0) this.#claimAt = performance.now() + this.#beatMs;
-    this.#accept(taken);
-  }
-
-  #accept(entries: Entry[]): void {
-    for (const [idBytes, fields, attempt = 1] of entries) {
-      const id = idBytes.toString();
-      const { body, headers, note, onlyFor } = readFields(fields);
-      const [ack, release] = [() => this.#ack(id), () => this.#giveBack(id)];
-      this.#arrived.push({ body, headers, note, onlyFor, attempt, ack, release });
+  async #receive(max: number): Promise<IncomingMessage[]> {
+    while (!this.#isStopped) {
+      if (this.#mayHaveMore) {
+        this.#mayHaveMore = false;
+        const messages = await this.#take(QUEUE, max);
+        if (messages.length === max) this.#mayHaveMore = true;
+        if (!this.#isStopped && messages.length > 0) return messages;
+        // Nobody has seen these, so their delivery must not count.
+        for (const message of messages) message.release().catch(this.#parts.context.lost);
+      } else {
+        if (!this.#isReading) void this.#readToBeWoken();
+        await new Promise<void>((resolve) => (this.#wake = resolve));
+      }
     }
+    return [];
   }
 
-  async #release(): Promise<void> {
-    const { config, retries } = this.#parts;
-    for (const [name, heldRetries] of config.unreleased) {
-      this.#reportGone(await this.#run(RELEASE, name));
-      await retries.makeDue(heldRetries, 0);
-      config.unreleased.delete(name);
+  async #take(lane: string, max: number, except: Iterable<string> = []): Promise<StreamMessage[]> {
+    const { group, changes, lease } = this.#parts;
+    const reply = await group.run<TakeReply>(TAKE, [this.#version, lane, max, ...except]);
+    const [state, idList, entries, lost, isCutShort] = reply;
+    this.#learn(state);
+    lease.reportLost(lost);
+    if (isCutShort) this.#stir();
+    const ids = idList.toString().split(' ');
+    return entries.map((entry, index) => StreamMessage.of(changes, lane, ids[index]!, entry));
+  }
+
+  async #readToBeWoken(): Promise<void> {
+    const { context, reader, group, lease } = this.#parts;
+    const query = ['GROUP', group.name, 'arriving', 'COUNT', 1, 'BLOCK', lease.renewalMs];
+    this.#isReading = true;
+    try {
+      const entry = await reader.callBuffer('xreadgroup', [...query, 'STREAMS', group.stream, '>']);
+      if (entry) this.#mayHaveMore = true;
+    } catch (error) {
+      if (!this.#isStopped) context.lost(classify(error as Error));
     }
+    this.#isReading = false;
+    this.#wake?.();
   }
 
-  #beatLater(): void {
+  #stir(): void {
+    this.#mayHaveMore = true;
+    this.#wake?.();
+  }
+
+  #lookLater(): void {
     const { context } = this.#parts;
     if (context.signal.aborted) return;
-    this.#timer = setTimeout(
-      () => void this.#beat().then(() => this.#beatLater(), context.lost),
-      this.#beatMs,
-    );
+    this.#timer = setTimeout(() => void this.#look().then(() => this.#lookLater(), context.lost), LOOK_MS);
   }
 
-  async #beat(): Promise<void> {
-    const { config, retries } = this.#parts;
-    await Promise.all([
-      this.#run<Buffer[]>(RENEW).then((gone) => this.#reportGone(gone)),
-      retries.makeDue(this.#heldRetries, this.#leaseMs),
-      this.#tidy(FORGET, this.#leaseMs).then(() => (config.trim ? this.#tidy(TRIM) : undefined)),
+  async #look(): Promise<void> {
+    const [state, lanesWithMore] = await this.#parts.group.run<LookReply>(LOOK, [
+      this.#version,
+      ...this.#ready.keys(),
     ]);
+    this.#learn(state);
+    this.#tell(lanesWithMore);
   }
 
-  /** Consuming goes on without the right to tidy up. */
-  async #tidy(script: string, ...args: Argument[]): Promise<void> {
-    try {
-      await this.#run(script, ...args);
-    } catch (error) {
-      if (!(error instanceof RefusedError)) throw error;
-      const command = /\bX[A-Z]+(?=:)/.exec(error.message)?.[0] ?? 'a command';
-      this.#parts.context.warn('not-permitted', `the stream is not tidied, since ${command} is refused`);
-    }
+  /** Two requests that are under way at once can bring the same news. */
+  #learn(state: StateReply | null): void {
+    const version = state?.[0].toString();
+    if (!state || version === this.#version) return;
+    this.#version = version!;
+    this.#parts.changed(readState(state));
   }
 
-  #run<Reply>(script: string, ...args: Argument[]): Promise<Reply> {
-    const { group } = this.#parts;
-    return group.run(script, [group.stream], group.name, this.#name, ...args);
-  }
-
-  #reportGone(ids: Buffer[]): void {
-    if (ids.length === 0) return;
-    const { config, context, group } = this.#parts;
-    context.warn(
-      'lost',
-      `entries were removed from '${config.stream}' before the group '${group.name}' had acknowledged them. ` +
-        `Lost: ${ids.length} (${ids.slice(0, 10).join(', ')}${ids.length > 10 ? ', ...' : ''})`,
-    );
+  #tell(lanes: Buffer[]): void {
+    for (const lane of lanes) this.#ready.get(lane.toString())?.();
   }
 }

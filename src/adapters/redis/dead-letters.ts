@@ -6,7 +6,7 @@ const PAGE = 100;
 
 /** A group's dead letters are a stream of their own, which nothing trims. */
 export function deadLetterStream(group: Group): DeadLetterStore {
-  const key = group.deadLetters;
+  const key = group.key('dead-letters');
   return {
     add: (letter) => group.call('xadd', key, '*', ...writeFields(letter)),
 

@@ -1,9 +1,9 @@
-import type { RawMessage } from '../../broker/adapter.js';
+import type { RawMessage, StoredMessage } from '../../broker/adapter.js';
 
 /** An entry as Redis gives it. Its fields are a list: name, value, name, value. */
-export type Entry = [id: Buffer, fields: Buffer[], deliveries?: number];
+export type Entry = [id: Buffer, fields: Buffer[]];
 
-export interface Content extends RawMessage {
+interface Content extends RawMessage {
   readonly note?: string | undefined;
   readonly onlyFor?: string | undefined;
 }
@@ -29,12 +29,6 @@ export function readFields(fields: Buffer[]): Content {
   return { body, headers, note, onlyFor };
 }
 
-export function writeFields({ body, headers = {}, note, onlyFor }: Content): (string | Buffer)[] {
-  return [
-    'event',
-    Buffer.from(body),
-    ...(note === undefined ? [] : ['note', note]),
-    ...(onlyFor === undefined ? [] : ['group', onlyFor]),
-    ...Object.entries(headers).flat(),
-  ];
+export function writeFields({ body, headers = {}, note }: StoredMessage): (string | Buffer)[] {
+  return ['event', Buffer.from(body), 'note', note, ...Object.entries(headers).flat()];
 }

@@ -17,7 +17,10 @@ export interface RedisTransportOptions extends TransportOptions {
   stream?: string;
   /** How long a process may be silent before its messages go to another. The default is 30 s. */
   claimIdleMs?: number;
-  /** Whether this consumer removes entries that every group has acknowledged. The default is true. */
+  /**
+   * Whether consumers remove the entries that every group has acknowledged. They do unless a process has said
+   * `false`. That is stored with the stream, and holds for all until a process says `true`.
+   */
   trim?: boolean;
   /** For ioredis, such as `tls` or `password`. Those that govern reconnection and replies are overridden. */
   driver?: Driver.RedisOptions;
@@ -45,7 +48,7 @@ export function redisTransport(options: RedisTransportOptions): BrokerTransport 
     trim: aBoolean,
     driver: mayHoldPassword,
   });
-  const { stream = 'headgate', claimIdleMs = 30_000, trim = true, replicas = 0, driver = {} } = options;
+  const { stream = 'headgate', claimIdleMs = 30_000, trim, replicas = 0, driver = {} } = options;
   const { url, secrets } = parseBrokerUrl(call, options.url, 'redis');
   const sentinels = options.sentinels && {
     name: url.hostname,
@@ -63,7 +66,7 @@ export function redisTransport(options: RedisTransportOptions): BrokerTransport 
     stream,
     claimIdleMs,
     trim,
-    unreleased: new Map(),
+    formerNames: new Set<string>(),
   };
   return assembleTransport(
     {

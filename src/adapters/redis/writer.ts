@@ -1,51 +1,81 @@
 import type { Redis } from 'ioredis';
 import type { ConnectionContext } from '../../broker/adapter.js';
-import { batched, classify, type Config } from './client.js';
-import { writeFields, type Content } from './entry.js';
+import { classify, type Config } from './client.js';
 import type { Argument } from './group.js';
-import { APPEND } from './scripts/stream.js';
+import { APPEND, SET_TRIM } from './scripts/stream.js';
 
 /** The connection answers nothing else while it waits for replicas. */
 const REPLICA_TIMEOUT_MS = 1000;
 
-/** Adds entries to the stream. */
+/** A batch takes no more once its events are this long, so that no command keeps the server busy for long. */
+const BATCH_LENGTH = 65_536;
+
+/** Writes to the stream. */
 export class Writer {
-  /** Adds an event. Those of one tick go together. */
-  readonly append: (body: string) => Promise<void>;
   readonly #client: Redis;
   readonly #config: Config;
   readonly #context: ConnectionContext;
+  #batch: { readonly bodies: string[]; length: number; readonly written: Promise<void> } | undefined;
   /** Too few replicas answered the latest wait. */
   #isShort = false;
   #waiting: Promise<void> | undefined;
+  #trimStated: Promise<void> | undefined;
 
   constructor(client: Redis, config: Config, context: ConnectionContext) {
     this.#client = client;
     this.#config = config;
     this.#context = context;
-    this.append = batched((bodies) => this.#write('eval', [APPEND, 1, config.stream, ...bodies]));
   }
 
-  add(content: Content): Promise<void> {
-    return this.#write('xadd', [this.#config.stream, '*', ...writeFields(content)]);
+  /** Adds an event. Those of one tick go together, and share their result. */
+  append(body: string): Promise<void> {
+    if (!this.#batch || this.#batch.length >= BATCH_LENGTH) {
+      const bodies: string[] = [];
+      const written = new Promise((resolve) => process.nextTick(resolve)).then(() => this.#write(bodies));
+      this.#batch = { bodies, length: 0, written };
+    }
+    this.#batch.bodies.push(body);
+    this.#batch.length += body.length;
+    return this.#batch.written;
   }
 
-  async #write(command: string, args: Argument[]): Promise<void> {
-    // Each try would otherwise leave another copy on the primary.
-    if (this.#isShort) await this.#replicated();
-    await this.#call(command, args);
-    if (this.#config.replicas > 0) await this.#replicated();
+  /**
+   * Stores the option `trim`, if it was given. Each connection says `false` again, but `true` is said only once, so
+   * that a process which reconnects cannot overrule one that asked to keep the history after it had started.
+   */
+  async stateTrim(): Promise<void> {
+    const { trim, stream } = this.#config;
+    if (trim === undefined) return;
+    await this.#call('eval', [SET_TRIM, 1, stream, String(trim)]);
+    if (trim) this.#config.trim = undefined;
   }
 
   /** Replies come in order, so a wait that is still open was sent after every write that has been answered. */
-  #replicated(): Promise<void> {
+  async replicated(): Promise<void> {
     const { replicas } = this.#config;
-    return (this.#waiting ??= this.#call('wait', [replicas, REPLICA_TIMEOUT_MS])
+    if (replicas === 0) return;
+    await (this.#waiting ??= this.#call('wait', [replicas, REPLICA_TIMEOUT_MS])
       .finally(() => (this.#waiting = undefined))
       .then((count) => {
         this.#isShort = Number(count) < replicas;
         if (this.#isShort) throw new Error(`${Number(count)} of ${replicas} replicas confirmed the write`);
       }));
+  }
+
+  async #write(bodies: string[]): Promise<void> {
+    if (this.#batch?.bodies === bodies) this.#batch = undefined;
+    await (this.#trimStated ??= this.#stateTrimAsPublisher());
+    // Each try would otherwise leave another copy on the primary.
+    if (this.#isShort) await this.replicated();
+    await this.#call('eval', [APPEND, 1, this.#config.stream, ...bodies]);
+    await this.replicated();
+  }
+
+  /** A publisher may have fewer rights than a consumer, and its events matter more than the option. */
+  async #stateTrimAsPublisher(): Promise<void> {
+    await this.stateTrim().catch((error: Error) =>
+      this.#context.warn('not-permitted', `the option trim could not be stored for others. ${error.message}`),
+    );
   }
 
   #call(command: string, args: Argument[]): Promise<unknown> {

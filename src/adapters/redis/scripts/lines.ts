@@ -1,0 +1,92 @@
+/**
+ * The group's queue and each lane are a stream with a consumer group. An entry that is out is pending for its
+ * member. One that came back, or that was read while its key was with another member, is pending for the consumer
+ * `waiting`. Three sets say which waiting entry may go to whom. `<at>` is an entry's id in a form that sorts.
+ *
+ *   lines   `<line> out <at> <member>` and `<line> wait <at>`. A line's first row names its owner, if it has one.
+ *   heads   `<owner> <at> <line>`, for the oldest waiting entry of each line. The owner of a free line is `-`.
+ *   out     `<member> <at> <line>`, to find the line of an entry that is acknowledged or comes back.
+ *
+ * A line is a key with its length in front. Entries with no key wait in the line `-`, which nobody ever owns. A new
+ * entry of an unordered group is in none of the sets. Every change to a line that has waiting entries goes
+ * through `edit`, which keeps `heads` true.
+ */
+export const LINES = String.raw`
+local FREE = '-'
+local lost = {}
+local function lineNamed(name) return #name .. ':' .. name end
+local function position(id)
+  local time, count = string.match(id, '(%d+)-(%d+)')
+  return string.char(64 + #time) .. time .. string.char(64 + #count) .. count
+end
+local function idAt(at) return table.concat({ string.match(at, '(%d+)%u(%d+)') }, '-') end
+local function fieldsOf(q, id) return (call('XRANGE', q.stream, id, id)[1] or {})[2] end
+local function ownerOf(q, line) return string.match(rest(q.lines, line .. ' ') or '', '^out %w+ (.*)') end
+local function headOf(q, line)
+  local at = rest(q.lines, line .. ' wait ')
+  return at and (ownerOf(q, line) or FREE) .. ' ' .. at .. ' ' .. line
+end
+local function edit(q, line, change)
+  local before = headOf(q, line)
+  change()
+  local after = headOf(q, line)
+  if before == after then return end
+  if before then call('ZREM', q.heads, before) end
+  if after then call('ZADD', q.heads, '0', after) end
+end
+local function enqueue(q, line, at)
+  edit(q, line, function() call('ZADD', q.lines, '0', line .. ' wait ' .. at) end)
+end
+local function markOut(q, line, at, member)
+  if line == FREE then return end
+  call('ZADD', q.lines, '0', line .. ' out ' .. at .. ' ' .. member)
+  call('ZADD', q.out, '0', member .. ' ' .. at .. ' ' .. line)
+end
+local function markIn(q, at, member)
+  local line = rest(q.out, member .. ' ' .. at .. ' ')
+  if not line then return end
+  call('ZREM', q.out, member .. ' ' .. at .. ' ' .. line)
+  edit(q, line, function() call('ZREM', q.lines, line .. ' out ' .. at .. ' ' .. member) end)
+  return line
+end
+local function assign(q, id, consumer, deliveries)
+  call('XCLAIM', q.stream, group, consumer, '0', id, 'RETRYCOUNT', deliveries, 'FORCE', 'JUSTID')
+end
+local function pendingFor(q, consumer) return call('XPENDING', q.stream, group, '-', '+', 1e9, consumer) end
+local function lose(q, id)
+  call('XACK', q.stream, group, id)
+  lost[#lost + 1] = id
+end
+
+-- Headgate writes the key before the data, which is then not parsed. Redis's parser refuses half a surrogate pair.
+local function keyIn(json)
+  local ok, event = pcall(cjson.decode, json)
+  if not ok then ok, event = pcall(cjson.decode, (string.gsub(json, '\\u[dD][89a-fA-F]%x%x', '\\ufffd'))) end
+  return ok and type(event) == 'table' and type(event.partitionkey) == 'string' and event.partitionkey
+end
+local function lineIn(fields)
+  local body, attributes = nil, {}
+  for i = 1, #fields, 2 do
+    if fields[i] == 'event' then body = body or fields[i + 1] else
+      local name = string.lower(fields[i])
+      attributes[string.match(name, '^ce[_-](.*)') or string.match(name, '^cloudevents[_:](.*)') or ''] = fields[i + 1]
+    end
+  end
+  local name = attributes.specversion and attributes.partitionkey
+  if not name and body and string.find(body, '"partitionkey"', 1, true) then
+    local from, data = string.find(body, '{', 1, true) or 1, string.find(body, ',"data":', 1, true)
+    name = data and keyIn(string.sub(body, from, data - 1) .. '}') or keyIn(string.sub(body, from))
+  end
+  return name and lineNamed(name) or FREE
+end
+
+local ordered = all('ordered')
+-- Makes an entry that is pending for a consumer wait in its place.
+local function putBack(q, id, consumer, deliveries)
+  local at, fields = position(id), fieldsOf(q, id)
+  local line = markIn(q, at, consumer)
+  if not fields then return lose(q, id) end
+  assign(q, id, 'waiting', deliveries)
+  enqueue(q, line or q.lane == '' and ordered[1] and lineIn(fields) or FREE, at)
+end
+`;

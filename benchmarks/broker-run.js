@@ -19,15 +19,19 @@ export function* windowsOf(count) {
   }
 }
 
-/** The bus as a contender. Its shutdown returns once the last acknowledgement is sent. */
-export async function overBus(transport, handler) {
+/**
+ * The bus as a contender. Its shutdown returns once the last acknowledgement is sent. With `keys`, the events take
+ * turns among that many keys, and the listener keeps the order of each.
+ */
+export async function overBus(transport, handler, { keys } = {}) {
   const bus = createBus({ transport, maxConcurrentDispatches: SLOTS });
-  bus.on('order.placed', handler);
+  bus.on('order.placed', handler, keys && { mode: 'queued', key: (event) => event.key });
+  const optionsFor = ({ id }) => keys && { key: `account-${id % keys}` };
   await bus.start();
   return {
     async publish(count) {
       for (const events of windowsOf(count)) {
-        await Promise.all(events.map(({ topic, data }) => bus.publish(topic, data)));
+        await Promise.all(events.map(({ topic, data }) => bus.publish(topic, data, optionsFor(data))));
       }
     },
     finish: () => bus.shutdown(),

@@ -13,6 +13,9 @@ export async function start() {
 const contenders = {
   Headgate: (url, stream, handler) => overBus(redisTransport({ url, stream, group: 'bench' }), handler),
 
+  'Headgate, queued': (url, stream, handler) =>
+    overBus(redisTransport({ url, stream, group: 'bench' }), handler, { keys: 1000 }),
+
   async BullMQ(url, name, handler) {
     const connection = { url };
     const queue = new Queue(name, { connection, defaultJobOptions: { removeOnComplete: true } });
@@ -59,9 +62,15 @@ export function measure({ contender }, scale, url) {
   return timeRoundTrips((name, handler) => contenders[contender](url, name, handler), count);
 }
 
-export const rows = ['BullMQ', 'a bare loop'].map((contender) => ({
-  work: 'Redis, rate from publish to acknowledged',
-  ours: { contender: 'Headgate' },
-  peer: { contender },
+const row = (work, ours, peer) => ({
+  work,
+  ours: { contender: ours },
+  peer: { contender: peer },
   figure: 'rate',
-}));
+});
+
+export const rows = [
+  row('Redis, rate from publish to acknowledged', 'Headgate', 'BullMQ'),
+  row('Redis, rate from publish to acknowledged', 'Headgate', 'a bare loop'),
+  row('Redis, the same with 1,000 keys kept in order', 'Headgate, queued', 'BullMQ'),
+];

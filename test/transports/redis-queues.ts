@@ -51,7 +51,7 @@ const steps = fc.array(
   { minLength: 40, maxLength: 120 },
 );
 
-export function queueTests(server: Server, admin: () => Redis) {
+export function queueTests(server: Server, admin: () => Redis, numRuns: number) {
   it('hands out what a plain list would, whatever three members do', async (t) => {
     const property = fc.asyncProperty(steps, async (all) => {
       const name = uniqueName();
@@ -136,7 +136,7 @@ export function queueTests(server: Server, admin: () => Redis) {
       t.expect(await admin().keys(`${name}:*.*`)).toEqual([]);
       await last!.leave();
     });
-    await fc.assert(property, { numRuns: process.env.HEADGATE_LONG ? 500 : 15, endOnFailure: true });
+    await fc.assert(property, { numRuns, endOnFailure: true });
   });
 
   it('finds the key of an event, whoever wrote it', async (t) => {

@@ -4,7 +4,7 @@ import { it, type TestContext } from 'vitest';
 import { busOn, lifeOfAGroup, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
-const manual = readFileSync(new URL('../../docs/reference/brokers.md', import.meta.url), 'utf8');
+const manual = readFileSync(new URL('../../docs/reference/brokers/redis.md', import.meta.url), 'utf8');
 /** The rules that the manual gives, after the user's name and password. */
 const RULES = /ACL SETUSER \S+ on >\S+([^`]+)/.exec(manual)![1]!.trim().split(/\s+/);
 
@@ -25,6 +25,11 @@ export function rightsTests(server: Server, admin: () => Redis) {
     await lifeOfAGroup(t, await urlFor(name), name);
   });
 
+  it('does everything without EVALSHA, which the manual of 0.1 did not list', async (t) => {
+    const name = uniqueName();
+    await lifeOfAGroup(t, await urlFor(name, '-evalsha'), name);
+  });
+
   it('without XTRIM, handles each event once and says what is missing', async (t) => {
     const { bus, events, warnings, acknowledged } = await without(t, 'xtrim');
     bus.on('n', () => until(() => warnings.length > 0));
@@ -38,23 +43,22 @@ export function rightsTests(server: Server, admin: () => Redis) {
     ]);
   });
 
-  it.for(['XACK', 'XCLAIM', 'XPENDING', 'XRANGE', 'XREADGROUP'])(
-    'without %s, refuses to start',
-    async (command, t) => {
-      const { bus } = await without(t, command);
-      await t
-        .expect(bus.start())
-        .rejects.toMatchObject({ code: 'refused', message: t.expect.stringContaining(command) });
-    },
-  );
+  const NEEDED =
+    'TIME UNLINK XACK XADD XCLAIM XDEL XGROUP XLEN XPENDING XRANGE XREADGROUP ZADD ZCARD ZRANGE ZREM';
+  it.for(NEEDED.split(' '))('without %s, refuses to start', async (command, t) => {
+    const { bus, transport } = await without(t, command);
+    await admin().xgroup('CREATE', transport.group!, transport.group!, '0', 'MKSTREAM');
+    await t
+      .expect(bus.start())
+      .rejects.toMatchObject({ code: 'refused', message: t.expect.stringContaining(command) });
+  });
 
-  it.for(['zadd', 'hincrby'])('without %s, spends the pause in the process', async (command, t) => {
-    const { bus, warnings, acknowledged } = await without(t, command);
-    let runs = 0;
-    bus.on('n', () => ++runs === 1 && Promise.reject(new Error('not yet')));
-    await bus.start();
+  it('publishes with only EVAL and XADD, and says if it cannot store trim: false', async (t) => {
+    const name = uniqueName();
+    const url = await urlFor(name, '-@all', '+info', '+eval', '+xadd');
+    const { bus, warnings } = busOn(t, transportFor(url, name, { trim: false }));
     await bus.publish('n', 1);
-    await acknowledged(1);
-    t.expect([runs, ...warnings.map(({ code }) => code)]).toEqual([2, 'pause-in-process']);
+    t.expect(await admin().xlen(name)).toBe(1);
+    t.expect(warnings).toMatchObject([{ code: 'not-permitted', message: t.expect.stringContaining('ZREM') }]);
   });
 }

@@ -1,13 +1,66 @@
+import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll, it } from 'vitest';
 import { chaosTest } from './chaos.js';
-import { describeLong } from './long-run.js';
+import { describeLong, workersOf } from './long-run.js';
+import { orderTest } from './order.js';
+import { queueTests } from './redis-queues.js';
 import { redisIsInstalled, startRedis } from './servers/redis.js';
+import { busOn, uniqueName } from './support.js';
+import { transportFor } from './transport-for.js';
 
-const broker = {
-  name: 'Redis',
-  missing: redisIsInstalled() ? undefined : 'redis-server',
-  start: () => startRedis({ durable: true }),
-};
+const missing = redisIsInstalled() ? undefined : 'redis-server';
 
-describeLong(broker, (server) => {
-  chaosTest(server);
+describeLong(
+  { name: 'Redis, with its log on disk', missing, start: () => startRedis({ durable: true }) },
+  (server) => {
+    chaosTest(server);
+    orderTest(server, { options: { claimIdleMs: 3000 } });
+  },
+);
+
+describeLong({ name: 'Redis', missing, start: startRedis }, (server) => {
+  let admin: Redis;
+  beforeAll(() => void (admin = new Redis(server.url)));
+  afterAll(() => admin.disconnect());
+  queueTests(server, () => admin, 500);
+
+  it("keeps a worker's heap flat while 1,000,000 events go into one lane and out again", async (t) => {
+    const TOTAL = 1_000_000;
+    const name = uniqueName();
+    const worker = await (await workersOf(t, 'lane-consumer.ts')).start(server.url, name);
+    const { bus, transport } = busOn(t, transportFor(server.url, name, { group: name }));
+    const sizes: number[] = [];
+    async function ask(order = 'report') {
+      worker.send(order);
+      return (await once(worker, 'message'))[0];
+    }
+    /** Measures the heap at each tenth of the way. */
+    async function follow(listener: string, goal: number) {
+      for (; ; await delay(500)) {
+        const report = await ask();
+        if (report[listener] >= goal) return sizes.push(report.bytes);
+      }
+    }
+
+    for (let n = 0; n < TOTAL; n += 1000) {
+      await Promise.all(Array.from({ length: 1000 }, (_, index) => bus.publish('n', n + index)));
+      if ((n + 1000) % (TOTAL / 10) === 0) await follow('quick', n + 1000);
+    }
+    const { listeners } = await transport.depth();
+    const lane = listeners!.find(({ name }) => name === 'late')!;
+    t.expect(lane.waiting).toBeGreaterThan(TOTAL - 2000);
+    const stored = /used_memory:(\d+)/.exec(await admin.info('memory'))![1];
+
+    await ask('resume');
+    for (let goal = TOTAL / 10; goal <= TOTAL; goal += TOTAL / 10) await follow('late', goal);
+    t.expect(await ask()).toMatchObject({ quick: TOTAL, late: TOTAL, outOfOrder: 0 });
+    const megabytes = sizes.map((bytes) => bytes / 1e6);
+    console.log(
+      `Heap in MB: ${megabytes.map((size) => size.toFixed(1)).join(' ')}. Redis held ${stored} bytes.`,
+    );
+    // Three bytes for each event.
+    t.expect(Math.max(...megabytes) - megabytes[0]!).toBeLessThan(3);
+  });
 });

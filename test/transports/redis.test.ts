@@ -1,14 +1,17 @@
 import { inspect } from 'node:util';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, it } from 'vitest';
-import { latch, never } from '../support/core.js';
+import { never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
 import { commandTests, flagTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { queueTests } from './redis-queues.js';
 import { rightsTests } from './redis-rights.js';
 import { sentinelTests } from './redis-sentinel.js';
+import { storedTests } from './redis-stored.js';
+import { trimTests } from './redis-trim.js';
 import { redisIsInstalled, startRedis } from './servers/redis.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from './support.js';
@@ -43,85 +46,12 @@ describeBroker(broker, (server) => {
     storedFormatTest(server, raw);
     rightsTests(server, () => admin);
     sentinelTests();
+    storedTests(server, () => admin);
+    trimTests(server, () => admin);
+    queueTests(server, () => admin, 10);
 
     it('works with the oldest ioredis', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
-
-    it('renews its claims without reading a body', async (t) => {
-      const own = await startRedis();
-      const client = new Redis(own.url);
-      const { bus, events } = busOn(t, transportFor(own.url, 'events', { group: 'g', claimIdleMs: 200 }));
-      t.onTestFinished(async () => {
-        await bus.shutdown({ timeoutMs: 0 });
-        client.disconnect();
-        await own.stop();
-      });
-      bus.on('n', never);
-      await bus.start();
-      await bus.publish('n', 1);
-      await until(() => events.length === 1);
-      await client.config('RESETSTAT');
-      await until(async () => /xclaim:calls=([3-9]|\d\d)/.test(await client.info('commandstats')));
-      t.expect(await client.info('commandstats')).not.toContain('xrange');
-    });
-
-    it('stores the failures of one read in one command, each with its own headers', async (t) => {
-      const own = await startRedis();
-      const client = new Redis(own.url);
-      const options = { group: 'g', redeliveryDelayMs: 3_600_000 };
-      const { bus, transport } = busOn(t, transportFor(own.url, 'events', options));
-      t.onTestFinished(async () => {
-        await bus.shutdown({ timeoutMs: 0 });
-        client.disconnect();
-        await own.stop();
-      });
-      const fields = Array.from({ length: 50 }, (_, n) => [
-        'event',
-        `{"specversion":"1.0","id":"${n}","source":"s","type":"n"}`,
-        ...(n % 2 ? ['tenant', `${n}`] : []),
-      ]);
-      for (const list of fields) await client.xadd('events', '*', ...list);
-      bus.on('n', () => Promise.reject(new Error('no')));
-      await bus.start();
-      await until(() => transport.stats().postponed === 50);
-      const stored = await client.xrange('events:retries:g', '-', '+');
-      t.expect(stored.map(([, list]) => [...list.slice(0, 2), ...list.slice(4)])).toEqual(fields);
-      t.expect(Number(/cmdstat_eval:calls=(\d+)/.exec(await client.info('commandstats'))![1])).toBeLessThan(
-        50,
-      );
-    });
-
-    it('reports a pending entry that someone else trimmed, and goes on', async (t) => {
-      const name = uniqueName();
-      await busOn(t, transportFor(server.url, name)).bus.publish('trimmed', 1);
-      await admin.xgroup('CREATE', name, name, '0');
-      await admin.xreadgroup('GROUP', name, 'crashed', 'STREAMS', name, '>');
-      const id = (await admin.xrange(name, '-', '+'))[0]![0];
-      await admin.xtrim(name, 'MAXLEN', 0);
-
-      const member = busOn(t, transportFor(server.url, name, { group: name, claimIdleMs: 100 }));
-      await member.bus.start();
-      await until(() => member.warnings.length > 0);
-      await member.bus.publish('next', 2);
-      await member.acknowledged(1);
-      t.expect(member.warnings).toMatchObject([
-        { code: 'lost', message: t.expect.stringContaining(`1 (${id})`) },
-      ]);
-      t.expect(member.events).toMatchObject([{ topic: 'next' }]);
-      t.expect(await pending(name)).toBe(0);
-    });
-
-    it('reports the loss of an entry that was trimmed while a handler had it and never finished', async (t) => {
-      const name = uniqueName();
-      const { bus, events, warnings } = busOn(t, transportFor(server.url, name, { group: name }));
-      bus.on('*', never);
-      await bus.start();
-      await bus.publish('job', 1);
-      await until(() => events.length === 1);
-      await admin.xtrim(name, 'MAXLEN', 0);
-      await bus.shutdown({ timeoutMs: 0 });
-      t.expect(warnings).toMatchObject([{ code: 'lost' }]);
-    });
 
     it('publishes during a blocking read, without waiting for it', async (t) => {
       const name = uniqueName();
@@ -196,38 +126,6 @@ describeBroker(broker, (server) => {
         .exec();
       await until(() => events.some(({ topic }) => topic === 'late'));
       await until(async () => (await pending(name)) === 0);
-    });
-
-    it('trims only what every group has acknowledged, and goes on once an absent one is deleted', async (t) => {
-      const name = uniqueName();
-      const member = (group: string, more = {}) =>
-        busOn(t, transportFor(server.url, name, { group, ...more }));
-      const [quick, slow] = [member('quick'), member('slow')];
-      const third = latch();
-      slow.bus.on('n', ({ data }) => data === 3 && third.opened);
-      const absent = transportFor(server.url, name, { group: 'absent' });
-      await absent.declareGroup();
-      await Promise.all([quick.bus.start(), slow.bus.start()]);
-      await Promise.all(Array.from({ length: 10 }, (_, n) => quick.bus.publish('n', n)));
-      await Promise.all([quick.acknowledged(10), slow.acknowledged(9)]);
-      await quick.bus.shutdown();
-      t.expect(await admin.xlen(name)).toBe(10);
-
-      await absent.deleteGroup();
-      await until(async () => (await admin.xlen(name)) < 10);
-      t.expect(await admin.xlen(name)).toBe(7);
-      third.open();
-      await until(async () => (await admin.xlen(name)) === 0);
-    });
-
-    it('trims nothing with trim: false', async (t) => {
-      const name = uniqueName();
-      const { bus, acknowledged } = busOn(t, transportFor(server.url, name, { group: name, trim: false }));
-      await bus.start();
-      await bus.publish('n', 1);
-      await acknowledged(1);
-      await bus.shutdown();
-      t.expect(await admin.xlen(name)).toBe(1);
     });
 
     it('makes its group again after the stream is deleted', async (t) => {

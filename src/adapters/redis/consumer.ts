@@ -100,7 +100,7 @@ export class StreamConsumer implements Consumer, Member {
     this.#ready.set(lane, ready);
     return {
       take: (max, except) => this.#take(lane, max, except),
-      close: () => void (this.#ready.get(lane) === ready && this.#ready.delete(lane)),
+      close: () => void this.#ready.delete(lane),
     };
   }
 

@@ -30,15 +30,16 @@ function changes.ack(q, list)
   for id in string.gmatch(list, '%S+') do ids[#ids + 1] = id end
   call('XACK', q.stream, group, unpack(ids))
   if q.lane ~= '' then call('XDEL', q.stream, unpack(ids)) end
-  local hasLines, hasNotes = rest(q.out, me .. ' '), call('ZCARD', q.notes) > 0
-  for _, id in ipairs(ids) do
-    if hasLines then markIn(q, position(id), me) end
-    if hasNotes then forgetNote(q, position(id)) end
+  local hasLines, hasNotes, positions = rest(q.out, me .. ' '), call('ZCARD', q.notes) > 0, {}
+  for i, id in ipairs((hasLines or hasNotes) and ids or {}) do
+    positions[i] = position(id)
+    if hasNotes then forgetNote(q, positions[i]) end
   end
+  if hasLines then markIn(q, positions, me) end
 end
 function changes.release(q, id)
   local pending = mine(q, id)
-  if pending then putBack(q, id, me, pending[4] - 1) else markIn(q, position(id), me) end
+  if pending then putBack(q, id, me, pending[4] - 1) else markIn(q, { position(id) }, me) end
 end
 function changes.annotate(q, id, note)
   if not mine(q, id) then return end
@@ -52,7 +53,7 @@ end
 function changes.hold(q, ...)
   local id, line = store(q, ...)
   assign(q, id, me, 1)
-  edit(q, line, function() markOut(q, line, position(id), me) end)
+  claim(q, line, position(id), me)
   heldIds[#heldIds + 1] = id
 end
 

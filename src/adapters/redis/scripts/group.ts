@@ -47,7 +47,7 @@ for _, pending in ipairs(call('XPENDING', stream, group, '-', '+', 1e9)) do
     edit(main, FREE, function() call('ZREM', main.lines, FREE .. ' wait ' .. at) end)
     enqueue(main, line, at)
   elseif consumer ~= 'arriving' then
-    edit(main, line, function() markOut(main, line, at, consumer) end)
+    claim(main, line, at, consumer)
   end
 end
 return true`;

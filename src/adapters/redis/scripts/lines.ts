@@ -8,8 +8,7 @@
  *   out     `<member> <at> <line>`, to find the line of an entry that is acknowledged or comes back.
  *
  * A line is a key with its length in front. Entries with no key wait in the line `-`, which nobody ever owns. A new
- * entry of an unordered group is in none of the sets. Every change to a line that has waiting entries goes
- * through `edit`, which keeps `heads` true.
+ * entry of an unordered group is in none of the sets. `edit` makes any change to a line and keeps `heads` true.
  */
 export const LINES = String.raw`
 local FREE = '-'
@@ -37,17 +36,44 @@ end
 local function enqueue(q, line, at)
   edit(q, line, function() call('ZADD', q.lines, '0', line .. ' wait ' .. at) end)
 end
-local function markOut(q, line, at, member)
-  if line == FREE then return end
-  call('ZADD', q.lines, '0', line .. ' out ' .. at .. ' ' .. member)
-  call('ZADD', q.out, '0', member .. ' ' .. at .. ' ' .. line)
+-- Rows are written together, since a command costs far more than a row.
+local function inBulk(command, set, list)
+  for from = 1, #list, 2000 do call(command, set, unpack(list, from, math.min(from + 1999, #list))) end
 end
-local function markIn(q, at, member)
-  local line = rest(q.out, member .. ' ' .. at .. ' ')
-  if not line then return end
-  call('ZREM', q.out, member .. ' ' .. at .. ' ' .. line)
-  edit(q, line, function() call('ZREM', q.lines, line .. ' out ' .. at .. ' ' .. member) end)
-  return line
+-- Each claim is { line, at }. The caller sees to the heads.
+local function markOut(q, claims, member)
+  local lines, out = {}, {}
+  for i, claim in ipairs(claims) do
+    local line, at = claim[1], claim[2]
+    lines[2 * i - 1], lines[2 * i] = '0', line .. ' out ' .. at .. ' ' .. member
+    out[2 * i - 1], out[2 * i] = '0', member .. ' ' .. at .. ' ' .. line
+  end
+  inBulk('ZADD', q.lines, lines)
+  inBulk('ZADD', q.out, out)
+end
+local function claim(q, line, at, member)
+  if line ~= FREE then edit(q, line, function() markOut(q, { { line, at } }, member) end) end
+end
+-- Undoes markOut, and frees the lines of which the member has nothing else out. Returns the line of each position.
+local function markIn(q, positions, member)
+  local lineAt, touched, lines, out = {}, {}, {}, {}
+  for _, at in ipairs(positions) do
+    local line = rest(q.out, member .. ' ' .. at .. ' ')
+    if line then
+      lineAt[at], touched[line] = line, true
+      lines[#lines + 1], out[#out + 1] = line .. ' out ' .. at .. ' ' .. member, member .. ' ' .. at .. ' ' .. line
+    end
+  end
+  inBulk('ZREM', q.lines, lines)
+  inBulk('ZREM', q.out, out)
+  for line in pairs(rest(q.heads, member .. ' ') and touched or {}) do
+    local owner, head = string.match(headOf(q, line) or '', '^(%S+)(.*)')
+    if owner and owner ~= member then
+      call('ZREM', q.heads, member .. head)
+      call('ZADD', q.heads, '0', owner .. head)
+    end
+  end
+  return lineAt
 end
 local function assign(q, id, consumer, deliveries)
   call('XCLAIM', q.stream, group, consumer, '0', id, 'RETRYCOUNT', deliveries, 'FORCE', 'JUSTID')
@@ -84,7 +110,7 @@ local ordered = all('ordered')
 -- Makes an entry that is pending for a consumer wait in its place.
 local function putBack(q, id, consumer, deliveries)
   local at, fields = position(id), fieldsOf(q, id)
-  local line = markIn(q, at, consumer)
+  local line = markIn(q, { at }, consumer)[at]
   if not fields then return lose(q, id) end
   assign(q, id, 'waiting', deliveries)
   enqueue(q, line or q.lane == '' and ordered[1] and lineIn(fields) or FREE, at)

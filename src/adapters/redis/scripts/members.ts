@@ -17,7 +17,7 @@ local function retire(member)
       for _, pending in ipairs(pendingFor(q, member)) do putBack(q, pending[1], member, pending[4]) end
       redis.pcall('XGROUP', 'DELCONSUMER', q.stream, group, member)
     end
-    for _, row in ipairs(rows(q.out, member .. ' ')) do markIn(q, string.match(row, ' (%w+)'), member) end
+    for _, row in ipairs(rows(q.out, member .. ' ')) do markIn(q, { string.match(row, ' (%w+)') }, member) end
   end
   call('ZREM', key('members'), member)
   local announcement = rows(key('announcements'), member .. ' ')[1]

@@ -22,7 +22,7 @@ export type TakeReply = [
  */
 export const TAKE = String.raw`${PRELUDE}${AS_MEMBER}${LINES}${STATE}
 local q, max = queue(ARGV[4]), tonumber(ARGV[5])
-local ids, entries, except, lanes = {}, {}, {}, {}
+local ids, entries, claims, except, lanes = {}, {}, {}, {}, {}
 for i = 6, #ARGV do except[lineNamed(ARGV[i])] = true end
 if q.lane == '' then
   for _, lane in ipairs(ordered) do
@@ -31,14 +31,24 @@ if q.lane == '' then
   for _, pending in ipairs(pendingFor(q, 'arriving')) do putBack(q, pending[1], 'arriving', 0) end
 end
 
+local function flushClaims()
+  markOut(q, claims, me)
+  claims = {}
+end
 local function handOut(id, fields, line, attempt, note)
-  local behind = {}
+  local behind
   if line ~= FREE then
-    for _, lane in ipairs(lanes) do behind[#behind + 1] = rest(lane.lines, line .. ' ') and lane.lane end
+    claims[#claims + 1] = { line, position(id) }
+    for _, lane in ipairs(lanes) do
+      if rest(lane.lines, line .. ' ') then
+        behind = behind or {}
+        behind[#behind + 1] = lane.lane
+      end
+    end
   end
-  local isPlain = #fields == 2 and fields[1] == 'event' and attempt == 1 and not behind[1] and not note
+  local isPlain = #fields == 2 and fields[1] == 'event' and attempt == 1 and not behind and not note
   ids[#ids + 1] = id
-  entries[#ids] = isPlain and fields[2] or { fields, attempt, behind, note }
+  entries[#ids] = isPlain and fields[2] or { fields, attempt, behind or {}, note }
 end
 
 local function headAfter(owner, at)
@@ -52,26 +62,28 @@ local function isBefore(a, b)
   while i < #a and string.byte(a, i) == string.byte(b, i) do i = i + 1 end
   return string.byte(a, i) < string.byte(b, i)
 end
-local at = ''
-while #ids < max do
-  local free, mine = headAfter(FREE, at), headAfter(me, at)
-  local head = free and (not mine or isBefore(free[1], mine[1])) and free or mine
-  if not head then break end
-  at = head[1]
-  local line, id = head[2], idAt(at)
-  if not except[line] then
-    local fields = fieldsOf(q, id)
-    edit(q, line, function()
-      call('ZREM', q.lines, line .. ' wait ' .. at)
-      if fields then markOut(q, line, at, me) end
-    end)
-    if fields then
-      local pending = call('XPENDING', q.stream, group, id, id, '1')[1]
-      local attempt = (pending and pending[4] or 0) + 1
-      assign(q, id, me, attempt)
-      handOut(id, fields, line, attempt, rest(q.notes, at .. ' '))
-    else lose(q, id) end
+local free, mine, hasNotes = headAfter(FREE, ''), headAfter(me, ''), call('ZCARD', q.notes) > 0
+while #ids < max and (free or mine) do
+  local isFree = free and (not mine or isBefore(free[1], mine[1]))
+  local at, line = unpack(isFree and free or mine)
+  local id, following = idAt(at), nil
+  local fields = not except[line] and fieldsOf(q, id)
+  if fields then
+    call('ZREM', q.heads, (isFree and FREE or me) .. ' ' .. at .. ' ' .. line)
+    call('ZREM', q.lines, line .. ' wait ' .. at)
+    following = rest(q.lines, line .. ' wait ')
+    if following then call('ZADD', q.heads, '0', (line == FREE and FREE or me) .. ' ' .. following .. ' ' .. line) end
+    local pending = call('XPENDING', q.stream, group, id, id, '1')[1]
+    local attempt = (pending and pending[4] or 0) + 1
+    assign(q, id, me, attempt)
+    handOut(id, fields, line, attempt, hasNotes and rest(q.notes, at .. ' ') or nil)
+  elseif not except[line] then
+    flushClaims()
+    edit(q, line, function() call('ZREM', q.lines, line .. ' wait ' .. at) end)
+    lose(q, id)
   end
+  if isFree then free = headAfter(FREE, at) end
+  if following or not isFree then mine = headAfter(me, at) end
 end
 
 local passed, passedBytes, isCutShort = 0, 0, false
@@ -82,10 +94,7 @@ while q.lane == '' and #ids < max and not isCutShort do
   for _, entry in ipairs(read) do
     local id, fields = entry[1], entry[2]
     local line = ordered[1] and lineIn(fields) or FREE
-    if line == FREE then handOut(id, fields, line, 1)
-    elseif (ownerOf(q, line) or me) == me then
-      markOut(q, line, position(id), me)
-      handOut(id, fields, line, 1)
+    if line == FREE or (ownerOf(q, line) or me) == me then handOut(id, fields, line, 1)
     else
       assign(q, id, 'waiting', 0)
       enqueue(q, line, position(id))
@@ -95,4 +104,5 @@ while q.lane == '' and #ids < max and not isCutShort do
   if #read < wanted then break end
   isCutShort = passed >= 500 or passedBytes >= 4e6
 end
+flushClaims()
 return { stateSince(ARGV[3]), table.concat(ids, ' '), entries, lost, isCutShort }`;

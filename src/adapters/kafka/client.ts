@@ -5,10 +5,7 @@ import {
   Code,
   promised,
   type Client,
-  type Commit,
-  type KafkaConsumer,
   type KafkaError,
-  type Place,
   type Driver,
   type DriverConfig,
   type Metadata,
@@ -33,18 +30,10 @@ export function consumerProperties({ shared }: Config, group: string): DriverCon
     ...shared,
     'group.id': group,
     'enable.auto.commit': false,
+    'allow.auto.create.topics': false,
+    // Any other choice skips messages. The user's only says where a new group begins.
+    'auto.offset.reset': 'earliest',
   };
-}
-
-/** The group's commits, in the order of `places`. One that was never made has no offset. */
-export async function committedOffsets(consumer: KafkaConsumer, places: Place[]): Promise<Partial<Commit>[]> {
-  const commits = await promised<(Partial<Commit> | Error)[]>((done) =>
-    consumer.committed(places, REQUEST_TIMEOUT_MS, done),
-  );
-  return commits.map((commit) => {
-    if (commit instanceof Error) throw commit;
-    return commit;
-  });
 }
 
 /** The driver throws at a property that it does not know or accept. */

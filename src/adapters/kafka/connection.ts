@@ -1,65 +1,76 @@
-import { delayTier } from '../../broker/delay-tier.js';
-import { RefusedError } from '../../broker/errors.js';
-import type { Connection, ConnectionContext, RawMessage, StoredMessage } from '../../broker/adapter.js';
-import type { Config } from './client.js';
-import { GroupConsumer } from './consumer.js';
+import type { Connection, ConnectionContext } from '../../broker/adapter.js';
+import { watchCluster, type Config } from './client.js';
+import { Cluster } from './cluster.js';
+import { GroupConsumer } from './consume/consumer.js';
 import { deadLetterStore } from './dead-letters.js';
 import { Group } from './group.js';
+import { KafkaLanes } from './lanes/lanes.js';
 import { Writer } from './producer.js';
 import { Reader } from './reader.js';
-import { writeHeaders, type Marks } from './record.js';
-import { deadLetterTopic, MissingTopicError, retryTopic } from './topics.js';
+import { writeRecord } from './record.js';
+import { deadLetterTopic } from './topics.js';
 
 export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
   const { topic } = config;
   const writer = new Writer(config, context);
   await writer.open();
+  watchCluster(writer.client, topic, context);
+
+  // A bus that only publishes needs none of these.
+  let opening: Promise<Cluster> | undefined;
   let consumer: GroupConsumer | undefined;
+  const lanesByGroup = new Map<string, KafkaLanes>();
 
-  const write = (to: string, message: RawMessage, marks: Marks, partition?: number): Promise<void> =>
-    writer.write({
-      topic: to,
-      partition,
-      key: message.key ?? null,
-      value: Buffer.from(message.body.buffer, message.body.byteOffset, message.body.length),
-      headers: writeHeaders(message.headers, marks),
-    });
+  const cluster = (): Promise<Cluster> => (opening ??= Cluster.open(config, context));
+  const groupOf = async (name: string): Promise<Group> => new Group(config, context, await cluster(), name);
 
-  /** Each partition of the retry topic is one tier, and the last takes all longer delays. */
-  async function postpone(group: string, message: StoredMessage, delayMs: number): Promise<void> {
-    const { note } = message;
-    // A replay goes in the main topic, where version 0.1 finds it too.
-    if (delayMs === 0 && !consumer?.readsRetries) return write(topic, message, { group, note });
-    const retries = retryTopic(topic, group);
-    const count = await writer.partitionsOf(retries).catch((error: Error) => {
-      throw error instanceof MissingTopicError ? new RefusedError(error.message) : error;
-    });
-    const due = String(Math.ceil(Date.now() + delayMs));
-    return write(retries, message, { note, due }, Math.min(delayTier(delayMs), count - 1));
+  function lanesOf(group: string): KafkaLanes {
+    if (!lanesByGroup.has(group))
+      lanesByGroup.set(group, new KafkaLanes(config, context, cluster, { topic, group }));
+    return lanesByGroup.get(group)!;
   }
 
   return {
-    send: ({ body, key, onlyFor }) => write(topic, { body: Buffer.from(body), key }, { group: onlyFor }),
+    async send({ body, key }) {
+      await writer.write(writeRecord(topic, { body: Buffer.from(body), key }, {}));
+    },
 
-    async consume(group, prefetch, consumerContext) {
-      consumer = new GroupConsumer({ config, context, group, prefetch, consumerContext }, writer);
-      await consumer.join();
+    async consume(group, prefetch, { recall, changed }) {
+      await writer.partitionsOf(topic);
+      await (await groupOf(group)).prepare();
+      const lanes = lanesOf(group);
+      const log = await lanes.join();
+      log.onChange = changed;
+      const around = {
+        config,
+        context,
+        cluster: await cluster(),
+        prefetch,
+        recall,
+        catchUp: () => log.catchUp(),
+      };
+      consumer = new GroupConsumer(around, lanes, log);
+      await consumer.join(lanes.main);
       return consumer;
     },
 
-    postpone,
-    deadLetters: (group) =>
-      deadLetterStore(deadLetterTopic(topic, group), writer, () => Reader.open(config, context, group)),
-    depth: (group) => new Group(config, context, group).depth(consumer !== undefined),
+    lanes: lanesOf,
+    deadLetters(group) {
+      const letters = deadLetterTopic({ topic, group });
+      const findSpans = (): ReturnType<Cluster['spans']> => cluster().then((open) => open.spans(letters));
+      return deadLetterStore(letters, writer, findSpans, () => Reader.open(config, context, group));
+    },
+    depth: async (group) => (await groupOf(group)).depth(),
     async declareGroup(group) {
       await writer.partitionsOf(topic);
-      await new Group(config, context, group).declare();
+      await (await groupOf(group)).declare();
     },
-    deleteGroup: (group) => new Group(config, context, group).delete(),
+    deleteGroup: async (group) => (await groupOf(group)).delete(),
 
     async close() {
       await consumer?.leave();
-      await writer.close();
+      await Promise.all([...lanesByGroup.values()].map((lanes) => lanes.close()));
+      await Promise.all([writer.close(), opening?.then((open) => open.writer.close())]);
     },
   };
 }

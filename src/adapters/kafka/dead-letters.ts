@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { DeadLetterStore, StoredLetter } from '../../broker/adapter.js';
 import type { KafkaMessage } from './driver.js';
 import { TooLargeError, type Writer } from './producer.js';
-import type { Reader, Span } from './reader.js';
+import type { Span } from './cluster.js';
+import type { Reader } from './reader.js';
 import { readRecord, writeHeaders, type Marks } from './record.js';
 
 /** All are in one partition, to keep their order. */
@@ -13,9 +14,9 @@ const MIN_PART_BYTES = 1024;
 const isTombstone = ({ value, headers }: KafkaMessage): boolean => !value && !headers?.length;
 
 /** The keys of the letters that have not been removed. */
-export async function liveLetters(reader: Reader, span: Span | undefined): Promise<Set<string>> {
+export async function liveLetters(reader: Reader, span: Span): Promise<Set<string>> {
   const keys = new Set<string>();
-  for await (const message of span ? reader.scan(span) : []) {
+  for await (const message of reader.scan(span)) {
     if (isTombstone(message)) keys.delete(identityOf(message));
     else if (!readRecord(message).marks['part-of']) keys.add(identityOf(message));
   }
@@ -31,6 +32,7 @@ const identityOf = ({ key }: KafkaMessage): string => String(key ?? null);
 export function deadLetterStore(
   topic: string,
   writer: Writer,
+  findSpans: () => Promise<Span[]>,
   openReader: () => Promise<Reader>,
 ): DeadLetterStore {
   const write = (
@@ -38,9 +40,9 @@ export function deadLetterStore(
     body: Uint8Array,
     headers: StoredLetter['headers'],
     marks: Marks,
-  ): Promise<void> =>
+  ): Promise<unknown> =>
     writer.write({ topic, partition, key, value: Buffer.from(body), headers: writeHeaders(headers, marks) });
-  const erase = (key: Buffer | string | null): Promise<void> =>
+  const erase = (key: Buffer | string | null): Promise<unknown> =>
     writer.write({ topic, partition, key, value: null, headers: [] });
 
   /** Writes a body in parts that the topic takes, and resolves to their number. */
@@ -71,10 +73,10 @@ export function deadLetterStore(
     },
 
     async *read() {
+      const [span] = await findSpans();
+      if (!span) return;
       const reader = await openReader();
       try {
-        const [span] = await reader.spansOf(topic);
-        if (!span) return;
         const live = await liveLetters(reader, span);
         const parts = new Map<string, Uint8Array>();
         for await (const message of reader.scan(span)) {

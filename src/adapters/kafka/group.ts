@@ -1,85 +1,114 @@
-import { RefusedError } from '../../broker/errors.js';
 import type { ConnectionContext, Depth } from '../../broker/adapter.js';
-import { committedOffsets, REQUEST_TIMEOUT_MS, type Config } from './client.js';
+import { RefusedError } from '../../broker/errors.js';
+import type { Config } from './client.js';
+import type { Cluster } from './cluster.js';
 import { liveLetters } from './dead-letters.js';
-import { Code, promised, type KafkaError } from './driver.js';
-import { Reader, type Span } from './reader.js';
-import { deadLetterTopic, MissingTopicError, retryGroup, retryTopic } from './topics.js';
+import { Code, except, promised, type KafkaError } from './driver.js';
+import { sizeOf, type Ranges } from './ranges.js';
+import { Reader } from './reader.js';
+import {
+  deadLetterTopic,
+  laneOf,
+  lanePrefixOf,
+  LISTENERS,
+  MissingTopicError,
+  oldRetriesOf,
+  type Queue,
+} from './topics.js';
+
+/** librdkafka's names for the newest offset. */
+const LATEST: readonly unknown[] = ['latest', 'largest', 'end'];
+
+const count = (backlog: { unfinished: Ranges }[]): number =>
+  sizeOf(backlog.flatMap(({ unfinished }) => unfinished));
 
 /** What can be done with a group without joining it. */
 export class Group {
   readonly #config: Config;
   readonly #context: ConnectionContext;
-  readonly #name: string;
+  readonly #cluster: Cluster;
+  readonly #main: Queue;
 
-  constructor(config: Config, context: ConnectionContext, name: string) {
+  constructor(config: Config, context: ConnectionContext, cluster: Cluster, group: string) {
     this.#config = config;
     this.#context = context;
-    this.#name = name;
+    this.#cluster = cluster;
+    this.#main = { topic: config.topic, group };
   }
 
-  /**
-   * Only the commits show, so `waiting` includes what the members are working on.
-   * @param isJoined The caller is a member, so the group exists, even if it has left no trace yet.
-   */
-  async depth(isJoined: boolean): Promise<Depth> {
-    const { topic } = this.#config;
-    const retries = await this.#withReader(
-      (reader) => positions(reader, retryTopic(topic, this.#name)),
-      retryGroup(this.#name),
+  /** Only the commits show, so `waiting` includes what the members are working on. */
+  async depth(): Promise<Depth> {
+    const [cluster, main] = [this.#cluster, this.#main];
+    const events = await cluster.backlog(main);
+    const retries = await cluster.backlog(oldRetriesOf(main));
+    const [letters] = await cluster.spans(deadLetterTopic(main));
+    const hasTraces = letters || retries.length > 0 || events.some(({ isCommitted }) => isCommitted);
+    if (!hasTraces && !(await cluster.describe(laneOf(main, LISTENERS).topic))) throw this.#missing();
+    const hasLetters = letters && letters.offset < letters.end;
+    return {
+      waiting: count(events),
+      retrying: count(retries),
+      deadLetters: hasLetters ? (await this.#withReader((reader) => liveLetters(reader, letters))).size : 0,
+    };
+  }
+
+  /** Tries the right to read as the group. If the user wants a new group to skip what the topic holds, it does so. */
+  async prepare(): Promise<void> {
+    const { topic, group } = this.#main;
+    if ((await this.#cluster.lacks(topic, ['Read'])).length > 0)
+      throw new RefusedError(`the user needs the right Read on the topic '${topic}'`);
+    if (this.#startsAtEnd) await this.declare();
+    else await this.#cluster.commits(group, [{ topic, partition: 0 }]);
+  }
+
+  /** Gives each partition a commit, unless it has one. */
+  async declare(): Promise<void> {
+    const backlog = await this.#cluster.backlog(this.#main);
+    if (backlog.length === 0) throw new RefusedError(new MissingTopicError(this.#main.topic).message);
+    const fresh = backlog.filter(({ isCommitted }) => !isCommitted);
+    if (fresh.length === 0) return;
+    // A partition that was added after the group began has only events that the group must get.
+    const skips = this.#startsAtEnd && fresh.length === backlog.length;
+    const commits = fresh.map(({ topic, partition, offset, end }) => ({
+      topic,
+      partition,
+      offset: skips ? end : offset,
+    }));
+    // Only its members may commit for a group that has any.
+    await this.#withReader(({ client }) => promised((done) => client.commitCb(commits, done))).catch(
+      except(Code.unknownMember),
     );
-    return this.#withReader(async (reader) => {
-      const events = await positions(reader, topic);
-      const [letters] = await reader.spansOf(deadLetterTopic(topic, this.#name));
-      if (!isJoined && !letters && retries.length === 0 && !events.some(({ isCommitted }) => isCommitted))
-        throw this.#missing();
-      return {
-        waiting: lag(events),
-        retrying: lag(retries),
-        deadLetters: (await liveLetters(reader, letters)).size,
-      };
-    });
   }
 
-  /** Commits the oldest offset of each partition that has no commit. */
-  declare(): Promise<void> {
-    const { topic } = this.#config;
-    return this.#withReader(async (reader) => {
-      const spans = await positions(reader, topic);
-      if (spans.length === 0) throw new RefusedError(new MissingTopicError(topic).message);
-      const fresh = spans.filter(({ isCommitted }) => !isCommitted);
-      if (fresh.length === 0) return;
-      // Only its members may commit for a group that has any.
-      await promised((done) => reader.client.commitCb(fresh, done)).catch(except(Code.unknownMember));
+  async delete(): Promise<void> {
+    const [cluster, main] = [this.#cluster, this.#main];
+    const hadOffsets = await cluster.deleteGroup(main.group).catch((error: KafkaError) => {
+      if (error.code !== Code.nonEmptyGroup) throw error;
+      throw new RefusedError(`the group '${main.group}' still has consumers`);
     });
+    const [prefix, retries, all] = [lanePrefixOf(main), oldRetriesOf(main), await cluster.topics()];
+    // A name with a further dot is that of another group, whose name begins with this one's.
+    const lanes = all.flatMap((topic) => {
+      const lane = topic.slice(prefix.topic.length);
+      return topic.startsWith(prefix.topic) && !lane.includes('.') ? [laneOf(main, lane)] : [];
+    });
+    const queues = [...lanes, retries].filter(({ topic }) => all.includes(topic));
+    for (const { topic, group } of queues) {
+      await cluster.deleteGroup(group);
+      await cluster.deleteTopic(topic);
+    }
+    const hasLetters = all.includes(deadLetterTopic(main));
+    if (hasLetters) await cluster.deleteTopic(deadLetterTopic(main));
+    if (!hadOffsets && !hasLetters && queues.length === 0) throw this.#missing();
   }
 
-  delete(): Promise<void> {
-    const { kafka, topic } = this.#config;
-    const name = this.#name;
-    return this.#withReader(async (reader) => {
-      const admin = kafka.AdminClient.createFrom(reader.client);
-      try {
-        const reports = await promised<{ error?: KafkaError }[]>((done) =>
-          admin.deleteGroups([name, retryGroup(name)], { timeout: REQUEST_TIMEOUT_MS }, done),
-        );
-        for (const { error } of reports) if (error) except(Code.groupNotFound)(error);
-        let found = reports.some(({ error }) => !error);
-        for (const own of [retryTopic(topic, name), deadLetterTopic(topic, name)]) {
-          if ((await reader.spansOf(own)).length === 0) continue;
-          await promised((done) => admin.deleteTopic(own, REQUEST_TIMEOUT_MS, done));
-          found = true;
-        }
-        if (!found) throw this.#missing();
-      } finally {
-        admin.disconnect();
-      }
-    });
+  get #startsAtEnd(): boolean {
+    return LATEST.includes(this.#config.shared['auto.offset.reset']);
   }
 
-  async #withReader<T>(work: (reader: Reader) => Promise<T>, group = this.#name): Promise<T> {
+  async #withReader<T>(work: (reader: Reader) => Promise<T>): Promise<T> {
     // A reader's failure is this call's alone, and must not end the bus's connection.
-    const reader = await Reader.open(this.#config, { ...this.#context, lost() {} }, group);
+    const reader = await Reader.open(this.#config, { ...this.#context, lost() {} }, this.#main.group);
     try {
       return await work(reader);
     } finally {
@@ -88,27 +117,6 @@ export class Group {
   }
 
   #missing(): Error {
-    return new RefusedError(`the topic '${this.#config.topic}' has no group '${this.#name}'`);
+    return new RefusedError(`the topic '${this.#main.topic}' has no group '${this.#main.group}'`);
   }
-}
-
-const except =
-  (code: number) =>
-  (error: KafkaError): void => {
-    if (error.code !== code) throw error;
-  };
-
-const lag = (spans: Span[]): number =>
-  spans.reduce((sum, { offset, end }) => sum + Math.max(0, end - offset), 0);
-
-/** What the group has yet to commit of each partition. */
-async function positions(reader: Reader, topic: string): Promise<(Span & { isCommitted: boolean })[]> {
-  const spans = await reader.spansOf(topic);
-  if (spans.length === 0) return [];
-  const places = spans.map(({ partition }) => ({ topic, partition }));
-  const commits = await committedOffsets(reader.client, places);
-  return spans.map((span, index) => {
-    const committed = commits[index]?.offset ?? -1;
-    return { ...span, offset: Math.max(span.offset, committed), isCommitted: committed >= 0 };
-  });
 }

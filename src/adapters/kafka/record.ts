@@ -1,13 +1,19 @@
 import type { RawMessage } from '../../broker/adapter.js';
 import type { KafkaMessage } from './driver.js';
 
+export interface KafkaRecord {
+  readonly topic: string;
+  readonly partition?: number | undefined;
+  readonly key: string | Buffer | null;
+  readonly value: Buffer | null;
+  readonly headers: Record<string, string>[];
+}
+
 /** Our own headers, each of which is written with `headgate-` before its name. */
 export interface Marks {
-  /** The one group that the record is for. */
+  /** The one group that the record is for. Earlier releases wrote it on a replay. */
   group?: string | undefined;
   note?: string | undefined;
-  /** When a postponed message is due, in ms since 1970. */
-  due?: string | undefined;
   /** Of a dead letter, whose record has a key of its own: the message's. */
   key?: string | undefined;
   /** Of a dead letter that was split: how many records before it hold its body, and on those, whose they are. */
@@ -41,3 +47,15 @@ export function writeHeaders(headers: RawMessage['headers'], marks: Marks): Reco
   }
   return list;
 }
+
+/** The driver chooses the partition, by the key. */
+export const writeRecord = (
+  topic: string,
+  { body, key, headers }: RawMessage,
+  marks: Marks,
+): KafkaRecord => ({
+  topic,
+  key: key ?? null,
+  value: Buffer.from(body.buffer, body.byteOffset, body.length),
+  headers: writeHeaders(headers, marks),
+});

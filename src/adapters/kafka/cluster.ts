@@ -1,0 +1,203 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { ConnectionContext } from '../../broker/adapter.js';
+import { RefusedError } from '../../broker/errors.js';
+import { readBookmark } from './bookmark.js';
+import { REQUEST_TIMEOUT_MS, type Config } from './client.js';
+import {
+  Code,
+  except,
+  Offset,
+  Operation,
+  promised,
+  type Admin,
+  type Callback,
+  type Commit,
+  type KafkaError,
+  type NewTopic,
+  type Place,
+  type Result,
+  type TopicDescription,
+} from './driver.js';
+import { maxRecordBytes, Writer } from './producer.js';
+import { intersect, type Ranges } from './ranges.js';
+import type { Queue } from './topics.js';
+
+/** A partition, from its oldest offset to the one after its newest. */
+export type Span = Required<Place> & { end: number };
+
+/** How long a request is repeated, as while a leader is elected or news of a topic spreads. */
+const PATIENCE_MS = 15_000;
+
+const timeout = REQUEST_TIMEOUT_MS;
+
+/** Errors that would come again. */
+const FINAL: readonly number[] = [
+  Code.topicDenied,
+  Code.groupDenied,
+  Code.topicExists,
+  Code.policyViolation,
+  Code.nonEmptyGroup,
+  Code.groupNotFound,
+];
+
+/** A lane takes copies of what any producer wrote, so its limit is well above the usual one of a topic. */
+export const maxLaneBytes = (config: Config): number =>
+  Math.max(8 * 1024 * 1024, maxRecordBytes(config), Number(config.shared['message.max.bytes']) || 0);
+
+function checked<T>(result: Result<T>): T {
+  if (result.error) throw Object.assign(new Error(result.error.message), { code: result.error.code });
+  return result;
+}
+
+/**
+ * Asks about topics and groups, and writes to lanes. It has a producer of its own, which never makes a broker
+ * create a topic with the wrong settings, and whose requests do not wait behind publishes.
+ */
+export class Cluster {
+  readonly #admin: Admin;
+  readonly #signal: AbortSignal;
+
+  private constructor(
+    { kafka }: Config,
+    { signal }: ConnectionContext,
+    readonly writer: Writer,
+  ) {
+    this.#admin = kafka.AdminClient.createFrom(writer.client);
+    this.#signal = signal;
+  }
+
+  static async open(config: Config, context: ConnectionContext): Promise<Cluster> {
+    const overrides = { 'allow.auto.create.topics': false, 'message.max.bytes': maxLaneBytes(config) };
+    const writer = new Writer(config, context, overrides);
+    await writer.open();
+    return new Cluster(config, context, writer);
+  }
+
+  /** Undefined if there is no such topic, or the user may not describe it. */
+  describe(topic: string): Promise<TopicDescription | undefined> {
+    return this.#ask<Result<TopicDescription>[], TopicDescription | undefined>(
+      (done) => this.#admin.describeTopics([topic], { timeout, includeAuthorizedOperations: true }, done),
+      ([found]) => {
+        const code = found!.error?.code;
+        return code === Code.unknownTopic || code === Code.topicDenied ? undefined : checked(found!);
+      },
+    );
+  }
+
+  /** Those of these rights that the user lacks on the topic. */
+  async lacks(topic: string, rights: (keyof typeof Operation)[]): Promise<string[]> {
+    const description = await this.describe(topic);
+    if (!description) return rights;
+    // Not every broker tells.
+    return rights.filter((right) => description.authorizedOperations?.includes(Operation[right]) === false);
+  }
+
+  topics(): Promise<string[]> {
+    return this.#ask<string[], string[]>(
+      (done) => this.#admin.listTopics({ timeout }, done),
+      (all) => all,
+    );
+  }
+
+  /** In the order of `places`, which are of one topic. */
+  offsets(places: Place[], which: keyof typeof Offset): Promise<number[]> {
+    const asked = places.map(({ topic, partition }) => ({
+      topic,
+      partition,
+      offset: { timestamp: Offset[which] },
+    }));
+    return this.#ask<Result<Required<Place>>[], number[]>(
+      (done) => this.#admin.listOffsets(asked, { timeout }, done),
+      (results) => {
+        const found = new Map(results.map(checked).map(({ partition, offset }) => [partition, offset]));
+        return places.map(({ partition }) => found.get(partition)!);
+      },
+    );
+  }
+
+  /** One for each partition, in order, and none if there is no such topic. */
+  async spans(topic: string): Promise<Span[]> {
+    const places = (await this.describe(topic))?.partitions.map((_, partition) => ({ topic, partition }));
+    if (!places) return [];
+    const [oldest, ends] = [await this.offsets(places, 'oldest'), await this.offsets(places, 'end')];
+    return places.map((place, index) => ({ ...place, offset: oldest[index]!, end: ends[index]! }));
+  }
+
+  /** In the order of `places`, with undefined where the group has made none. */
+  async commits(group: string, places: Place[]): Promise<(Commit | undefined)[]> {
+    if (places.length === 0) return [];
+    const partitions = places.map(({ topic, partition }) => ({ topic, partition }));
+    const commits = await this.#ask<Result<{ partitions: Result<Commit>[] }>[], Commit[]>(
+      (done) => this.#admin.listConsumerGroupOffsets([{ groupId: group, partitions }], { timeout }, done),
+      ([result]) => checked(result!).partitions.map(checked),
+    ).catch((error: KafkaError) => {
+      if (error.code !== Code.groupDenied) throw error;
+      throw new RefusedError(`the user needs the right Read on the group '${group}'`);
+    });
+    return places.map((place) =>
+      commits.find(
+        ({ topic, partition, offset }) =>
+          topic === place.topic && partition === place.partition && offset >= 0,
+      ),
+    );
+  }
+
+  /** For each partition in order, what it holds that the group has not committed as finished. */
+  async backlog({ topic, group }: Queue): Promise<(Span & { isCommitted: boolean; unfinished: Ranges })[]> {
+    const spans = await this.spans(topic);
+    const commits = await this.commits(group, spans);
+    return spans.map((span, index) => ({
+      ...span,
+      isCommitted: commits[index] !== undefined,
+      unfinished: intersect(readBookmark(commits[index]).unfinished, [[span.offset, span.end]]),
+    }));
+  }
+
+  /** Creates the topic unless it exists, and resolves to its number of partitions. */
+  async ensure(wanted: NewTopic): Promise<number> {
+    const { topic } = wanted;
+    let description = await this.describe(topic);
+    if (!description)
+      await this.#ask((done) => this.#admin.createTopic(wanted, timeout, done), String).catch(
+        except(Code.topicExists),
+      );
+    for (const deadline = performance.now() + PATIENCE_MS; !description?.partitions.length;) {
+      if (performance.now() > deadline)
+        throw new Error(`the topic '${topic}' was created, but does not appear`);
+      if (!(description = await this.describe(topic))) await delay(50);
+    }
+    return description.partitions.length;
+  }
+
+  /** Deletes the records before these offsets. */
+  async trim(before: Required<Place>[]): Promise<void> {
+    await this.#ask<Result[], unknown>(
+      (done) => this.#admin.deleteRecords(before, { timeout, operationTimeout: timeout }, done),
+      (results) => results.map(checked),
+    );
+  }
+
+  async deleteTopic(topic: string): Promise<void> {
+    await this.#ask((done) => this.#admin.deleteTopic(topic, timeout, done), String);
+  }
+
+  /** Resolves to whether there was such a group. */
+  async deleteGroup(group: string): Promise<boolean> {
+    const result = await this.#ask<Result[], object>(
+      (done) => this.#admin.deleteGroups([group], { timeout }, done),
+      ([report]) => checked(report!),
+    ).catch(except(Code.groupNotFound));
+    return result !== undefined;
+  }
+
+  async #ask<Reply, T>(request: (done: Callback<Reply>) => void, read: (reply: Reply) => T): Promise<T> {
+    for (const deadline = performance.now() + PATIENCE_MS; ; await delay(100)) {
+      this.#signal.throwIfAborted();
+      try {
+        return read(await this.writer.borrow(() => promised(request)));
+      } catch (error) {
+        if (FINAL.includes((error as KafkaError).code) || performance.now() > deadline) throw error;
+      }
+    }
+  }
+}

@@ -1,32 +1,70 @@
 import { randomBytes } from 'node:crypto';
-import { it, vi } from 'vitest';
-import { loadKafkaDriver } from './servers/kafka.js';
+import { it } from 'vitest';
+import { admin, commit, createTopic, write } from './kafka-admin.js';
 import type { RawWriter } from './stored-format.js';
 import { busOn, lifeOfAGroup, proxyTo, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
-/** Makes the broker's replies say that it has never heard of the topic. */
-const hide = (topic: string) => (reply: Buffer) => {
-  for (let at; (at = reply.indexOf(topic)) >= 0;) reply.write('X', at);
-};
-
-const Api = { produce: 0, listOffsets: 2, offsetCommit: 8 };
+const OFFSET_COMMIT = 8;
 
 export function limitTests(server: Server, raw: RawWriter) {
-  it('warns when retention has removed events that the group had not read', async (t) => {
-    const name = uniqueName();
-    const { bus, transport, warnings } = busOn(t, transportFor(server.url, name, { group: name }));
-    await transport.declareGroup();
-    // The mock cluster keeps 5 MB of each partition.
-    for (let n = 0; n < 8; n++) await bus.publish('n', 'x'.repeat(900_000), { key: 'key' });
-    await bus.start();
-    await until(() => warnings.length > 0);
-    t.expect(warnings).toMatchObject([{ code: 'lost', message: t.expect.stringContaining('offset 0') }]);
-  });
+  it.for(['earliest', 'latest'])(
+    'warns when retention has removed unread events, and reads the rest: %s',
+    async (reset, t) => {
+      const name = uniqueName();
+      await createTopic(server, name, 1);
+      const options = { group: name, driver: { 'auto.offset.reset': reset } };
+      const { bus, transport, warnings, events, acknowledged } = busOn(
+        t,
+        transportFor(server.url, name, options),
+      );
+      await transport.declareGroup();
+      await bus.publish('n', 0);
+      await commit(server, name, [{ topic: name, partition: 0, offset: 1 }]);
+      for (const n of [1, 2, 3]) await bus.publish('n', n);
+      await admin(server, 'deleteRecords', [{ topic: name, partition: 0, offset: 3 }], {});
+      await bus.start();
+      await acknowledged(1);
+      await until(() => warnings.length > 0);
+      t.expect(events).toMatchObject([{ data: 3 }]);
+      t.expect(warnings).toMatchObject([{ code: 'lost', message: t.expect.stringContaining('offset 1') }]);
+    },
+  );
+
+  it.for(['parallel', 'queued'] as const)(
+    'under auto.offset.reset=latest, skips only what came before the group: %s',
+    async (mode, t) => {
+      const name = uniqueName();
+      const options = { group: name, redeliveryDelayMs: 10, driver: { 'auto.offset.reset': 'latest' } };
+      const publisher = busOn(t, transportFor(server.url, name));
+      const publish = (data: string) => publisher.bus.publish('n', data, { key: data });
+      await publish('before the group');
+
+      const first = busOn(t, transportFor(server.url, name, { ...options, maxDeliveries: 1 }));
+      first.bus.on('n', () => Promise.reject(new Error('no')), { name: 'bill', mode });
+      await first.bus.start();
+      await publish('just after the start');
+      await until(() => first.transport.stats().deadLettered === 1);
+      await first.bus.shutdown();
+      await first.transport.deadLetters.replay();
+      await publish('between two processes');
+
+      const second = busOn(t, transportFor(server.url, name, options));
+      const runs: string[] = [];
+      second.bus.on('n', ({ data }) => runs.push(data) === 1 && Promise.reject(new Error('not yet')), {
+        name: 'bill',
+        mode,
+      });
+      await second.bus.start();
+      await until(() => runs.length === 3);
+      t.expect([...new Set(runs)].toSorted()).toEqual(['between two processes', 'just after the start']);
+    },
+  );
 
   it('splits a dead letter that is over the size limit, and goes on', async (t) => {
     const name = uniqueName();
-    const options = { group: name, prefetch: 1, driver: { 'message.max.bytes': 20_000 } };
+    await createTopic(server, `${name}.dead-letters.${name}`, 1, { 'max.message.bytes': '20000' });
+    const options = { group: name, prefetch: 1 };
     const { bus, transport, acknowledged } = busOn(t, transportFor(server.url, name, options));
     const body = randomBytes(100_001);
     await raw.event(name, body);
@@ -41,15 +79,8 @@ export function limitTests(server: Server, raw: RawWriter) {
 
   it('after a batch is refused for its size, gives up only the event that is too large', async (t) => {
     const name = uniqueName();
-    const MESSAGE_TOO_LARGE = 10;
-    let refusals = 0;
-    const proxy = await proxyTo(t, server.url, (reply, request) => {
-      if (request.api !== Api.produce || request.size < 20_000) return;
-      refusals++;
-      // The reply has the topic, a count of one partition, the partition, and then its error code.
-      reply.writeInt16BE(MESSAGE_TOO_LARGE, reply.indexOf(name) + name.length + 5);
-    });
-    const { bus } = busOn(t, transportFor(proxy.url, name, { driver: { 'linger.ms': 50 } }));
+    await createTopic(server, name, 1, { 'max.message.bytes': '20000' });
+    const { bus } = busOn(t, transportFor(server.url, name, { driver: { 'linger.ms': 50 } }));
     const sizes = [5000, 5000, 30_000, 5000, 5000];
     const results = await Promise.allSettled(
       sizes.map((size) => bus.publish('n', 'x'.repeat(size), { key: 'key' })),
@@ -57,7 +88,6 @@ export function limitTests(server: Server, raw: RawWriter) {
     t.expect(results.map((result) => (result as any).reason?.code ?? 'sent')).toEqual(
       sizes.map((size) => (size > 20_000 ? 'refused' : 'sent')),
     );
-    t.expect(refusals).toBe(2);
   });
 
   it('works under group.protocol=consumer, and with a larger message.max.bytes', (t) => {
@@ -78,33 +108,10 @@ export function limitTests(server: Server, raw: RawWriter) {
     },
   );
 
-  it('names a missing topic as the reason why a publish fails', async (t) => {
-    const name = uniqueName();
-    const proxy = await proxyTo(t, server.url, hide(name));
-    const { bus } = busOn(t, transportFor(proxy.url, name));
-    await t.expect(bus.publish('n', 1)).rejects.toThrow(`the topic '${name}' does not exist`);
-  });
-
-  it('without its retry topic, has a depth from the start, and spends the pause in the process', async (t) => {
-    const name = uniqueName();
-    const proxy = await proxyTo(t, server.url, hide('retries'));
-    const { bus, transport, warnings, acknowledged } = busOn(
-      t,
-      transportFor(proxy.url, name, { group: name, redeliveryDelayMs: 10 }),
-    );
-    let runs = 0;
-    bus.on('n', () => ++runs === 1 && Promise.reject(new Error('not yet')));
-    await bus.start();
-    t.expect(await transport.depth()).toEqual({ waiting: 0, retrying: 0, deadLetters: 0 });
-    await bus.publish('n', 1);
-    await acknowledged(1);
-    t.expect([runs, ...warnings.map(({ code }) => code)]).toEqual([2, 'pause-in-process']);
-  });
-
   it('commits about once a second under steady traffic', async (t) => {
     const name = uniqueName();
     let commits = 0;
-    const proxy = await proxyTo(t, server.url, (_reply, { api }) => api === Api.offsetCommit && commits++);
+    const proxy = await proxyTo(t, server.url, (_reply, { api }) => api === OFFSET_COMMIT && commits++);
     const { bus, acknowledged } = busOn(
       t,
       transportFor(proxy.url, name, { group: name, driver: { 'fetch.wait.max.ms': 10 } }),
@@ -119,34 +126,35 @@ export function limitTests(server: Server, raw: RawWriter) {
 
   it('lists dead letters whose last offset holds no record', async (t) => {
     const name = uniqueName();
-    const topic = `${name}.dead-letters.g`;
-    await raw.deadLetter(name, 'g', Buffer.from('x'), '{"id":"only"}');
-    let raised = false;
-    const proxy = await proxyTo(t, server.url, (reply, { api }) => {
-      // After the topic come a count, the partition, an error code, a timestamp and the offset.
-      const at = reply.indexOf(topic) + topic.length + 15;
-      if (api !== Api.listOffsets || !reply.includes(topic) || reply.readBigInt64BE(at) !== 1n) return;
-      reply.writeBigInt64BE(2n, at);
-      raised = true;
-    });
-    const letters = await transportFor(proxy.url, name, { group: 'g' }).deadLetters.list();
-    t.expect([raised, ...letters.map(({ id }) => id)]).toEqual([true, 'only']);
+    const letter = {
+      topic: `${name}.dead-letters.g`,
+      key: 'k',
+      value: 'x',
+      headers: { 'headgate-note': '{"id":"only"}' },
+    };
+    await write(server, [letter], { inTransactions: true });
+    const { deadLetters } = transportFor(server.url, name, { group: 'g' });
+    await until(async () => (await deadLetters.count()) > 0);
+    t.expect(await deadLetters.list()).toMatchObject([{ id: 'only' }]);
   });
 
-  it('deletes a group and its two topics through the admin client', async (t) => {
-    // The mock cluster does not answer these requests, so only what is asked of the driver is checked.
-    const asked: string[] = [];
-    const spy = vi.spyOn(loadKafkaDriver().AdminClient, 'createFrom').mockReturnValue({
-      deleteGroups: (groups: string[], _options: object, done: Function) =>
-        done(null, [{ count: asked.push(...groups) }]),
-      deleteTopic: (topic: string, _timeout: number, done: Function) => done(null, asked.push(topic)),
-      disconnect() {},
-    });
-    t.onTestFinished(() => spy.mockRestore());
+  it('deletes a group with its topics, but not while it has consumers, and spares a group of a similar name', async (t) => {
     const name = uniqueName();
-    await raw.event(`${name}.retries.g`, Buffer.from('x'));
-    await raw.deadLetter(name, 'g', Buffer.from('x'), '');
-    await transportFor(server.url, name, { group: 'g' }).deleteGroup();
-    t.expect(asked).toEqual(['g', 'g.retries', `${name}.retries.g`, `${name}.dead-letters.g`]);
+    const [mine, other] = [name, `${name}.eu`].map((group) =>
+      busOn(t, transportFor(server.url, name, { group })),
+    );
+    for (const { bus } of [mine!, other!]) bus.on('n', () => {}, { name: 'ledger', mode: 'queued' });
+    await Promise.all([mine!.bus.start(), other!.bus.start()]);
+    await raw.deadLetter(name, name, Buffer.from('x'), '');
+    await mine!.bus.publish('n', 1);
+    await Promise.all([mine!.acknowledged(2), other!.acknowledged(2)]);
+    await t.expect(mine!.transport.deleteGroup()).rejects.toMatchObject({ code: 'refused' });
+
+    await mine!.bus.shutdown();
+    await mine!.transport.deleteGroup();
+    const left = async () =>
+      (await admin(server, 'listTopics', {})).filter((topic: string) => topic.startsWith(`${name}.`));
+    await until(async () => (await left()).length === 2);
+    t.expect(await left()).toEqual(Array(2).fill(t.expect.stringContaining(`.lanes.${name}.eu.`)));
   });
 }

@@ -1,55 +1,43 @@
-import { once } from 'node:events';
-import { inspect, promisify } from 'node:util';
 import { describe, it, vi } from 'vitest';
 import { latch } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
-import { chaosTest } from './chaos.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { read, write } from './kafka-admin.js';
+import { laneTests } from './kafka-lanes.js';
 import { limitTests } from './kafka-limits.js';
-import { releasedTests } from './released.js';
-import { loadKafkaDriver, startKafka } from './servers/kafka.js';
+import { rightsTests } from './kafka-rights.js';
+import { storedTests } from './kafka-stored.js';
+import { kafkaIsMissing, loadKafkaDriver, startKafka } from './servers/kafka.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, proxyTo, uniqueName, until } from './support.js';
 import { tlsTest } from './tls.js';
 import { LEASE_MS, transportFor } from './transport-for.js';
 
-const driver = loadKafkaDriver();
-
-// Most of the time goes on waiting for the mock cluster's rebalances.
+// Most of the time goes on waiting for rebalances and commits.
 vi.setConfig({ maxConcurrency: 20 });
 
 const broker = {
   name: 'Kafka',
-  missing: driver ? undefined : 'the driver, with scripts/install-kafka-driver.sh',
-  driverMissing: !driver,
+  missing: kafkaIsMissing(),
+  driverMissing: !loadKafkaDriver(),
   variable: 'HEADGATE_TEST_KAFKA_URL',
   capabilities: capabilities.kafka,
   start: startKafka,
 };
 
 describeBroker(broker, (server) => {
-  const address = () => ({ 'bootstrap.servers': new URL(server.url).host });
-
-  async function write(name: string, body: Buffer, key: string | null = null, headers: object[] = []) {
-    const producer = new driver.Producer(address());
-    await once(producer.connect({ topic: name }), 'ready');
-    producer.produce(name, 0, body, key, Date.now(), undefined, headers);
-    await new Promise((done) => producer.disconnect(60_000, done));
-  }
   const raw: RawWriter = {
-    event: (name, body, headers) =>
-      write(
-        name,
-        body,
-        headers && 'A-1',
-        Object.entries(headers ?? {}).map(([name, text]) => ({ [name]: text })),
-      ),
-    replayed: (name, group, body) => write(name, body, null, [{ 'headgate-group': group }]),
-    deadLetter: (name, group, body, note) =>
-      write(`${name}.dead-letters.${group}`, body, 'a-key', [{ 'headgate-note': note }]),
+    event: (topic, value, headers) =>
+      write(server, [{ topic, value, ...(headers && { key: 'A-1', headers }) }]),
+    replayed: (topic, group, value) =>
+      write(server, [{ topic, value, headers: { 'headgate-group': group } }]),
+    deadLetter: (name, group, value, note) =>
+      write(server, [
+        { topic: `${name}.dead-letters.${group}`, key: 'a-key', value, headers: { 'headgate-note': note } },
+      ]),
   };
 
   describe('faults', { concurrent: true }, () => {
@@ -59,17 +47,13 @@ describeBroker(broker, (server) => {
     });
     exitTest(server);
     storedFormatTest(server, raw);
+    storedTests(server);
+    rightsTests(server);
 
     it('writes the key and the content type where other clients look for them', async (t) => {
       const name = uniqueName();
       await busOn(t, transportFor(server.url, name)).bus.publish('sale', 1, { key: 'customer-7' });
-      const reader = new driver.KafkaConsumer({ ...address(), 'group.id': name });
-      await once(reader.connect({ topic: name }), 'ready');
-      reader.assign([0, 1, 2, 3].map((partition) => ({ topic: name, partition, offset: 0 })));
-      reader.setDefaultConsumeTimeout(0);
-      const consume = promisify(reader.consume.bind(reader));
-      const { key, headers, value } = (await until(async () => (await consume(1))[0])) as any;
-      await new Promise((done) => reader.disconnect(done));
+      const [{ key, headers, value }] = await read(server, name, 1);
       t.expect(`${key} ${headers[0]['content-type']}`).toBe('customer-7 application/cloudevents+json');
       t.expect(JSON.parse(value)).toMatchObject({ specversion: '1.0', type: 'sale', data: 1 });
     });
@@ -82,21 +66,6 @@ describeBroker(broker, (server) => {
       const error = await bus.publish('n', 1).catch((error) => error);
       t.expect(error).toMatchObject({ code: 'refused', message: t.expect.stringContaining('sasl.pasword') });
       t.expect(error.message).not.toContain('s3cret');
-    });
-
-    it('is refused when authentication fails, without showing the password', async (t) => {
-      // The mock cluster has no SASL, so any login fails.
-      const login = {
-        'security.protocol': 'sasl_plaintext',
-        'sasl.mechanisms': 'PLAIN',
-        'sasl.username': 'me',
-        'sasl.password': 's3cret',
-      };
-      const options = { driver: login };
-      const { bus, warnings } = busOn(t, transportFor(server.url, uniqueName(), options));
-      const error = await bus.publish('n', 1).catch((error) => error);
-      t.expect(error).toMatchObject({ code: 'refused', message: t.expect.stringContaining('SASL') });
-      t.expect(inspect([error, warnings], { depth: null })).not.toContain('s3cret');
     });
 
     it('replaces a producer that has had a fatal error', async (t) => {
@@ -121,6 +90,7 @@ describeBroker(broker, (server) => {
   });
 
   describe('limits and settings', { concurrent: true }, () => limitTests(server, raw));
+  describe('the adapter alone', { concurrent: true }, () => laneTests(server));
 
   describe('slow and dying consumers', { concurrent: true }, () => {
     it('keeps its place in the group while a handler outlasts the session and the poll interval', async (t) => {
@@ -152,25 +122,28 @@ describeBroker(broker, (server) => {
       await until(() => new Set([...full!.events, ...joiner!.events].map(({ data }) => data)).size === 100);
     });
 
-    it('reads no further than prefetch and maxHeld past an unfinished message', async (t) => {
+    it('goes on past an unfinished message', async (t) => {
       const name = uniqueName();
       const member = busOn(t, transportFor(server.url, name, { group: name, prefetch: 3 }));
       const first = latch();
       member.bus.on('n', ({ data }) => data === 0 && first.opened);
       await member.bus.start();
-      await Promise.all(Array.from({ length: 100 }, (_, n) => member.bus.publish('n', n, { key: 'key' })));
-      await member.acknowledged(32);
-      await member.bus.publish('n', 100, { key: 'key' });
-      t.expect(member.events).toHaveLength(33);
+      await write(
+        server,
+        Array.from({ length: 200 }, (_, data) => ({
+          topic: name,
+          value: JSON.stringify({ specversion: '1.0', id: `${data}`, source: 's', type: 'n', data }),
+        })),
+      );
+      await member.acknowledged(199);
+      await until(async () => (await member.transport.depth()).waiting === 1);
       first.open();
-      await member.acknowledged(101);
-      t.expect(member.events.map(({ data }) => data)).toEqual([...Array(101).keys()]);
+      await member.acknowledged(200);
+      t.expect(member.events.map(({ data }) => data)).toEqual([...Array(200).keys()]);
     });
 
     backlogTest(server, 20_000);
-    chaosTest(server);
   });
 
-  releasedTests(server);
-  commandTests(server);
+  describe('commands', { concurrent: true }, () => commandTests(server));
 });

@@ -6,6 +6,7 @@ import { capabilities } from './capabilities.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
 import { faultTests } from './faults.js';
+import { adapterTests } from './rabbitmq-adapter.js';
 import { admin } from './rabbitmq-admin.js';
 import { definitions, policyTests } from './rabbitmq-policies.js';
 import { storedTests } from './rabbitmq-stored.js';
@@ -144,6 +145,7 @@ describeBroker(broker, (server) => {
     });
   });
 
+  adapterTests(server);
   policyTests(server);
   commandTests(server);
   backlogTest(

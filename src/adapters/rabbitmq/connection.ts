@@ -1,56 +1,57 @@
-import type { Channel, ChannelModel } from 'amqplib';
-import type { Connection, ConnectionContext } from '../../broker/adapter.js';
-import { consumeQueue } from './consumer.js';
-import { deadLetterQueue } from './dead-letters.js';
+import type { ChannelModel } from 'amqplib';
+import type { Connection, ConnectionContext, Lanes } from '../../broker/adapter.js';
+import { Queues } from './amqp/queues.js';
+import { Sender } from './amqp/sender.js';
+import { closeSocket, openSocket, watch, type Config } from './amqp/socket.js';
 import { fanout } from './fanout.js';
-import { Group } from './group.js';
-import { Queues } from './queues.js';
-import { Sender } from './sender.js';
-import { closeSocket, openSocket, watch, type Config } from './socket.js';
+import { deadLetterQueue } from './group/dead-letters.js';
+import { Group } from './group/group.js';
+import { lanesOf } from './group/lanes.js';
+import { GroupConsumer } from './reading/consumer.js';
+import { Membership } from './reading/membership.js';
 import { Topology } from './topology.js';
 
 /** Each connection declares all that it uses, so reconnecting restores the topology. */
 export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
   const { exchange } = config;
-  const socket = await openSocket(config, context);
-  const sending = watch(await socket.createConfirmChannel(), context);
+  const publishing = await openSocket(config, context);
+  const sending = watch(await publishing.createConfirmChannel(), context);
   await sending.assertExchange(exchange, 'fanout', { durable: true });
-  const toAll = fanout(new Sender(sending, config.learned), exchange);
-  const queues = new Queues(socket, config);
-  const groupNamed = (name: string): Group => new Group(queues, new Topology(exchange, name));
-  let consuming: { socket: ChannelModel; channel: Channel } | undefined;
+  let reading: Promise<ChannelModel> | undefined;
+  const queues = new Queues({ publishing, reading: () => (reading ??= openSocket(config, context)) }, config);
+  const groups = new Map<string, { group: Group; lanes: Lanes }>();
+  let consumer: GroupConsumer | undefined;
+
+  function named(name: string): { group: Group; lanes: Lanes } {
+    let found = groups.get(name);
+    if (!found) {
+      const group = new Group(queues, new Topology(exchange, name), context);
+      groups.set(name, (found = { group, lanes: lanesOf(group) }));
+    }
+    return found;
+  }
 
   return {
-    send: (message) =>
-      message.onlyFor === undefined
-        ? toAll(message)
-        : queues.send(new Topology(exchange, message.onlyFor).events, { body: Buffer.from(message.body) }),
+    send: fanout(new Sender(sending, config.learned), exchange),
 
-    async consume(name, widest, consumerContext) {
-      // A broker that is short of memory stops reading from publishers. Acks must still get through.
-      const own = await openSocket(config, context);
-      const channel = watch(await own.createChannel(), context);
-      consuming = { socket: own, channel };
-      const group = groupNamed(name);
-      await new Group(new Queues(own, config), group.topology).declare();
-      return consumeQueue(
-        channel,
-        group,
-        { initial: consumerContext?.initialPrefetch ?? widest, widest },
-        context,
-      );
+    async consume(name, prefetch, consumerContext) {
+      const { group } = named(name);
+      await group.declare();
+      const membership = new Membership(group, await group.log(), await group.inbox(), config.maxHoldMs);
+      await membership.join();
+      return (consumer = new GroupConsumer(membership, prefetch, consumerContext));
     },
 
-    postpone: (name, message, delayMs) => groupNamed(name).postpone(message, delayMs),
-    deadLetters: (name) => deadLetterQueue(groupNamed(name)),
-    depth: (name) => groupNamed(name).depth(),
-    declareGroup: (name) => groupNamed(name).declare(),
-    deleteGroup: (name) => groupNamed(name).delete(),
+    lanes: (name) => named(name).lanes,
+    deadLetters: (name) => deadLetterQueue(named(name).group),
+    depth: (name) => named(name).group.depth(),
+    declareGroup: (name) => named(name).group.declare(),
+    deleteGroup: (name) => named(name).group.delete(),
 
     async close() {
-      // The channel goes first: closing a connection does not wait for its channels' acks to be written.
-      await consuming?.channel.close();
-      await Promise.all([consuming && closeSocket(consuming.socket), closeSocket(socket)]);
+      // The channels go first: closing a connection does not wait for its channels' acks to be written.
+      await consumer?.close();
+      await Promise.all([reading?.then(closeSocket), queues.unlessBlocked(closeSocket(publishing))]);
     },
   };
 }

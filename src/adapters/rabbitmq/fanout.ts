@@ -1,5 +1,5 @@
 import type { OutgoingMessage } from '../../broker/adapter.js';
-import { NackedError, type Sender } from './sender.js';
+import { NackedError, type Sender } from './amqp/sender.js';
 
 /** No group has this name, so every consumer skips the message. */
 const NOBODY = '';

@@ -5,7 +5,7 @@ import { checkDriverOptions, loadDriver, mayHoldPassword, parseBrokerUrl } from 
 import { settingsFrom, type TransportOptions } from '../../broker/options.js';
 import { aName } from '../../support/check.js';
 import { connect } from './connection.js';
-import { Topology } from './topology.js';
+import { MAX_NAME_BYTES } from './topology.js';
 
 export interface RabbitmqTransportOptions extends TransportOptions {
   /** `amqp://user:password@host:port/vhost`, or `amqps://` for TLS. For a cluster, one for each node. */
@@ -17,7 +17,7 @@ export interface RabbitmqTransportOptions extends TransportOptions {
   driver?: Parameters<typeof Driver.connect>[1];
 }
 
-/** Carries events through a fanout exchange, with a quorum queue for each group. Needs `amqplib`. */
+/** Carries events through a fanout exchange, with a quorum queue for each group and each lane. Needs `amqplib`. */
 export function rabbitmqTransport(options: RabbitmqTransportOptions): BrokerTransport {
   const call = 'rabbitmqTransport';
   const settings = settingsFrom(call, options, {
@@ -30,8 +30,8 @@ export function rabbitmqTransport(options: RabbitmqTransportOptions): BrokerTran
     Array.isArray(options.url) && options.url.length > 0 ? options.url : [options.url];
   const nodes = given.map((url) => parseBrokerUrl(call, url, 'amqp'));
   checkDriverOptions(call, driver);
-  if (Buffer.byteLength(new Topology(exchange, group).deadLetters.name) > 255) {
-    throw new TypeError(`${call}: exchange and group must be at most 241 bytes together`);
+  if (Buffer.byteLength(exchange + group) > MAX_NAME_BYTES) {
+    throw new TypeError(`${call}: exchange and group must be at most ${MAX_NAME_BYTES} bytes together`);
   }
   const amqp = loadDriver(call, 'amqplib', createRequire(import.meta.url)) as typeof Driver;
 
@@ -42,7 +42,14 @@ export function rabbitmqTransport(options: RabbitmqTransportOptions): BrokerTran
     if (!url.searchParams.has('frameMax')) url.searchParams.set('frameMax', '131072');
     return url.href;
   });
-  const config = { amqp, urls, driver, exchange, learned: { maxBytes: Infinity } };
+  const config = {
+    amqp,
+    urls,
+    driver,
+    exchange,
+    maxHoldMs: settings.maxHoldMs,
+    learned: { maxBytes: Infinity },
+  };
   return assembleTransport(
     {
       name: `RabbitMQ at ${nodes.map(({ url }) => url.host).join(',')}`,

@@ -5,6 +5,11 @@ export interface Queue {
   readonly options: Options.AssertQueue;
 }
 
+/** A queue that members read: the group's own, the one that follows the sorter, or a lane. */
+export type Source = 'events' | 'sorted' | `lane-${string}`;
+
+export const laneSource = (lane: string): Source => `lane-${lane}`;
+
 /**
  * The arguments can never change, because the broker refuses a declaration that differs from the queue.
  * The limit is out of reach: RabbitMQ 4 would drop a message after 20 deliveries, and version 3 has no
@@ -12,41 +17,73 @@ export interface Queue {
  */
 const QUORUM = { 'x-queue-type': 'quorum', 'x-delivery-limit': 2 ** 31 - 1 };
 
-const durable = (name: string, args: object): Queue => ({
-  name,
-  options: { durable: true, arguments: args },
-});
+const STREAM = {
+  'x-queue-type': 'stream',
+  'x-max-length-bytes': 20_000_000,
+  'x-stream-max-segment-size-bytes': 5_000_000,
+};
+
+/** A queue's name has 255 bytes, and the longest is that of the lock of a lane's hold queue. */
+export const MAX_NAME_BYTES = 180;
 
 /** Routes by a queue's name, as the default exchange does. A user can have rights to this one alone. */
 export const directExchange = (exchange: string): string => `${exchange}.direct`;
 
-/** What one group has in the broker. No name is longer than that of the dead letters. */
+/** Exists while one connection has the sole right to make that queue, or to begin reading it. */
+export const lockOf = (exchange: string, { name }: Queue, purpose: 'make' | 'read'): Queue => ({
+  name: `${exchange}.${purpose}${name.slice(exchange.length)}`,
+  options: { durable: false, exclusive: true },
+});
+
+/** What one group has in the broker. Each name but that of the group's own queue is `EXCHANGE.PART:GROUP`. */
 export class Topology {
-  readonly events: Queue;
   readonly deadLetters: Queue;
   /** Has a mark for each run of a message that ran alone and has not ended. */
   readonly suspects: Queue;
-  /** Exists while a connection reads the dead letters. */
-  readonly readingLock: Queue;
+  /** The stream that holds the group's state. */
+  readonly state: Queue;
 
   constructor(
     readonly exchange: string,
     readonly group: string,
   ) {
-    this.events = durable(`${exchange}:${group}`, QUORUM);
-    this.deadLetters = durable(`${exchange}.dead-letters:${group}`, QUORUM);
-    this.suspects = durable(`${exchange}.suspects:${group}`, { 'x-queue-type': 'classic' });
-    this.readingLock = { name: `${exchange}.reading:${group}`, options: { durable: false, exclusive: true } };
+    this.deadLetters = this.#durable('dead-letters', QUORUM);
+    this.suspects = this.#durable('suspects', { 'x-queue-type': 'classic' });
+    this.state = this.#durable('state', STREAM);
   }
 
-  /** Has no consumer. A message that expires in it moves to the group's queue, and stays until it has. */
-  retries(tier: number): Queue {
-    return durable(`${this.exchange}.retries-${tier}:${this.group}`, {
-      ...QUORUM,
-      'x-dead-letter-exchange': directExchange(this.exchange),
-      'x-dead-letter-routing-key': this.events.name,
-      'x-dead-letter-strategy': 'at-least-once',
-      'x-overflow': 'reject-publish',
+  queue(source: Source): Queue {
+    const queue = this.#durable(source, QUORUM);
+    return source === 'events' ? { ...queue, name: `${this.exchange}:${this.group}` } : queue;
+  }
+
+  /** Has the copies of a source's messages that one member has had out for long. */
+  held(source: Source, index: number): Queue {
+    return this.#durable(`${source}.held-${index}`, QUORUM);
+  }
+
+  /**
+   * Has a consumer while that member's connection lasts. It is not exclusive, so that others can ask, and
+   * RabbitMQ 4 wants such a queue to be durable. It expires in case a restart of the broker leaves it behind.
+   */
+  inbox(member: string): Queue {
+    const { name, options } = this.#durable(`member-${member}`, {
+      'x-queue-type': 'classic',
+      'x-expires': 60_000,
     });
+    return { name, options: { ...options, autoDelete: true } };
+  }
+
+  /** Where release 0.1 left retries. The broker moves each to the group's queue when its pause is over. */
+  oldRetries(tier: number): Pick<Queue, 'name'> {
+    return { name: this.#name(`retries-${tier}`) };
+  }
+
+  #name(part: string): string {
+    return `${this.exchange}.${part}:${this.group}`;
+  }
+
+  #durable(part: string, args: object): Queue {
+    return { name: this.#name(part), options: { durable: true, arguments: args } };
   }
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, Message } from 'amqplib';
-import type { SuspectStore } from '../../broker/adapter.js';
-import type { Queues } from './queues.js';
-import type { Queue } from './topology.js';
+import type { SuspectStore } from '../../../broker/adapter.js';
+import type { Queues } from '../amqp/queues.js';
+import { Turns } from '../amqp/turns.js';
+import type { Queue } from '../topology.js';
 
 const A_DAY_MS = 86_400_000;
 /** How often to look for a mark that another member, looking for its own, has for a moment. */
@@ -17,7 +18,8 @@ export class SuspectMarks implements SuspectStore {
   readonly #queues: Queues;
   readonly #queue: Queue;
   readonly #held = new Set<Message>();
-  #latest: Promise<unknown> = Promise.resolve();
+  /** Two calls at once would hide marks from each other. */
+  readonly #turns = new Turns();
   #channel: Channel | undefined;
 
   constructor(queues: Queues, queue: Queue) {
@@ -26,16 +28,11 @@ export class SuspectMarks implements SuspectStore {
   }
 
   raise(id: string): Promise<number> {
-    return this.#inTurn(() => this.#raise(id));
+    return this.#turns.take(() => this.#raise(id));
   }
 
   clear(id: string): Promise<void> {
-    return this.#inTurn(() => this.#clear(id));
-  }
-
-  /** Two calls at once would hide marks from each other. */
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return (this.#latest = this.#latest.then(work, work));
+    return this.#turns.take(() => this.#clear(id));
   }
 
   async #raise(id: string): Promise<number> {

@@ -1,29 +1,11 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, Message } from 'amqplib';
-import { RefusedError } from '../../broker/errors.js';
-import type { DeadLetterStore } from '../../broker/adapter.js';
+import type { DeadLetterStore } from '../../../broker/adapter.js';
 import type { Group } from './group.js';
-import { readMessage } from './message.js';
-import { Reply } from './socket.js';
+import { readMessage } from '../amqp/message.js';
 
 const PAGE = 100;
 /** How long to wait for a letter that was counted, since it may have expired or gone to another program. */
 const PATIENCE_MS = 5000;
-
-/** Two readers would each see a part. Resolves to false for a user who may not make the lock. */
-async function lock({ queues, topology }: Group): Promise<boolean> {
-  const { name, options } = topology.readingLock;
-  for (;;) {
-    try {
-      await queues.onChannel((channel) => channel.assertQueue(name, options));
-      return true;
-    } catch (error) {
-      if (error instanceof RefusedError) return false;
-      if ((error as { code?: number }).code !== Reply.locked) throw error;
-      await delay(100);
-    }
-  }
-}
 
 async function takePage(channel: Channel, queue: string, size: number): Promise<Message[]> {
   const page: Message[] = [];
@@ -44,10 +26,10 @@ async function takePage(channel: Channel, queue: string, size: number): Promise<
  * A queue cannot be browsed, and under a `delivery-limit` policy a letter that is put back a few times is
  * dropped. So each letter is taken, and replaced by a copy at the end. A whole turn keeps their order.
  */
-async function* turn(group: Group): ReturnType<DeadLetterStore['read']> {
-  const { queues, topology } = group;
+async function* turn({ queues, topology }: Group): ReturnType<DeadLetterStore['read']> {
   const queue = topology.deadLetters;
-  const locked = await lock(group);
+  // Two readers would each see a part.
+  const unlock = await queues.lock(queue);
   const channel = await queues.openChannel();
   /** Those that could not be copied, as when the queue is full. They go back when the channel closes. */
   const uncopied = new Set<Message>();
@@ -68,7 +50,7 @@ async function* turn(group: Group): ReturnType<DeadLetterStore['read']> {
     else for (const letter of page) if (!uncopied.has(letter)) channel.ack(letter);
   }
   await channel.close();
-  if (locked) await queues.delete(topology.readingLock);
+  await unlock();
 }
 
 export function deadLetterQueue(group: Group): DeadLetterStore {

@@ -1,5 +1,5 @@
 import type { Message, Options } from 'amqplib';
-import type { RawMessage } from '../../broker/adapter.js';
+import type { RawMessage } from '../../../broker/adapter.js';
 
 const STRUCTURED = 'application/cloudevents+json';
 
@@ -11,6 +11,10 @@ export interface Content extends RawMessage {
   readonly onlyFor?: string | undefined;
   /** Of a copy: how often the messages that it replaces were delivered and came back. */
   readonly returns?: number;
+  /** Text that sorts the messages of a lane into the order in which they were written. */
+  readonly place?: string | undefined;
+  /** The ordered lanes that the sorter has copied it to. */
+  readonly copiedTo?: readonly string[] | undefined;
 }
 
 function asText(value: unknown): string {
@@ -18,6 +22,8 @@ function asText(value: unknown): string {
   const typed = value as { '!'?: string; value: number };
   return typed['!'] === 'timestamp' ? new Date(typed.value * 1000).toJSON() : JSON.stringify(value);
 }
+
+const ifText = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
 
 export function readMessage({ content: body, properties }: Message): Content {
   const all: Record<string, unknown> = properties.headers ?? {};
@@ -28,17 +34,26 @@ export function readMessage({ content: body, properties }: Message): Content {
   const contentType: unknown = properties.contentType;
   if (typeof contentType === 'string' && contentType !== STRUCTURED)
     (headers ??= {})['content-type'] = contentType;
-  const { 'headgate-note': note, 'headgate-group': onlyFor, 'headgate-returns': returns } = all;
+  const returns = all['headgate-returns'];
   return {
     body,
     headers,
-    note: typeof note === 'string' ? note : undefined,
-    onlyFor: typeof onlyFor === 'string' ? onlyFor : undefined,
+    note: ifText(all['headgate-note']),
+    onlyFor: ifText(all['headgate-group']),
     returns: typeof returns === 'number' ? returns : 0,
+    place: ifText(all['headgate-place']),
+    copiedTo: ifText(all['headgate-copied-to'])?.split(' '),
   };
 }
 
-export function propertiesOf({ headers, note, onlyFor, returns }: Content): Options.Publish {
+/** How often the queue that it came from has taken it back. */
+export function returnsOf({ fields, properties }: Message): number {
+  const count: unknown = properties.headers?.['x-delivery-count'];
+  // On a first delivery the header can only be the publisher's, as after a shovel.
+  return fields.redelivered && typeof count === 'number' ? count : 0;
+}
+
+export function propertiesOf({ headers, note, onlyFor, returns, place, copiedTo }: Content): Options.Publish {
   // A message with headers of its own may be in binary mode, which the type of our own would deny.
   const { 'content-type': contentType, ...others } = headers ?? { 'content-type': STRUCTURED };
   return {
@@ -48,6 +63,8 @@ export function propertiesOf({ headers, note, onlyFor, returns }: Content): Opti
       ...(note !== undefined && { 'headgate-note': note }),
       ...(onlyFor !== undefined && { 'headgate-group': onlyFor }),
       ...(returns && { 'headgate-returns': returns }),
+      ...(place && { 'headgate-place': place }),
+      ...(copiedTo?.length && { 'headgate-copied-to': copiedTo.join(' ') }),
     },
   };
 }

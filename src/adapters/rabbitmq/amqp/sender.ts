@@ -1,5 +1,5 @@
 import type { ConfirmChannel, Message, Options } from 'amqplib';
-import { RefusedError } from '../../broker/errors.js';
+import { RefusedError } from '../../../broker/errors.js';
 import { propertiesOf, type Content } from './message.js';
 import { classify, type Config } from './socket.js';
 

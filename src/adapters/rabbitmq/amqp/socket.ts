@@ -1,6 +1,6 @@
 import type * as Driver from 'amqplib';
-import { RefusedError } from '../../broker/errors.js';
-import type { ConnectionContext } from '../../broker/adapter.js';
+import { RefusedError } from '../../../broker/errors.js';
+import type { ConnectionContext } from '../../../broker/adapter.js';
 
 export interface Config {
   readonly amqp: typeof Driver;
@@ -8,12 +8,20 @@ export interface Config {
   readonly urls: string[];
   readonly driver: Driver.SocketOptions;
   readonly exchange: string;
+  /** How long a message may be out before it is stored afresh. */
+  readonly maxHoldMs: number;
   /** The broker's `max_message_size`, once it has closed a channel over it. */
   readonly learned: { maxBytes: number };
 }
 
 /** AMQP's reply codes. */
 export const Reply = { notFound: 404, locked: 405 } as const;
+
+export const replyOf = (error: unknown): number | undefined => (error as { code?: number }).code;
+
+/** RabbitMQ 3 names the queue or exchange, but not the right. */
+const RIGHTS =
+  "The user needs the rights configure, write and read on all names that begin with the exchange's";
 
 /** Marks the answers that the same request would get again. */
 export function classify(error: Error): Error {
@@ -23,6 +31,9 @@ export function classify(error: Error): Error {
       'cannot open the virtual host in url. Check that it exists, and that the user may use it',
     );
   }
+  if (error instanceof RefusedError) return error;
+  if (/access to (queue|exchange)/.test(error.message))
+    return new RefusedError(`${error.message}. ${RIGHTS}`);
   return /ACCESS.REFUSED|NOT.ALLOWED|inequivalent arg/.test(error.message)
     ? new RefusedError(error.message)
     : error;

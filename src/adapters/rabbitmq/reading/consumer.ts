@@ -1,0 +1,190 @@
+import type { Consumer, ConsumerContext, IncomingMessage, LaneReader } from '../../../broker/adapter.js';
+import { Bell } from '../amqp/bell.js';
+import { groupStateOf } from '../group/lanes.js';
+import { SuspectMarks } from '../group/suspects.js';
+import { laneSource, type Source } from '../topology.js';
+import { Keeper } from './keeper.js';
+import type { Membership } from './membership.js';
+import type { Reader } from './reader.js';
+import { Sorter } from './sorter.js';
+
+/** How long `close` waits for the sorter to finish its copies. A full lane may have no room for them. */
+const SORTER_MS = 2000;
+
+interface OpenLane {
+  readonly name: string;
+  readonly ready: () => void;
+  isListed: boolean;
+  isOrdered: boolean;
+  reader: Reader;
+}
+
+/** Keeps a member's readers in step with the group's state. */
+export class GroupConsumer implements Consumer {
+  readonly suspects: SuspectMarks;
+  readonly member = {
+    announce: (announcement: string) => this.#membership.change({ announcement }),
+    open: (name: string, ready: () => void) => this.#open(name, ready),
+  };
+
+  readonly #membership: Membership;
+  readonly #prefetch: number;
+  readonly #changed: ConsumerContext['changed'];
+  readonly #keeper: Keeper;
+  readonly #lanes = new Set<OpenLane>();
+  readonly #arrival = new Bell();
+  /** It reads the group's queue itself while no lane is ordered. Else it is ready to sort it. */
+  #events: Reader | undefined;
+  #sorter: Sorter | undefined;
+  #sorted: Reader | undefined;
+  #sorterEnded: Promise<void> | undefined;
+  /** It subscribes at the first `receive`, by when the record says whether order is needed. */
+  #state: 'joined' | 'receiving' | 'stopped' | 'closed' = 'joined';
+  #lastTold: string | undefined;
+
+  constructor(membership: Membership, prefetch: number, { changed }: ConsumerContext) {
+    const { group, log } = membership;
+    this.#membership = membership;
+    this.#prefetch = prefetch;
+    this.#changed = changed;
+    this.#keeper = new Keeper(membership);
+    this.suspects = new SuspectMarks(group.queues, group.topology.suspects);
+    log.onChange = () => this.#follow();
+    group.context.signal.addEventListener('abort', () => this.#end());
+    this.#follow();
+  }
+
+  async receive(max: number): Promise<IncomingMessage[]> {
+    if (this.#state === 'joined') {
+      this.#state = 'receiving';
+      this.#arrangeQueue();
+    }
+    while (this.#state === 'receiving') {
+      const sorted = this.#take(this.#sorted, max);
+      const messages = sorted.concat(this.#take(this.#events, max - sorted.length));
+      if (messages.length > 0) return messages;
+      await this.#arrival.next();
+    }
+    return [];
+  }
+
+  stop(): void {
+    if (this.#state === 'closed') return;
+    this.#state = 'stopped';
+    this.#events?.close();
+    this.#sorted?.close();
+    this.#closeSorter();
+    this.#arrival.ring();
+  }
+
+  async close(): Promise<void> {
+    this.stop();
+    this.#end();
+    const ended = new Bell();
+    await Promise.race([this.#sorterEnded, ended.next(SORTER_MS)]);
+    await this.#membership.leave();
+  }
+
+  #end(): void {
+    this.#state = 'closed';
+    this.#keeper.close();
+  }
+
+  #take(reader: Reader | undefined, max: number): IncomingMessage[] {
+    return reader && this.#membership.isCurrent ? reader.take(max) : [];
+  }
+
+  #follow(): void {
+    if (this.#state === 'closed') return;
+    const { sources } = this.#membership.log.state;
+    this.#arrangeQueue();
+    for (const lane of this.#lanes) {
+      const wasRemoved = lane.isListed && !(laneSource(lane.name) in sources);
+      lane.isListed = laneSource(lane.name) in sources;
+      if (wasRemoved) void lane.reader.abandon();
+      else if (lane.isOrdered !== this.#isOrdered(lane.name)) lane.reader.close();
+      else continue;
+      Object.assign(lane, this.#readLane(lane.name, lane.ready));
+    }
+    this.#keeper.review();
+    this.#membership.wakeReaders();
+    this.#arrival.ring();
+
+    const state = groupStateOf(this.#membership.log.state);
+    const told = JSON.stringify([state.record?.revision, state.members]);
+    if (told === this.#lastTold) return;
+    this.#lastTold = told;
+    this.#changed(state);
+  }
+
+  #arrangeQueue(): void {
+    if (this.#state !== 'joined' && this.#state !== 'receiving') return;
+    const { record, sources } = this.#membership.log.state;
+    const share = (source: Source): Reader | undefined =>
+      this.#state === 'receiving'
+        ? this.#membership.read({
+            source,
+            mode: 'shared',
+            prefetch: this.#prefetch,
+            ready: this.#arrival.ring,
+          })
+        : undefined;
+    if ('sorted' in sources) this.#sorted ??= share('sorted');
+    if (record?.ordered.length) {
+      this.#events?.close();
+      this.#events?.vacate();
+      this.#events = undefined;
+      this.#sorter ??= new Sorter(this.#membership);
+    } else {
+      this.#closeSorter();
+      this.#events ??= share('events');
+    }
+  }
+
+  #closeSorter(): void {
+    if (this.#sorter) this.#sorterEnded = this.#sorter.close();
+    this.#sorter = undefined;
+  }
+
+  #isOrdered(lane: string): boolean {
+    return this.#membership.log.state.record?.ordered.includes(lane) ?? false;
+  }
+
+  #readLane(name: string, ready: () => void): Pick<OpenLane, 'isOrdered' | 'reader'> {
+    const [source, isOrdered] = [laneSource(name), this.#isOrdered(name)];
+    const reader = this.#membership.read({
+      source,
+      mode: isOrdered ? 'inOrder' : 'shared',
+      prefetch: this.#prefetch,
+      ready,
+      mayBegin: () => !this.#keeper.isKept(source),
+    });
+    return { isOrdered, reader };
+  }
+
+  #open(name: string, ready: () => void): LaneReader {
+    const isListed = laneSource(name) in this.#membership.log.state.sources;
+    const lane: OpenLane = { name, ready, isListed, ...this.#readLane(name, ready) };
+    this.#lanes.add(lane);
+    this.#tellOpenLanes();
+    return {
+      take: async (max) => {
+        // A listener goes back to the group's queue once its lane seems empty, so that must be so.
+        if (!lane.isOrdered) await lane.reader.fill(max);
+        return lane.reader.take(max);
+      },
+      close: () => {
+        lane.reader.close();
+        this.#lanes.delete(lane);
+        this.#tellOpenLanes();
+      },
+    };
+  }
+
+  #tellOpenLanes(): void {
+    if (this.#state === 'closed') return;
+    const reads = Array.from(this.#lanes, ({ name }) => laneSource(name));
+    this.#membership.change({ reads }).catch(this.#membership.group.context.lost);
+    this.#keeper.review();
+  }
+}

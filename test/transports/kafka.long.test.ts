@@ -71,7 +71,7 @@ describeLong({ name: 'Kafka', missing, start: () => startKafka() }, (server) => 
     t.expect(
       events
         .filter(({ source }) => source === 'java')
-        .map(({ key }) => key!)
+        .map(({ key }) => String(key))
         .toSorted(),
     ).toEqual(keys.toSorted());
   });

@@ -5,6 +5,7 @@ import { GroupConsumer } from './consume/consumer.js';
 import { deadLetterStore } from './dead-letters.js';
 import { Group } from './group.js';
 import { KafkaLanes } from './lanes/lanes.js';
+import { Lazy } from './lazy.js';
 import { Writer } from './producer.js';
 import { Reader } from './reader.js';
 import { writeRecord } from './record.js';
@@ -17,12 +18,12 @@ export async function connect(config: Config, context: ConnectionContext): Promi
   watchCluster(writer.client, topic, context);
 
   // A bus that only publishes needs none of these.
-  let opening: Promise<Cluster> | undefined;
+  const cluster = new Lazy(() => Cluster.open(config, context));
   let consumer: GroupConsumer | undefined;
   const lanesByGroup = new Map<string, KafkaLanes>();
 
-  const cluster = (): Promise<Cluster> => (opening ??= Cluster.open(config, context));
-  const groupOf = async (name: string): Promise<Group> => new Group(config, context, await cluster(), name);
+  const groupOf = async (name: string): Promise<Group> =>
+    new Group(config, context, await cluster.get(), name);
 
   function lanesOf(group: string): KafkaLanes {
     if (!lanesByGroup.has(group))
@@ -44,7 +45,7 @@ export async function connect(config: Config, context: ConnectionContext): Promi
       const around = {
         config,
         context,
-        cluster: await cluster(),
+        cluster: await cluster.get(),
         prefetch,
         recall,
         catchUp: () => log.catchUp(),
@@ -57,7 +58,7 @@ export async function connect(config: Config, context: ConnectionContext): Promi
     lanes: lanesOf,
     deadLetters(group) {
       const letters = deadLetterTopic({ topic, group });
-      const findSpans = (): ReturnType<Cluster['spans']> => cluster().then((open) => open.spans(letters));
+      const findSpans = (): ReturnType<Cluster['spans']> => cluster.get().then((open) => open.spans(letters));
       return deadLetterStore(letters, writer, findSpans, () => Reader.open(config, context, group));
     },
     depth: async (group) => (await groupOf(group)).depth(),
@@ -70,7 +71,7 @@ export async function connect(config: Config, context: ConnectionContext): Promi
     async close() {
       await consumer?.leave();
       await Promise.all([...lanesByGroup.values()].map((lanes) => lanes.close()));
-      await Promise.all([writer.close(), opening?.then((open) => open.writer.close())]);
+      await Promise.all([writer.close(), cluster.started?.then((open) => open.writer.close())]);
     },
   };
 }

@@ -11,6 +11,7 @@ import { readBookmark } from '../bookmark.js';
 import type { Config } from '../client.js';
 import { maxLaneBytes, type Cluster } from '../cluster.js';
 import { Code, type KafkaError, type Place } from '../driver.js';
+import { Lazy } from '../lazy.js';
 import { firstFrom, intersect, sizeOf, type Ranges } from '../ranges.js';
 import { writeRecord } from '../record.js';
 import { laneOf, lanePrefixOf, LISTENERS, MissingTopicError, type Queue } from '../topics.js';
@@ -29,17 +30,17 @@ export class KafkaLanes implements Lanes {
   readonly follows = true;
   readonly #config: Config;
   readonly #context: ConnectionContext;
-  readonly #cluster: () => Promise<Cluster>;
+  readonly #cluster: Lazy<Cluster>;
   /** The number of partitions of each lane that is known to exist. */
   readonly #created = new Map<string, Promise<number>>();
   readonly #added = new Map<string, Map<number, Required<Place>>>();
-  #opening: Promise<GroupLog> | undefined;
+  readonly #lazyLog = new Lazy(() => this.#openLog());
   #log: GroupLog | undefined;
 
   constructor(
     config: Config,
     context: ConnectionContext,
-    cluster: () => Promise<Cluster>,
+    cluster: Lazy<Cluster>,
     readonly main: Queue,
   ) {
     this.#config = config;
@@ -49,8 +50,8 @@ export class KafkaLanes implements Lanes {
 
   /** Tries the rights that a member needs, and resolves to the log once it is current. */
   async join(): Promise<GroupLog> {
-    const cluster = await this.#cluster();
-    const log = await this.#openLog();
+    const cluster = await this.#cluster.get();
+    const log = await this.#lazyLog.get();
     const { topic, group } = laneOf(this.main, LISTENERS);
     const lacking = await cluster.lacks(topic, ['Create', 'Read', 'Write', 'Delete']);
     if (lacking.length > 0) throw this.#denial(lacking);
@@ -68,7 +69,7 @@ export class KafkaLanes implements Lanes {
   }
 
   async save(record: GroupRecord): Promise<boolean> {
-    const log = await this.#openLog();
+    const log = await this.#lazyLog.get();
     const isSaved = await log.update(async (state) => {
       if ((state.record?.revision ?? 0) !== record.revision - 1) return undefined;
       const stretches = { ...state.stretches };
@@ -85,7 +86,7 @@ export class KafkaLanes implements Lanes {
 
   async add(lane: string, message: LaneMessage): Promise<void> {
     await this.create(lane);
-    const { writer } = await this.#cluster();
+    const { writer } = await this.#cluster.get();
     const place = await writer.write(
       writeRecord(laneOf(this.main, lane).topic, message, { note: message.note }),
     );
@@ -93,7 +94,7 @@ export class KafkaLanes implements Lanes {
   }
 
   async depth(lane: string): Promise<QueueDepth> {
-    const cluster = await this.#cluster();
+    const cluster = await this.#cluster.get();
     const own = laneOf(this.main, lane);
     const log = await this.#findLog();
     const stretches = log ? stretchesOf(log.state, lane) : [];
@@ -109,7 +110,7 @@ export class KafkaLanes implements Lanes {
 
   /** The empty topic stays. Other processes may be writing to it, and their clients would wait for it. */
   async remove(lane: string): Promise<void> {
-    const cluster = await this.#cluster();
+    const cluster = await this.#cluster.get();
     const spans = await cluster.spans(laneOf(this.main, lane).topic);
     if (spans.length > 0)
       await cluster.trim(spans.map(({ topic, partition, end }) => ({ topic, partition, offset: end })));
@@ -191,7 +192,7 @@ export class KafkaLanes implements Lanes {
   /** Leaves out the stretches that both the lane and the group are done with. */
   async #stillNeeded(lane: string, stretches: readonly Stretch[]): Promise<readonly Stretch[]> {
     if (stretches.length === 0) return stretches;
-    const cluster = await this.#cluster();
+    const cluster = await this.#cluster.get();
     const ofLane = await cluster.backlog({ ...this.main, group: laneOf(this.main, lane).group });
     const backlog = [...ofLane, ...(await cluster.backlog(this.main))];
     return stretches.filter((stretch) =>
@@ -203,7 +204,7 @@ export class KafkaLanes implements Lanes {
 
   /** How far the group has read. A lane that begins there gets the group's backlog too, in order. */
   async #frontier(): Promise<number[]> {
-    const cluster = await this.#cluster();
+    const cluster = await this.#cluster.get();
     const spans = await cluster.spans(this.main.topic);
     const commits = await cluster.commits(this.main.group, spans);
     return spans.map(({ offset, end }, index) =>
@@ -212,7 +213,7 @@ export class KafkaLanes implements Lanes {
   }
 
   async #ends(): Promise<number[]> {
-    const spans = await (await this.#cluster()).spans(this.main.topic);
+    const spans = await (await this.#cluster.get()).spans(this.main.topic);
     if (spans.length === 0) throw new MissingTopicError(this.main.topic);
     return spans.map(({ end }) => end);
   }
@@ -220,29 +221,23 @@ export class KafkaLanes implements Lanes {
   /** The log as it is now, if the group has one. */
   async #findLog(): Promise<GroupLog | undefined> {
     const { topic } = laneOf(this.main, LISTENERS);
-    if (!this.#opening && !(await (await this.#cluster()).describe(topic))) return undefined;
-    const log = await this.#openLog();
+    if (!this.#lazyLog.started && !(await (await this.#cluster.get()).describe(topic))) return undefined;
+    const log = await this.#lazyLog.get();
     await log.catchUp();
     return log;
   }
 
-  #openLog(): Promise<GroupLog> {
-    return (this.#opening ??= (async () => {
-      await this.#createTopic(LISTENERS, LOG_SETTINGS, 1);
-      const log = new GroupLog(
-        this.#config,
-        this.#context,
-        await this.#cluster(),
-        laneOf(this.main, LISTENERS),
-      );
-      await log.open();
-      return (this.#log = log);
-    })());
+  async #openLog(): Promise<GroupLog> {
+    await this.#createTopic(LISTENERS, LOG_SETTINGS, 1);
+    const cluster = await this.#cluster.get();
+    const log = new GroupLog(this.#config, this.#context, cluster, laneOf(this.main, LISTENERS));
+    await log.open();
+    return (this.#log = log);
   }
 
   /** It gets as many replicas as the main topic, and by default as many partitions. */
   async #createTopic(lane: string, config: Record<string, string>, count?: number): Promise<number> {
-    const cluster = await this.#cluster();
+    const cluster = await this.#cluster.get();
     const { partitions } = (await cluster.describe(this.main.topic)) ?? {};
     if (!partitions?.[0]) throw new MissingTopicError(this.main.topic);
     const { topic } = laneOf(this.main, lane);

@@ -163,6 +163,7 @@ export class GroupLog {
   }
 
   #apply(entry: KafkaMessage): void {
+    if (entry.offset < this.#position) throw new Error(`the topic '${this.#topic}' has been replaced`);
     this.#view.apply(entry);
     const { stateKey = '' } = this.#view;
     if (this.#bids.has(stateKey)) this.#bids.set(stateKey, true);

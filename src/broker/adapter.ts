@@ -254,7 +254,8 @@ export interface StoredMessage extends RawMessage {
 /**
  * A message of the group's queue or of a lane. It stays with its member, for hours if need be, until it is
  * acknowledged or released, or the connection ends. Then it must come again, in its place. If another member
- * may have been given it, call `lost`. A method that rejects counts as a lost connection.
+ * may have been given it, call `lost`. Where the broker limits how long a message may be out, store it afresh
+ * within `maxHoldMs`, unseen. A method that rejects counts as a lost connection.
  */
 export interface IncomingMessage extends RawMessage {
   /** 1 at first. It includes earlier deliveries, if the broker counts them. From 3 on, it makes a suspect. */
@@ -278,11 +279,6 @@ export interface IncomingMessage extends RawMessage {
   release?(): Promise<unknown> | void;
   /** Replaces the note of a lane's message, in place. Without it, a crash forgets how often the message failed. */
   annotate?(note: string): Promise<unknown> | void;
-  /**
-   * For a broker that limits how long a message may be out. It is called every `maxHoldMs` while the message
-   * is. Store it afresh, so that it stays with this member, and so that `ack` and `release` act on the copy.
-   */
-  renew?(): Promise<unknown> | void;
 }
 
 /** One group's dead letters. */

@@ -1,14 +1,14 @@
 import { asyncScheduler, BehaviorSubject, type Observable } from 'rxjs';
 import { aFunction, aName, check } from '../support/check.js';
-import { internalsOf } from '../bus/internals.js';
 import type { BusTransport, TransportHost, TransportLink } from '../bus/transport-link.js';
-import type { ConnectionState, Connector } from './connection/connector.js';
+import { Connector, type ConnectionState } from './connection/connector.js';
 import { deadLettersOf, type DeadLetters } from './admin/dead-letters.js';
 import { FAULTS, type TransportFaults } from './faults.js';
 import { groupCommands, type GroupCommands } from './admin/group-commands.js';
-import { createLink } from './link.js';
+import { contextOf } from './context.js';
+import { Intake } from './receive/intake.js';
 import { settingsFrom, type Settings, type TransportOptions } from './options.js';
-import { Outbox } from './send/send-queue.js';
+import { SendQueue } from './send/send-queue.js';
 import { emptyStats, type TransportStats } from './stats.js';
 import type { Transport } from './adapter.js';
 
@@ -36,21 +36,19 @@ export function assembleTransport(transport: Transport, settings: Settings): Bro
 
   function attach(host: TransportHost): TransportLink {
     if (attached) throw new TypeError('createBus: this transport belongs to another bus. Make one for each');
-    const { parts, connector, inbox, close } = createLink(
-      internalsOf(host).publisher,
-      { transport, settings, stats },
-      (next) => state.next(next),
-      (): boolean => outbox.size > 0,
-    );
-    const outbox = new Outbox(parts, connector);
+    const context = contextOf(host, { transport, settings, stats });
+    const isNeeded = (): boolean => sends.size > 0 || intake.isStarting;
+    const connector = new Connector(context, isNeeded, (next) => state.next(next));
+    const intake: Intake = new Intake(context, host, connector);
+    const sends: SendQueue = new SendQueue(context, connector);
     attached = { host, connector };
     return {
-      send: (event, { key, background }) => outbox.send(event, key, background),
-      start: () => inbox.start(),
-      stop: () => inbox.stop(),
+      send: (event, { background }) => sends.send(event, background),
+      start: () => intake.start(),
+      stop: () => intake.stop(),
       async close() {
-        outbox.close();
-        await close();
+        sends.close();
+        await intake.close();
         state.complete();
       },
     };

@@ -1,18 +1,17 @@
 import { BehaviorSubject, Subscription, type Observable } from 'rxjs';
-import { BusClosedError } from '../bus/errors.js';
+import type { Bus } from '../bus/bus.js';
 import { internalsOf } from '../bus/internals.js';
 import type { TransportLink } from '../bus/transport-link.js';
-import type { ConnectionState } from './connection/connector.js';
-import { createLink } from './link.js';
-import type { Settings } from './options.js';
-import { emptyStats, type TransportStats } from './stats.js';
 import type { Transport } from './adapter.js';
+import { Connector, type ConnectionState } from './connection/connector.js';
+import { contextOf } from './context.js';
+import type { Settings } from './options.js';
+import { Intake } from './receive/intake.js';
+import { emptyStats, type TransportStats } from './stats.js';
 
-export interface Feed {
+export interface Feeder {
   readonly state$: Observable<ConnectionState>;
   readonly stats: () => TransportStats;
-  /** Like `bus.start`. After a rejection it may be called again. */
-  readonly start: () => Promise<void>;
   /** Gives back what has not begun, waits for the rest, and closes. The bus's shutdown does the same. */
   readonly stop: () => Promise<void>;
 }
@@ -24,40 +23,32 @@ export function joinShutdown(bus: object, link: Pick<TransportLink, 'stop' | 'cl
   return new Subscription(() => links.delete(link));
 }
 
-/** Delivers a group's messages to a bus that does not publish to that broker, by the rules of any transport. */
-export function feedBus(bus: object, transport: Transport, settings: Settings): Feed {
-  const { publisher } = internalsOf(bus);
-  const { core } = publisher;
+/**
+ * Delivers a group's messages to a bus that does not publish to that broker, by the rules of any transport.
+ * It begins at once, and tries until it connects, with warnings.
+ */
+export function feedBus(bus: Bus, transport: Transport, settings: Settings): Feeder {
+  const internals = internalsOf(bus);
   const state = new BehaviorSubject<ConnectionState>({ status: 'idle' });
   const stats = emptyStats();
-  const { inbox, close } = createLink(
-    publisher,
-    { transport, settings, stats },
-    (next) => state.next(next),
-    () => false,
-  );
+  const context = contextOf({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) }, { transport, settings, stats });
+  const intake = new Intake(context, bus, new Connector(context, () => true, (next) => state.next(next)));
   let closed: Promise<void> | undefined;
-  const link = {
-    stop: () => inbox.stop(),
-    close: () =>
-      (closed ??= close().then(() => {
-        joined.unsubscribe();
-        state.complete();
-      })),
-  };
-  const joined = joinShutdown(bus, link);
+  const close = (): Promise<void> =>
+    (closed ??= intake.close().then(() => {
+      joined.unsubscribe();
+      state.complete();
+    }));
+  const joined = joinShutdown(bus, { stop: () => intake.stop(), close });
+  intake.keepTrying();
 
   return {
     state$: state.asObservable(),
     stats: () => ({ ...stats }),
-    async start() {
-      if (core.state !== 'open') throw new BusClosedError('Cannot start: the bus was shut down');
-      await inbox.start();
-    },
     async stop() {
-      inbox.stop();
-      await inbox.emptied();
-      await link.close();
+      intake.stop();
+      await intake.emptied();
+      await close();
     },
   };
 }

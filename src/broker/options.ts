@@ -6,17 +6,22 @@ export interface TransportOptions {
   group?: string;
   /** Patterns that the group must handle. A matching event that finds no listener waits in the broker. */
   topics?: readonly string[];
-  /** How many messages may be unacknowledged in this process, besides the held ones. The default is 100. */
+  /** How many events one listener may have running or waiting to run in this process. The default is 100. */
   prefetch?: number;
-  /** How many messages that windows and batches hold may stay unacknowledged. The default is 10 times `prefetch`. */
+  /**
+   * How many retries of one listener may wait in this process, and how many events behind others of their key.
+   * The default is 10 times `prefetch`.
+   */
   maxHeld?: number;
-  /** How long such a message may stay unacknowledged. The default is 5 minutes. */
+  /** How often a message that stays out is stored afresh, on a broker that would take it back. The default is 5 minutes. */
   maxHoldMs?: number;
-  /** After this many failed runs by one listener, a message becomes a dead letter. The default is 5. */
+  /** How long the group runs without a listener before its lane takes no more events. The default is 10 minutes. */
+  absentListenerMs?: number;
+  /** After this many failed runs by one listener, an event becomes a dead letter. The default is 20, or 5 without lanes. */
   maxDeliveries?: number;
   /** The wait before the first redelivery. It doubles each time, less up to a quarter. The default is 500 ms. */
   redeliveryDelayMs?: number;
-  /** The longest wait before a redelivery. The default is 30 s. */
+  /** The longest wait before a redelivery. The default is 5 minutes, or 30 s without lanes. */
   maxRedeliveryDelayMs?: number;
   /** How long an awaited publish waits for the broker. The default is 10 s. */
   sendTimeoutMs?: number;
@@ -28,7 +33,13 @@ export interface TransportOptions {
   source?: string;
 }
 
-export type Settings = Required<Omit<TransportOptions, 'group'>> & { group: string | undefined };
+export type RetryLimits = Required<Pick<TransportOptions, 'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs'>>;
+
+export interface Settings extends Required<Omit<TransportOptions, 'group'>> {
+  group: string | undefined;
+  /** There a retry holds up other events, so the defaults give up sooner. */
+  withoutLanes: RetryLimits;
+}
 
 const rules: Rules<TransportOptions> = {
   group: aName,
@@ -39,6 +50,7 @@ const rules: Rules<TransportOptions> = {
   topics: ['an array of patterns', (value) => Array.isArray(value) && value.every(aName[1])],
   maxHeld: wholeNumber(0),
   maxHoldMs: milliseconds(0),
+  absentListenerMs: milliseconds(0),
   maxDeliveries: wholeNumber(1),
   redeliveryDelayMs: milliseconds(0),
   maxRedeliveryDelayMs: milliseconds(0),
@@ -63,9 +75,10 @@ export function settingsFrom<Options extends TransportOptions>(
     prefetch = 100,
     maxHeld = 10 * prefetch,
     maxHoldMs = 300_000,
-    maxDeliveries = 5,
+    absentListenerMs = 600_000,
+    maxDeliveries = 20,
     redeliveryDelayMs = 500,
-    maxRedeliveryDelayMs = Math.max(30_000, redeliveryDelayMs),
+    maxRedeliveryDelayMs = Math.max(300_000, redeliveryDelayMs),
     sendTimeoutMs = 10_000,
     connectTimeoutMs = 30_000,
     maxEventBytes = 1_000_000,
@@ -77,6 +90,7 @@ export function settingsFrom<Options extends TransportOptions>(
     prefetch,
     maxHeld,
     maxHoldMs,
+    absentListenerMs,
     maxDeliveries,
     redeliveryDelayMs,
     maxRedeliveryDelayMs,
@@ -84,6 +98,11 @@ export function settingsFrom<Options extends TransportOptions>(
     connectTimeoutMs,
     maxEventBytes,
     source,
+    withoutLanes: {
+      maxDeliveries: options.maxDeliveries ?? 5,
+      redeliveryDelayMs,
+      maxRedeliveryDelayMs: options.maxRedeliveryDelayMs ?? Math.max(30_000, redeliveryDelayMs),
+    },
   };
 }
 

@@ -1,5 +1,13 @@
 import { BusWarning } from '../bus/errors.js';
+import type { BusEvent } from '../bus/events.js';
 import type { TransportHost } from '../bus/transport-link.js';
+
+/** As JSON, because the text of a foreign message must not be able to forge a line in a log. */
+export const describeEvent = (event: BusEvent | undefined): string =>
+  event ? `${JSON.stringify(event.topic)} (${JSON.stringify(event.id)})` : 'A message';
+
+export const describeListener = ({ app, name }: { app?: string | undefined; name: string }): string =>
+  JSON.stringify(name) + (app === undefined ? '' : ` of the app ${JSON.stringify(app)}`);
 
 type Host = Pick<TransportHost, 'scheduler' | 'warn'>;
 

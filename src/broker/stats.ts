@@ -4,26 +4,24 @@ export interface TransportStats {
   sent: number;
   /** Publishes that were accepted and then given up: timed out, refused, or open at shutdown. */
   unsent: number;
-  /** Messages taken from the broker. */
+  /** Messages taken from the group's queue and from lanes. */
   received: number;
-  /** Those that this process holds now. `prefetch` limits the ones that are not `held`. */
+  /** Those that this process holds now. */
   unacknowledged: number;
-  /** Those of them that only a window or a batch holds now: what `maxHeld` limits. */
+  /** Deliveries that only a window or a buffer holds now. */
   held: number;
-  /** Redeliveries whose pause this process is spending now, because the broker has no place for them. */
+  /** Failed deliveries that wait in this process now for their next try. */
   pausing: number;
-  /** Acknowledged with nothing left for later. Dead letters are included, and postponed messages are not. */
+  /** Acknowledged with nothing left for later. Dead letters are included, and messages copied to a lane are not. */
   acknowledged: number;
   /** Acknowledged with no delivery, because no listener wanted them. */
   unmatched: number;
-  /** Redeliveries after a failure. */
+  /** Failures that were given another try. */
   redelivered: number;
-  /** Redeliveries that were stored in the broker, after a failure or a delivery that was cut off. */
+  /** Copies that this process put in lanes. */
   postponed: number;
-  /** Times that a message was put back in the broker because its listener is missing. */
+  /** Events that were set aside because no known listener takes them. */
   setAside: number;
-  /** Acknowledged while a window still held them, at `maxHeld` or `maxHoldMs`. */
-  acknowledgedEarly: number;
   /** Given back to the broker with nothing done, at a shutdown or a rebalance. */
   released: number;
   /** Run alone, because they kept coming back with no outcome. */
@@ -43,7 +41,6 @@ export const emptyStats = (): TransportStats => ({
   redelivered: 0,
   postponed: 0,
   setAside: 0,
-  acknowledgedEarly: 0,
   released: 0,
   suspects: 0,
   deadLettered: 0,

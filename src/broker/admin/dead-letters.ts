@@ -1,10 +1,9 @@
 import { aBoolean, aName, checkOptions, wholeNumber, type Rule, type Rules } from '../../support/check.js';
 import { WildcardIndex } from '../../bus/routing/wildcard-index.js';
-import { decode } from '../wire/codec.js';
 import { readLetter, type DeadLetter } from '../wire/letter.js';
 import { groupOf, type Settings } from '../options.js';
-import { writeRedeliveryNote } from '../wire/note.js';
-import type { Connection, Transport } from '../adapter.js';
+import { Replay } from './replay.js';
+import type { StoredLetter, Transport } from '../adapter.js';
 import { withConnection } from '../connection/with-connection.js';
 
 /** Which letters a call concerns. A letter must pass every part that is given. */
@@ -37,17 +36,13 @@ export interface DeadLetters {
 }
 
 /** Returns false to end the reading. */
-type Visit = (letter: DeadLetter, remove: () => unknown, connection: Connection) => unknown;
+type Visit = (letter: DeadLetter, stored: StoredLetter & { remove(): unknown }, replay: Replay) => unknown;
 
 const someIds: Rule = ['an array of ids', (value) => Array.isArray(value) && value.every(aName[1])];
 const filterRules: Rules<DeadLetterFilter> = { ids: someIds, source: aName, topic: aName, listener: aName };
 
 const selectsAll = ({ ids, source, topic, listener }: DeadLetterFilter): boolean =>
   !(ids ?? source ?? topic ?? listener);
-
-/** A letter of version 0.1 has no `listener`, but each line of its error begins with the name of one. */
-const failedIn = ({ listener, error }: DeadLetter, name: string): boolean =>
-  listener ? listener.name === name : `\n${error}`.includes(`\n${name}: `);
 
 function selector({ ids, source, topic, listener }: DeadLetterFilter): (letter: DeadLetter) => boolean {
   const wanted = new Set(ids);
@@ -57,24 +52,7 @@ function selector({ ids, source, topic, listener }: DeadLetterFilter): (letter: 
     (!ids || wanted.has(letter.id) || wanted.has(letter.letterId)) &&
     (!source || letter.event?.source === source) &&
     (!topic || (letter.event !== undefined && topics.match(letter.event.topic).length > 0)) &&
-    (!listener || failedIn(letter, listener));
-}
-
-async function resend(
-  connection: Connection,
-  group: string,
-  letter: DeadLetter,
-  toAll: boolean,
-): Promise<void> {
-  const { body, key, headers, listener } = letter;
-  if (connection.postpone) {
-    const note = writeRedeliveryNote(listener && !toAll ? { listener } : {});
-    await connection.postpone(group, { body, key, headers, note }, 0);
-  } else {
-    // `send` takes no headers. This throws, and so keeps the letter, if the event is none without them.
-    decode(body, Date.now);
-    await connection.send({ body: new TextDecoder().decode(body), key, onlyFor: group });
-  }
+    (!listener || letter.listener?.name === listener);
 }
 
 export function deadLettersOf(transport: Transport, settings: Settings): DeadLetters {
@@ -82,16 +60,18 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
     const isSelected = selector(filter);
     return withConnection(transport, settings, async (connection, step) => {
       const store = connection.deadLetters(group);
+      const replay = new Replay(connection, group);
       const letters = store.read()[Symbol.asyncIterator]();
       async function visitNext(): Promise<boolean> {
         const next = await letters.next();
         if (next.done) return false;
         const letter = readLetter(next.value);
-        return !isSelected(letter) || (await visit(letter, () => next.value.remove(), connection)) !== false;
+        return !isSelected(letter) || (await visit(letter, next.value, replay)) !== false;
       }
       while (await step(visitNext));
       if (store.mustReadAll) while (!(await step(() => letters.next())).done);
       await step(async () => letters.return?.());
+      await step(() => replay.finish());
     });
   }
 
@@ -113,15 +93,15 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
   async function take(
     call: string,
     filter: DeadLetterFilter,
-    before: (letter: DeadLetter, connection: Connection, group: string) => Promise<boolean> | boolean,
+    before: (...visited: Parameters<Visit>) => Promise<boolean> | boolean,
   ): Promise<string[]> {
     const group = groupOf(call, settings);
     await refuseAmbiguity(call, group, filter);
     const asked = new Set(filter.ids);
     const taken: string[] = [];
-    await each(group, filter, async (letter, remove, connection) => {
-      if (!(await before(letter, connection, group))) return;
-      await remove();
+    await each(group, filter, async (letter, stored, replay) => {
+      if (!(await before(letter, stored, replay))) return;
+      await stored.remove();
       taken.push(asked.has(letter.letterId) ? letter.letterId : letter.id);
     });
     return taken;
@@ -159,8 +139,8 @@ export function deadLettersOf(transport: Transport, settings: Settings): DeadLet
 
     async replay(options = {}) {
       checkOptions('deadLetters.replay', options, { ...filterRules, allListeners: aBoolean });
-      return take('deadLetters.replay', options, async (letter, connection, group) => {
-        if (letter.event) await resend(connection, group, letter, options.allListeners ?? false);
+      return take('deadLetters.replay', options, async (letter, stored, replay) => {
+        if (letter.event) await replay.send(stored, options.allListeners ?? false);
         return letter.event !== undefined;
       });
     },

@@ -1,12 +1,14 @@
 import type { Clock } from '../../support/clock.js';
 
-/** The wait after the nth failure in a row: `firstMs`, doubled each time, up to `maxMs`. */
-export const backoff = (failures: number, firstMs: number, maxMs: number): number =>
-  Math.min(firstMs * 2 ** Math.min(failures - 1, 31), maxMs);
-
 /**
- * The wait before the broker is tried again. It is spread out, so that clients do not all return at once.
- * On virtual time it is not, so that a test can be repeated.
+ * The wait after the nth failure in a row: `firstMs`, doubled each time, up to `maxMs`. Up to a quarter is
+ * taken off by chance, so that all that failed together does not return together. On virtual time nothing
+ * is, so that a test can be repeated.
  */
-export const brokerBackoff = (failures: number, clock?: Clock): number =>
-  Math.ceil(backoff(failures, 100, 2000) * (clock?.isReal === false ? 1 : 1 - Math.random() / 4));
+export function backoff(failures: number, firstMs: number, maxMs: number, clock?: Clock): number {
+  const ms = Math.min(firstMs * 2 ** Math.min(failures - 1, 31), maxMs);
+  return Math.ceil(clock?.isReal === false ? ms : ms * (1 - Math.random() / 4));
+}
+
+/** The wait before the broker is tried again. */
+export const brokerBackoff = (failures: number, clock?: Clock): number => backoff(failures, 100, 2000, clock);

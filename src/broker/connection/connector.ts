@@ -1,12 +1,8 @@
-import { Subject, type SchedulerLike, type Subscription } from 'rxjs';
-import type { Clock } from '../../support/clock.js';
-import { brokerBackoff } from './backoff.js';
+import { Subject, type Subscription } from 'rxjs';
+import type { BrokerContext } from '../context.js';
 import type { TransportError } from '../errors.js';
-import type { Settings } from '../options.js';
-import type { Reporter } from '../reporter.js';
+import { brokerBackoff } from './backoff.js';
 import { Session } from './session.js';
-import type { TransportStats } from '../stats.js';
-import type { Transport } from '../adapter.js';
 
 export interface ConnectionState {
   /** `idle` is before the first publish or `start`, and after a first connection has been given up. */
@@ -15,15 +11,7 @@ export interface ConnectionState {
   readonly error?: TransportError;
 }
 
-/** What the parts of one bus's link share. */
-export interface LinkParts {
-  readonly transport: Transport;
-  readonly settings: Settings;
-  readonly scheduler: SchedulerLike;
-  readonly clock: Clock;
-  readonly report: Reporter;
-  readonly stats: TransportStats;
-}
+type Context = Omit<BrokerContext, 'stats'>;
 
 /** A connection that lasts this long resets the backoff. One that fails at once must not. */
 const STABLE_MS = 5000;
@@ -40,7 +28,7 @@ export class Connector {
   readonly changed$ = new Subject<void>();
   /** Called before a connection is renewed. It resolves when that connection has nothing left to confirm. */
   beforeRenewal: (() => Promise<void>) | undefined;
-  readonly #parts: LinkParts;
+  readonly #context: Context;
   readonly #isNeeded: () => boolean;
   readonly #show: (state: ConnectionState) => void;
   #latest: Session | undefined;
@@ -50,8 +38,8 @@ export class Connector {
   #failures = 0;
   #isRenewing = false;
 
-  constructor(parts: LinkParts, isNeeded: () => boolean, show: (state: ConnectionState) => void) {
-    this.#parts = parts;
+  constructor(context: Context, isNeeded: () => boolean, show: (state: ConnectionState) => void) {
+    this.#context = context;
     this.#isNeeded = isNeeded;
     this.#show = show;
   }
@@ -97,7 +85,7 @@ export class Connector {
   }
 
   #attempt(): void {
-    const { transport, settings, scheduler, report } = this.#parts;
+    const { transport, settings, scheduler, report } = this.#context;
     const session = (this.#latest = new Session(transport, {
       scheduler,
       warn: (code, message) => report.unlessRepeated(code, message),
@@ -124,7 +112,7 @@ export class Connector {
       this.changed$.next();
       return this.#attempt();
     }
-    const { scheduler, report } = this.#parts;
+    const { scheduler, report } = this.#context;
     if (this.session && scheduler.now() - this.#connectedAt! >= STABLE_MS) this.#failures = 0;
     const wasConnected = this.session !== undefined;
     const isFirst = this.#connectedAt === undefined;
@@ -132,7 +120,7 @@ export class Connector {
     this.lastError = error;
     this.#timer = scheduler.schedule(
       () => (isFirst && !this.#isNeeded() ? this.#enter('idle') : this.#attempt()),
-      brokerBackoff(++this.#failures, this.#parts.clock),
+      brokerBackoff(++this.#failures, this.#context.clock),
     );
     this.#enter(isFirst ? 'connecting' : 'reconnecting');
     this.changed$.next();

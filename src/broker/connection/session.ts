@@ -57,6 +57,11 @@ export class Session {
     return this.#latest.guarded as Promise<T>;
   }
 
+  /** A call whose result is of no use, and whose failure ends the session. */
+  tell(work: () => unknown): void {
+    this.call(work).catch((error: unknown) => this.end(error));
+  }
+
   /** Drops the connection at once. */
   end(cause: unknown): void {
     if (this.error) return;

@@ -1,36 +1,29 @@
 import { messageOf } from '../../support/message-of.js';
-import type { LinkParts } from '../connection/connector.js';
-import type { Session } from '../connection/session.js';
 import type { IncomingMessage, SuspectStore } from '../adapter.js';
+import type { Session } from '../connection/session.js';
+import type { BrokerContext } from '../context.js';
+import { hashOf } from '../wire/hash.js';
 
 /** A first redelivery is common, and comes with every restart. */
 const SUSPECT_FROM_ATTEMPT = 3;
 
-export const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alone';
+/** However many attempts a failing event gets, one that kills its process gets no more than this. */
+const MOST_DEATHS = 5;
 
-/** Two 32-bit FNV-1a hashes of all that makes this message the same one when it comes again. */
-function idOf({ body, headers, note }: IncomingMessage, part: unknown): string {
-  let [a, b] = [0x811c9dc5, 0x01234567];
-  for (const bytes of [body, new TextEncoder().encode(JSON.stringify([headers, note, part]))]) {
-    for (const byte of bytes) {
-      a = Math.imul(a ^ byte, 0x01000193);
-      b = Math.imul(b ^ byte, 0x01000193) ^ (a >>> 15);
-    }
-  }
-  return [a, b].map((hash) => (hash >>> 0).toString(16).padStart(8, '0')).join('');
-}
+/** All that makes this message the same one when it comes again. */
+const idOf = ({ body, headers, note }: IncomingMessage, part: unknown): string => hashOf([headers, note, part], body);
 
 /** Notes in the broker that a message is about to run alone, so that a death can be laid at its door. */
 export class Suspects {
-  readonly #parts: LinkParts;
+  readonly #context: BrokerContext;
   /** Counts that this process raised and has outlived. A lost connection leaves them for the next. */
   readonly #raised = new Set<string>();
   /** Counts that have reached the limit. They stand until their message is acknowledged, in case it comes again. */
   readonly #convictions = new WeakMap<IncomingMessage, string[]>();
   #broker: { session: Session; store: SuspectStore } | undefined;
 
-  constructor(parts: LinkParts) {
-    this.#parts = parts;
+  constructor(context: BrokerContext) {
+    this.#context = context;
   }
 
   use(session: Session, store: SuspectStore | undefined): void {
@@ -43,14 +36,14 @@ export class Suspects {
 
   /**
    * Resolves to how many processes have died while they ran it alone, if that makes it a dead letter.
-   * @param part Names the window after which it runs. Each has its own count, as the message's start has.
+   * @param part Names the listener whose handler it has reached. Each has its own count, as the message's start has.
    */
   async accuse(message: IncomingMessage, part?: unknown): Promise<number | undefined> {
     await this.acquit();
     const id = idOf(message, part);
     this.#raised.add(id);
     const deaths = ((await this.#ask((store) => store.raise(id))) ?? 1) - 1;
-    if (deaths < this.#parts.settings.maxDeliveries) return undefined;
+    if (deaths < Math.min(MOST_DEATHS, this.#context.settings.maxDeliveries)) return undefined;
     this.#raised.delete(id);
     this.#convictions.set(message, [...(this.#convictions.get(message) ?? []), id]);
     return deaths;
@@ -78,7 +71,7 @@ export class Suspects {
       if (session.error) return undefined;
       // Running alone is slow, and proves nothing without the count.
       if (this.#broker?.session === session) this.#broker = undefined;
-      this.#parts.report.unlessRepeated(
+      this.#context.report.unlessRepeated(
         'suspects-failed',
         `A message that kills this process cannot be found out. ${messageOf(error)}`,
       );

@@ -3,7 +3,8 @@ import { List, type Link } from '../../support/list.js';
 import type { BusEvent } from '../../bus/events.js';
 import { brokerBackoff } from '../connection/backoff.js';
 import { encode } from '../wire/codec.js';
-import type { Connector, LinkParts } from '../connection/connector.js';
+import type { Connector } from '../connection/connector.js';
+import type { BrokerContext } from '../context.js';
 import { driverError, reworded, TransportError } from '../errors.js';
 import type { Session } from '../connection/session.js';
 import type { TransportStats } from '../stats.js';
@@ -26,8 +27,8 @@ interface Send {
 }
 
 /** Holds each accepted event until the broker has confirmed it. The bus's `maxBacklog` bounds it. */
-export class Outbox {
-  readonly #parts: LinkParts;
+export class SendQueue {
+  readonly #context: BrokerContext;
   readonly #connector: Connector;
   readonly #stats: TransportStats;
   /** Every unsettled send, in publish order. A new connection gets them all again. */
@@ -45,12 +46,12 @@ export class Outbox {
   readonly #deadlineAlarm: Alarm;
   readonly #retryAlarm: Alarm;
 
-  constructor(parts: LinkParts, connector: Connector) {
-    this.#parts = parts;
+  constructor(context: BrokerContext, connector: Connector) {
+    this.#context = context;
     this.#connector = connector;
-    this.#stats = parts.stats;
-    this.#deadlineAlarm = new Alarm(parts.clock, (now) => this.#expire(now));
-    this.#retryAlarm = new Alarm(parts.clock, () => this.#retry());
+    this.#stats = context.stats;
+    this.#deadlineAlarm = new Alarm(context.clock, (now) => this.#expire(now));
+    this.#retryAlarm = new Alarm(context.clock, () => this.#retry());
     connector.changed$.subscribe(() => this.#follow());
     connector.beforeRenewal = (): Promise<void> => this.#pause();
   }
@@ -59,10 +60,10 @@ export class Outbox {
     return this.#open.size;
   }
 
-  send(event: BusEvent, key: string | undefined, background: boolean): Promise<void> {
-    const { settings } = this.#parts;
-    const message = { body: encode(event, key, settings), key };
-    const deadline = background ? undefined : this.#parts.clock.now() + settings.sendTimeoutMs;
+  send(event: BusEvent, background: boolean): Promise<void> {
+    const { settings } = this.#context;
+    const message = { body: encode(event, settings), key: event.key };
+    const deadline = background ? undefined : this.#context.clock.now() + settings.sendTimeoutMs;
     return new Promise((resolve, reject) => {
       const send: Send = {
         event,
@@ -135,7 +136,7 @@ export class Outbox {
       }
       confirmed.then(
         () => this.#answered(session, send, undefined),
-        (error: unknown) => this.#answered(session, send, driverError(this.#parts.transport, error)),
+        (error: unknown) => this.#answered(session, send, driverError(this.#context.transport, error)),
       );
     }
   }
@@ -158,13 +159,13 @@ export class Outbox {
   }
 
   #fail(send: Send, error: TransportError): void {
-    const { report } = this.#parts;
+    const { report } = this.#context;
     if (send.deadline !== undefined || error.code === 'refused') {
       this.#giveUp(send, error);
       if (send.deadline === undefined) this.#reportUnsent([send], error.message);
     } else if (this.#failed.push(send) === 1) {
       this.#retryAlarm.ringBy(
-        this.#parts.clock.now() + brokerBackoff(++this.#failedRounds, this.#parts.clock),
+        this.#context.clock.now() + brokerBackoff(++this.#failedRounds, this.#context.clock),
       );
       report.unlessRepeated('send-failed', `A background publish will be tried again. ${error.message}`);
     }
@@ -176,7 +177,7 @@ export class Outbox {
   }
 
   #expire(now: number): void {
-    const { settings } = this.#parts;
+    const { settings } = this.#context;
     const why = `the broker did not confirm it in ${settings.sendTimeoutMs} ms${this.#connector.excuse}`;
     for (let send; (send = this.#timed.first?.value);) {
       if (send.deadline! > now) return this.#deadlineAlarm.ringBy(send.deadline!);
@@ -202,7 +203,7 @@ export class Outbox {
     const events = sends.map(({ event }) => event);
     const [first] = events;
     if (!first) return;
-    this.#parts.report.always(
+    this.#context.report.always(
       'unsent',
       `Background publishes given up: ${events.length}. The first is '${first.topic}' (${first.id}): ${why}`,
       events,

@@ -40,7 +40,6 @@ const TRACE_HEADERS = ['traceparent', 'tracestate', 'baggage'];
 /** Writes an event as CloudEvents 1.0 JSON, or throws the reason why it cannot travel. */
 export function encode(
   event: BusEvent,
-  key: string | undefined,
   { source, maxEventBytes }: Pick<Settings, 'source' | 'maxEventBytes'>,
 ): string {
   const { topic, data, extensions } = event;
@@ -66,7 +65,7 @@ export function encode(
     type: topic,
     time: writeTime(event.time),
     datacontenttype: 'application/json',
-    partitionkey: key,
+    partitionkey: event.key,
     data,
     ...extensions,
   });
@@ -95,7 +94,8 @@ export function decode(
   body: Uint8Array,
   now: () => number,
   headers?: Readonly<Record<string, string>>,
-): { event: BusEvent; key: string | undefined } {
+  brokerKey?: string,
+): BusEvent {
   const envelope: unknown = (headers && binaryEnvelope(body, headers)) ?? JSON.parse(decoder.decode(body));
   if (!isObject(envelope) || envelope.specversion !== '1.0') throw new Error(`'specversion' must be "1.0"`);
   const time = (envelope.time ?? null) === null ? now() : readTime(required(envelope, 'time'));
@@ -113,11 +113,13 @@ export function decode(
     time,
     source: required(envelope, 'source'),
   };
+  const key = brokerKey ?? partitionkey;
+  if (typeof key === 'string') event.key = key;
   if (typeof datacontenttype === 'string') event.datacontenttype = datacontenttype;
   for (const name in envelope) {
     const value = envelope[name];
     if (OWN.has(name) || typeof value === 'object') continue;
     (event.extensions ??= {})[name] = String(value as string | number | boolean);
   }
-  return { event, key: typeof partitionkey === 'string' ? partitionkey : undefined };
+  return event;
 }

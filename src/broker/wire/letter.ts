@@ -37,6 +37,8 @@ export interface Failure {
   /** What was thrown. */
   readonly cause?: unknown;
   readonly listener?: ListenerId | undefined;
+  /** As in a lane's note, so that a replay finds the same listener. */
+  readonly namesakes?: string | undefined;
   readonly attempts: number;
   readonly time: number;
 }
@@ -80,7 +82,7 @@ function describe(error: unknown): string {
 /** Notes are stored. A later version may add fields, and must keep the meaning of these. */
 export function writeLetter(
   { body, key, headers }: RawMessage,
-  { error, cause, listener, attempts, time }: Failure,
+  { error, cause, listener, namesakes, attempts, time }: Failure,
   redact: (text: string) => string,
 ): StoredLetter {
   const id = Array.from(crypto.getRandomValues(new Uint32Array(2)), (word) => word.toString(36)).join('');
@@ -95,6 +97,7 @@ export function writeLetter(
       attempts,
       time,
       listener,
+      namesakes,
       ...(isText(stack) && { stack: cut(stack) }),
       ...(causes.length > 0 && { causes: causes.map((text) => cut(text)) }),
     });
@@ -109,13 +112,13 @@ export function readLetter(stored: StoredLetter): DeadLetter {
   const parsed = orNothing((): unknown => JSON.parse(stored.note));
   const { id, listener, error, stack, causes, attempts, ...fields } = isObject(parsed) ? parsed : {};
   const time = typeof fields.time === 'number' ? fields.time : 0;
-  const decoded = orNothing(() => decode(body, () => time, headers));
-  const key = stored.key ?? decoded?.key;
+  const event = orNothing(() => decode(body, () => time, headers, stored.key));
+  const key = stored.key ?? event?.key;
   const letterId = isText(id) ? id : 'unknown';
   return {
-    id: decoded?.event.id ?? letterId,
+    id: event?.id ?? letterId,
     letterId,
-    ...(decoded && { event: decoded.event }),
+    ...(event && { event }),
     ...(key !== undefined && { key }),
     ...(headers && { headers }),
     body,

@@ -1,4 +1,3 @@
-import type { Reached } from '../../engine/ticket.js';
 import { isObject } from '../../support/check.js';
 
 /** Names a listener in a way that holds from one process to the next. */
@@ -9,17 +8,23 @@ export interface ListenerId {
   readonly index: number;
 }
 
-/** What travels with a postponed message. Notes are stored: a later version must keep these meanings. */
-export interface RedeliveryNote {
+/** What travels with a message in a lane. Notes are stored: a later version must keep these meanings. */
+export interface Note {
   /** Absent if the message is for every listener that matches. */
-  readonly listener?: ListenerId;
+  readonly listener?: ListenerId | undefined;
+  /** A hash of the list in which the listener's `index` was counted. It is empty for a list of one. */
+  readonly namesakes?: string | undefined;
   /** How many of that listener's runs have failed. */
-  readonly failures?: number;
-  /** How far it got with that listener. The default is `handler`. */
-  readonly reached?: Reached | 'nothing';
-  /** How often in a row it has found no listener. */
-  readonly setAside?: number;
+  readonly failures?: number | undefined;
+  /** `nothing` if the listener has not been offered the event. Otherwise its throttle, say, has let it in. */
+  readonly reached?: 'nothing' | undefined;
+  /** A hash of the known listeners among which it found no taker. */
+  readonly refusedBy?: string | undefined;
+  /** Someone asked for it to be run again. */
+  readonly replayed?: true | undefined;
 }
+
+export const NO_NOTE: Note = {};
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
 
@@ -29,27 +34,32 @@ export const isListenerId = (value: unknown): value is ListenerId =>
   isCount(value.index) &&
   (value.app === undefined || typeof value.app === 'string');
 
+/** Leaves out whatever else the object has. */
+export const idOf = ({ app, name, index }: ListenerId): ListenerId => ({ ...(app && { app }), name, index });
+
+export const areNamesakes = (a: Omit<ListenerId, 'index'>, b: Omit<ListenerId, 'index'>): boolean =>
+  a.name === b.name && a.app === b.app;
+
 export const isSameListener = (a: ListenerId, b: ListenerId): boolean =>
-  a.name === b.name && a.index === b.index && a.app === b.app;
+  areNamesakes(a, b) && a.index === b.index;
 
-/** Absent if the message is as good as new to its listeners. */
-export const reachOf = ({ listener, reached = 'handler' }: RedeliveryNote): Reached | undefined =>
-  listener && reached !== 'nothing' ? reached : undefined;
-
-export const writeRedeliveryNote = (note: RedeliveryNote): string => JSON.stringify({ version: 1, ...note });
+export const writeNote = (note: Note): string => JSON.stringify({ version: 1, ...note });
 
 /** A note that cannot be read counts as none, so the message goes to every listener and nothing is lost. */
-export function readRedeliveryNote(text: string | undefined): RedeliveryNote {
-  if (text === undefined) return {};
+export function readNote(text: string | undefined): Note {
+  if (text === undefined) return NO_NOTE;
   try {
-    const { listener, failures, reached, setAside } = JSON.parse(text) as Record<string, unknown>;
+    const fields = JSON.parse(text) as Record<string, unknown>;
+    const { listener, namesakes, failures, reached, refusedBy, replayed } = fields;
     return {
       ...(isListenerId(listener) && { listener }),
+      ...(typeof namesakes === 'string' && { namesakes }),
       ...(isCount(failures) && { failures }),
-      ...((reached === 'nothing' || reached === 'listener') && { reached }),
-      ...(isCount(setAside) && { setAside }),
+      ...(reached === 'nothing' && { reached }),
+      ...(typeof refusedBy === 'string' && { refusedBy }),
+      ...(replayed === true && { replayed }),
     };
   } catch {
-    return {};
+    return NO_NOTE;
   }
 }

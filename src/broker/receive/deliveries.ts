@@ -1,0 +1,106 @@
+import type { Ended, Feed, Handover } from '../../bus/feed/types.js';
+import type { Changes } from './changes.js';
+import type { HandBack } from './hand-back.js';
+import type { LetterWriter } from './letter-writer.js';
+import { Part, type Message } from './message.js';
+import type { OpenMessages } from './open-messages.js';
+import type { Recipient } from './recipient.js';
+import type { Retries } from './retries.js';
+import type { Returning, Trace } from './returning.js';
+
+const ADMITTED = { admitted: true };
+
+interface Parts {
+  readonly feed: Feed<Part>;
+  readonly open: OpenMessages;
+  readonly returning: Returning;
+  readonly handBack: HandBack;
+  readonly retries: Retries;
+  readonly letters: LetterWriter;
+  readonly changes: Changes;
+}
+
+/** Hands a message's parts to the bus, and follows each until it has ended. */
+export class Deliveries {
+  readonly #parts: Parts;
+  /** Events that a flow had taken in, given up, and now gets from the top. */
+  readonly #secondPasses = new WeakSet<Part>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Makes a part, whose handover the caller must deliver. */
+  create(message: Message, recipient: Recipient, isHome: boolean, trace: Trace | undefined, alone: boolean): Handover<Part> {
+    const { listener, reached, failures = 0 } = message.note;
+    const part = new Part(message, recipient, isHome, Math.max(failures, trace?.failures ?? 0));
+    const admitted = trace !== undefined || (listener !== undefined && reached !== 'nothing');
+    part.handover = this.#parts.feed.handover(recipient.fed, part, alone ? { admitted, alone } : admitted ? ADMITTED : undefined);
+    if (trace && recipient.fed.isFlow) this.#secondPasses.add(part);
+    message.parts.push(part);
+    message.pending++;
+    recipient.move(part, 'busy');
+    return part.handover;
+  }
+
+  /** Binds a part whose message was lost to that message, which has come back. */
+  rebind(part: Part, message: Message, isHome: boolean): void {
+    part.recipient.move(part, 'left');
+    Object.assign(part, { message, isHome });
+    message.parts.push(part);
+    message.pending++;
+    this.resume(part);
+  }
+
+  resume(part: Part): void {
+    part.recipient.move(part, stateOf(part));
+    part.handover.resume();
+  }
+
+  /** The part has entered or left a window, or has failed. */
+  moved(part: Part): void {
+    if (!part.isLive || part.state === 'adrift') return;
+    const { handBack, changes } = this.#parts;
+    part.recipient.move(part, stateOf(part));
+    // An operator is on the stack.
+    if (part.state === 'kept' && part.message.state === 'leaving') void Promise.resolve().then(() => handBack.withdraw(part));
+    changes.announce();
+  }
+
+  ended(part: Part, { verdict, outcome, error }: Ended): void {
+    const { retries, changes } = this.#parts;
+    if (part.failed) retries.ended(part);
+    if (part.write === 'buried') this.#done(part, true);
+    else if (verdict === 'cutOff') this.#cutOff(part);
+    else if (verdict === 'failed') this.#bury(part, error);
+    else if (!outcome && this.#secondPasses.has(part)) this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
+    else this.#done(part, outcome !== undefined);
+    changes.announce();
+  }
+
+  #done(part: Part, wasDelivered: boolean): void {
+    const { message } = part;
+    part.recipient.move(part, 'done');
+    if (message.state === 'lost') return this.#parts.returning.remember(part);
+    if (wasDelivered) message.record('done');
+    this.#parts.open.settle(message);
+  }
+
+  #cutOff(part: Part): void {
+    part.recipient.move(part, 'cutOff');
+    if (part.recipient.isPresent) this.#parts.returning.remember(part);
+    this.#parts.handBack.add(part);
+  }
+
+  /** The bus has let it go unhandled, so it cannot be tried again where it was. */
+  #bury(part: Part, error: unknown): void {
+    void this.#parts.letters.buryPart(part, error, part.failures + 1).then((isStored) => {
+      if (isStored) this.#done(part, true);
+      else this.#cutOff(part);
+      this.#parts.changes.announce();
+    });
+  }
+}
+
+const stateOf = ({ handover, failed }: Part): 'kept' | 'failing' | 'busy' =>
+  handover.state === 'kept' ? 'kept' : failed ? 'failing' : 'busy';

@@ -1,0 +1,168 @@
+import type { Feed, Handover } from '../../bus/feed/types.js';
+import { messageOf } from '../../support/message-of.js';
+import type { BrokerContext } from '../context.js';
+import { covers, fits } from '../known/matching.js';
+import { describeEvent, describeListener } from '../reporter.js';
+import { decode } from '../wire/codec.js';
+import { idOf, type Note } from '../wire/note.js';
+import { SET_ASIDE, type KnownListener } from '../wire/record.js';
+import type { Deliveries } from './deliveries.js';
+import type { LaneWriter } from './lane-writer.js';
+import type { LetterWriter } from './letter-writer.js';
+import type { Message, Part } from './message.js';
+import type { OpenMessages } from './open-messages.js';
+import type { Recipient } from './recipient.js';
+import type { Returning } from './returning.js';
+import type { Route, Routes } from './routes.js';
+
+interface Parts {
+  readonly feed: Feed<Part>;
+  readonly routes: Routes;
+  readonly open: OpenMessages;
+  readonly writer: LaneWriter;
+  readonly letters: LetterWriter;
+  readonly deliveries: Deliveries;
+  readonly returning: Returning;
+  /** The broker has confirmed an event that a listener had no room for. */
+  readonly onOverflowStored: (recipient: Recipient) => void;
+}
+
+/** Whether the broker itself has put the message in the listener's lane. */
+export const isCopiedTo = ({ incoming }: Message, known: KnownListener | undefined): boolean =>
+  known !== undefined && (incoming.copiedTo?.includes(known.lane) ?? false);
+
+/** Begins a message: each listener that it is for gets it now, or gets it in its lane. */
+export class Dispatcher {
+  /** `Routes.hash` as it was when the lane of what is set aside had been looked through. */
+  searchedAt: string | undefined;
+  readonly #context: BrokerContext;
+  readonly #parts: Parts;
+  readonly #now: () => number;
+
+  constructor(context: BrokerContext, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+    this.#now = (): number => context.scheduler.now();
+  }
+
+  /** Decodes the message, once. Returns false if it is no event for this group, and has been dealt with. */
+  read(message: Message): boolean {
+    if (message.event) return true;
+    const { body, headers, key, onlyFor } = message.incoming;
+    try {
+      if (onlyFor === undefined || onlyFor === message.membership.group) {
+        message.event = decode(body, this.#now, headers, key);
+        return true;
+      }
+      message.record('done');
+      this.#within(message, () => {});
+    } catch (error) {
+      this.bury(message, `Not a CloudEvent: ${messageOf(error)}`, 1);
+    }
+    return false;
+  }
+
+  bury(message: Message, error: string, attempts: number): void {
+    this.#within(message, () => void this.#parts.letters.buryMessage(message, error, attempts));
+  }
+
+  begin(message: Message, route: Route, isAlone: boolean): void {
+    const { feed, open, writer, routes } = this.#parts;
+    const { event, lane, note, membership } = message;
+    const { here, elsewhere } = route;
+    if (here.length + elsewhere.length === 0 && this.#hasNoTaker(message)) return;
+    message.state = 'open';
+    message.pending++;
+    if (route.isOrdered && lane === undefined && event.key !== undefined && membership.claimsKeys) open.keepInOrder(message, event.key);
+
+    for (const known of elsewhere) {
+      if (isCopiedTo(message, known)) message.record('copied');
+      else writer.add(message, known, { ...progressOf(note), listener: idOf(known), namesakes: routes.namesakesHash(known) });
+    }
+    const isShared = lane === undefined || lane === SET_ASIDE;
+    const isHome = !isShared && here.length === 1 && elsewhere.length === 0;
+    const handovers: Handover<Part>[] = [];
+    for (const recipient of here) {
+      const handover = this.#offer(message, recipient, isHome, isAlone);
+      if (handover) handovers.push(handover);
+    }
+    feed.deliver(event, handovers, isShared && !note.listener);
+    open.settle(message);
+  }
+
+  /** Without lanes, what waited in this process for a listener goes to it when it comes. */
+  unpark(): void {
+    const { writer, routes, deliveries, feed, open } = this.#parts;
+    for (const parked of writer.parked) {
+      const { message, note } = parked;
+      const { here } = routes.of({ event: message.event, lane: undefined, note });
+      if (here.length === 0) continue;
+      writer.parked.delete(parked);
+      feed.deliver(message.event, here.map((recipient) => deliveries.create(message, recipient, false, undefined, false)), false);
+      open.settle(message);
+    }
+  }
+
+  #offer(message: Message, recipient: Recipient, isHome: boolean, isAlone: boolean): Handover<Part> | undefined {
+    const { writer, deliveries, returning } = this.#parts;
+    const { membership, event } = message;
+    if (isCopiedTo(message, recipient.known)) return void message.record('copied');
+    const trace = returning.has(event) ? returning.take(message, recipient) : undefined;
+    if (trace?.part) return void deliveries.rebind(trace.part, message, isHome);
+    if (trace?.isDone) return void message.record('done');
+    if (!isHome && membership.lanes) {
+      if (recipient.lane !== 'clear' || recipient.room(membership) <= 0) return void this.#overflow(message, recipient);
+      const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
+      if (isBlocked || writer.isBehind(recipient, message)) return void writer.add(message, recipient, recipient.note(progressOf(message.note)));
+    }
+    return deliveries.create(message, recipient, isHome, trace, isAlone);
+  }
+
+  /** The listener's later events follow this one, until it has caught up with its lane. */
+  #overflow(message: Message, recipient: Recipient): void {
+    const { known, overflow } = recipient;
+    if (recipient.lane === 'clear' && (!known || covers(recipient, known))) recipient.lane = 'behind';
+    overflow.sent++;
+    this.#parts.writer.add(message, recipient, recipient.note(progressOf(message.note)), () => {
+      overflow.stored++;
+      this.#parts.onOverflowStored(recipient);
+    });
+  }
+
+  /** Deals with a message that is owed to someone, but fits no listener. Returns false for one that nobody wants. */
+  #hasNoTaker(message: Message): boolean {
+    const { routes, writer, open } = this.#parts;
+    const { settings, stats, report } = this.#context;
+    const { event, lane, note } = message;
+    if (lane !== undefined && lane !== SET_ASIDE) {
+      if (note.listener) this.bury(message, `${note.listener.name}: it no longer listens to this topic`, note.failures ?? 0);
+      return note.listener !== undefined;
+    }
+    if (!note.listener && note.refusedBy === undefined && !fits(settings.topics, event.topic)) return false;
+    if (lane === SET_ASIDE && note.refusedBy === routes.hash) {
+      this.searchedAt = routes.hash;
+      open.release(message);
+      return true;
+    }
+    const whom = note.listener ? `its listener ${describeListener(note.listener)}` : 'a listener for it';
+    report.onceAMinute('set-aside', `${describeEvent(event)} is set aside until a process has ${whom}`);
+    if (note.refusedBy === undefined) stats.setAside++;
+    this.#within(message, () => writer.add(message, undefined, { ...note, refusedBy: routes.hash }));
+    return true;
+  }
+
+  /** Opens the message for `work`. It ends when all that the work has made pending has. */
+  #within(message: Message, work: () => void): void {
+    message.state = 'open';
+    message.pending++;
+    work();
+    this.#parts.open.settle(message);
+  }
+}
+
+/** What a copy of a message keeps of its note. */
+const progressOf = ({ listener, failures, reached, replayed }: Note): Note => ({
+  failures,
+  replayed,
+  reached: listener ? reached : 'nothing',
+});

@@ -1,0 +1,93 @@
+import { isSameListener } from '../wire/note.js';
+import type { LaneWriter } from './lane-writer.js';
+import type { Message, Part } from './message.js';
+import type { OpenMessages } from './open-messages.js';
+import type { Recipient } from './recipient.js';
+import type { Recipients } from './recipients.js';
+
+/** Returns to the broker what this process will not finish: a whole message if nothing of it is done, or else its parts. */
+export class HandBack {
+  readonly #open: OpenMessages;
+  readonly #writer: LaneWriter;
+  readonly #recipients: Recipients;
+  /** The bus cancels a line from its back, and a lane must get it from its front, so they are collected first. */
+  #cutOff: Part[] = [];
+
+  constructor(open: OpenMessages, writer: LaneWriter, recipients: Recipients) {
+    this.#open = open;
+    this.#writer = writer;
+    this.#recipients = recipients;
+  }
+
+  /** Stops what has not begun in these messages, which are given oldest first. Each ends when its running handlers have. */
+  recall(messages: readonly Message[]): void {
+    const begun = messages.filter(({ state }) => state === 'open');
+    for (const message of begun) message.state = 'leaving';
+    // From the back, so that withdrawing one delivery does not let the next in its line begin.
+    for (const message of begun.reverse()) for (const part of message.parts) this.withdraw(part);
+    for (const message of messages) if (message.state === 'taken') this.#open.release(message);
+    for (const parked of this.#writer.parked) {
+      if (parked.message.state !== 'leaving') continue;
+      this.#writer.parked.delete(parked);
+      parked.message.record('unfinished');
+      this.#open.settle(parked.message);
+    }
+    this.flush();
+  }
+
+  /** Without lanes, a message that one listener has begun is finished by all, or that listener would get it again. */
+  withdraw(part: Part): void {
+    const { membership, parts } = part.message;
+    if (!part.isLive || part.write === 'burying') return;
+    if (!membership.lanes && part.state === 'busy' && parts.some(({ handover }) => handover.hasBegun)) return;
+    part.handover.withdraw('waiting');
+  }
+
+  add(part: Part): void {
+    this.#cutOff.push(part);
+  }
+
+  flush(): void {
+    if (this.#cutOff.length === 0) return;
+    // One that is moving to its lane is added again when it has arrived.
+    const parts = [...new Set(this.#cutOff)].filter(({ write, state }) => write !== 'moving' && state === 'cutOff');
+    this.#cutOff = [];
+    parts.sort((a, b) => b.message.sequence - a.message.sequence);
+    // If a later event of a key goes to a lane, the earlier ones must too, or they would come after it.
+    const keys = new Set<string | undefined>();
+    const toLanes = new Set<Part>();
+    for (const part of parts) {
+      const { key } = part.message.event;
+      if (!needsCopy(part, keys.has(key))) continue;
+      toLanes.add(part);
+      if (!part.isHome) keys.add(key);
+    }
+    for (const part of parts.reverse()) {
+      const { message, recipient, failures } = part;
+      recipient.move(part, 'left');
+      if (message.state === 'lost') continue;
+      if (!toLanes.has(part)) message.record('unfinished');
+      else {
+        const heir = this.#heirOf(recipient);
+        if (heir) this.#writer.add(message, heir, recipient.note({ failures }));
+      }
+      this.#open.settle(message);
+    }
+  }
+
+  /** What is left of a short-lived listener that was removed by choice ends with it, unless another has taken its place. */
+  #heirOf(recipient: Recipient): Recipient | undefined {
+    const successor = this.#recipients.namesakesOf(recipient).find((other) => isSameListener(other, recipient));
+    return successor ?? (recipient.standing === 'ended' && !recipient.known ? undefined : recipient);
+  }
+}
+
+/** Whether a part is better stored in its lane than given back with its message. */
+function needsCopy(part: Part, isFollowedByCopy: boolean): boolean {
+  const { message, recipient } = part;
+  // A copy is the only way to keep the count on a broker that cannot change a note, and it costs the event its place.
+  if (part.isHome) return part.failures > part.earlierFailures && !message.incoming.annotate && !recipient.ordered;
+  if (message.state !== 'leaving') return true;
+  if (!message.membership.lanes) return false;
+  return isFollowedByCopy || message.result !== 'nothing' || message.parts.some((other) => other.isLive || other.failed);
+}

@@ -1,0 +1,111 @@
+import type { BrokerContext } from '../context.js';
+import { idOf } from '../wire/note.js';
+import type { Changes } from './changes.js';
+import type { LetterWriter } from './letter-writer.js';
+import type { Message, Part } from './message.js';
+import type { OpenMessages } from './open-messages.js';
+import type { Suspects } from './suspects.js';
+
+/** How long a suspect waits for the others to finish, and they for it. A handler may wait for another event. */
+const ALONE_MS = 60_000;
+
+const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alone';
+
+const isRunning = ({ parts }: Message): boolean => parts.some(({ handover }) => handover.state === 'running');
+
+interface Parts {
+  readonly suspects: Suspects;
+  readonly open: OpenMessages;
+  readonly letters: LetterWriter;
+  readonly changes: Changes;
+}
+
+/**
+ * Finds the message that kills its process. One that keeps coming back with no outcome is a suspect, and runs
+ * alone: when it begins, and again when it reaches a handler later, as after a window. Meanwhile no other
+ * handler starts.
+ */
+export class Isolation {
+  /** A suspect has its turn, or waits for the running handlers so that it can. */
+  isActive = false;
+  readonly #context: BrokerContext;
+  readonly #parts: Parts;
+  #accused: Message | undefined;
+  /** Suspects that wait for a turn at their handler, and the others that wait for a turn to end. */
+  readonly #wantTurn = new Set<Part>();
+  readonly #stopped = new Set<Part>();
+  readonly #hadTurn = new WeakSet<Part>();
+  readonly #cleared = new WeakSet<Message>();
+
+  constructor(context: BrokerContext, parts: Parts) {
+    this.#context = context;
+    this.#parts = parts;
+  }
+
+  isSuspect(message: Message): boolean {
+    return this.#parts.suspects.includes(message.incoming) && message.state !== 'lost' && !this.#cleared.has(message);
+  }
+
+  /** It came back for a cause that this process knows. */
+  clear(message: Message): void {
+    this.#cleared.add(message);
+  }
+
+  /** Whether the part's handler may start now. If not, the part is resumed later. */
+  admits(part: Part): boolean {
+    const { message } = part;
+    if (message === this.#accused) return !!this.#hadTurn.add(part);
+    if (this.isSuspect(message) && !part.failed && !this.#hadTurn.has(part)) {
+      this.#wantTurn.add(part);
+      this.#parts.changes.announce();
+      return false;
+    }
+    // A buffer of several suspects runs in the turn of the last.
+    if (!this.isActive || (this.#accused && this.#hadTurn.has(part))) return true;
+    this.#stopped.add(part);
+    return false;
+  }
+
+  /** Gives the next turn at a handler, if a part waits for one. */
+  poll(): void {
+    if (this.isActive) return;
+    for (const part of this.#wantTurn) {
+      this.#wantTurn.delete(part);
+      if (!part.isLive) continue;
+      return void this.#alone(part.message, [idOf(part.recipient), 1], (deaths) => {
+        if (!deaths) return part.handover.resume();
+        void this.#parts.letters.buryPart(part, KILLS_ITS_PROCESS, deaths).then(() => part.handover.withdraw('waiting'));
+      });
+    }
+  }
+
+  /** `begin` is not called if the message has gone back by the time of its turn. */
+  beginAlone(message: Message, begin: (verdict?: { error: string; attempts: number }) => void): void {
+    void this.#alone(message, undefined, (deaths) => {
+      if (message.state !== 'taken') return;
+      if (!deaths) this.#context.stats.suspects++;
+      begin(deaths ? { error: KILLS_ITS_PROCESS, attempts: deaths } : undefined);
+    });
+  }
+
+  async #alone(suspect: Message, stage: unknown, run: (deaths?: number) => void): Promise<void> {
+    const { suspects, open, changes } = this.#parts;
+    const isHere = (): boolean => suspect.state === 'taken' || suspect.state === 'open';
+    this.isActive = true;
+    await changes.until(() => !isHere() || !open.toArray().some(isRunning), ALONE_MS);
+    const deaths = isHere() ? await suspects.accuse(suspect.incoming, stage) : undefined;
+    this.#accused = deaths ? undefined : suspect;
+    run(deaths);
+    for (const { handover } of suspect.parts) handover.endBatches();
+    await Promise.resolve();
+    await changes.until(() => !isRunning(suspect), ALONE_MS);
+    this.#accused = undefined;
+    await suspects.acquit();
+    this.isActive = false;
+    for (const part of this.#stopped) {
+      this.#stopped.delete(part);
+      if (part.isLive) part.handover.resume();
+    }
+    changes.announce();
+  }
+}

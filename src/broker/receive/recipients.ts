@@ -1,0 +1,135 @@
+import type { FedListener } from '../../bus/feed/types.js';
+import { Alarm } from '../../support/alarm.js';
+import type { BrokerContext } from '../context.js';
+import { idOf, isSameListener, type ListenerId } from '../wire/note.js';
+import type { Copy } from '../wire/record.js';
+import { blockedLines } from './blocked-lines.js';
+import { Recipient } from './recipient.js';
+
+/** A listener that lives for less than this is never made known to the group. */
+const ANNOUNCE_AFTER_MS = 500;
+
+/** Pauses and retries are announced no more often than this. */
+const STATUS_MS = 1000;
+
+const familyOf = ({ app, name }: { app?: string | undefined; name: string }): string => JSON.stringify([app, name]);
+
+/** The listeners of this process, named as another process with the same code would name them. */
+export class Recipients {
+  readonly #context: BrokerContext;
+  readonly #all = new Map<FedListener, Recipient>();
+  /** By app and name, then by index. A listener takes the lowest that is free, so a reload gives it the same. */
+  readonly #families = new Map<string, (Recipient | undefined)[]>();
+  /** The new ones, oldest first, each with the time at which to announce it. */
+  readonly #new = new Map<Recipient, number>();
+  /** Those with `pauseWhile`, and whether each was paused when last seen. */
+  readonly #pausable = new Map<Recipient, boolean>();
+  readonly #alarm: Alarm;
+  #isLive = false;
+
+  /** @param announce Called when `copies` may give something else. */
+  constructor(context: BrokerContext, announce: () => void) {
+    this.#context = context;
+    this.#alarm = new Alarm(context.clock, (now) => {
+      for (const [recipient, due] of this.#new) {
+        if (due <= now) this.establish(recipient);
+        else this.#alarm.ringBy(due);
+      }
+      announce();
+    });
+  }
+
+  get size(): number {
+    return this.#all.size;
+  }
+
+  values(): Iterable<Recipient> {
+    return this.#all.values();
+  }
+
+  of(fed: FedListener): Recipient {
+    return this.#all.get(fed)!;
+  }
+
+  /** Those with this app and name, by index. */
+  namesakesOf(id: Omit<ListenerId, 'index'>): Recipient[] {
+    return this.#families.get(familyOf(id))?.filter((recipient) => recipient !== undefined) ?? [];
+  }
+
+  add(fed: FedListener): void {
+    const family = this.#families.get(familyOf(fed)) ?? [];
+    const free = family.indexOf(undefined);
+    const recipient = new Recipient(fed, free < 0 ? family.length : free, this.#context);
+    const { formerly, pauseWhile } = fed.options;
+    if (formerly !== undefined) recipient.formerly = [this.#formerId(recipient, formerly)];
+    family[recipient.index] = recipient;
+    this.#families.set(familyOf(fed), family);
+    this.#all.set(fed, recipient);
+    if (pauseWhile) this.#pausable.set(recipient, fed.isPaused);
+    const due = this.#context.clock.now() + ANNOUNCE_AFTER_MS;
+    this.#new.set(recipient, due);
+    if (this.#isLive) this.#alarm.ringBy(due);
+  }
+
+  remove(recipient: Recipient): void {
+    const family = this.#families.get(familyOf(recipient))!;
+    family[recipient.index] = undefined;
+    while (family.length > 0 && !family.at(-1)) family.pop();
+    if (family.length === 0) this.#families.delete(familyOf(recipient));
+    this.#all.delete(recipient.fed);
+    this.#new.delete(recipient);
+    this.#pausable.delete(recipient);
+  }
+
+  /** Makes a new listener one that the group is told of. */
+  establish(recipient: Recipient): void {
+    if (this.#new.delete(recipient)) recipient.standing = 'announced';
+  }
+
+  /** The process is joining its group, with every listener that it has. */
+  join(): void {
+    this.#isLive = true;
+    for (const recipient of this.#new.keys()) this.establish(recipient);
+  }
+
+  leave(): void {
+    this.#isLive = false;
+    this.#alarm.clear();
+  }
+
+  /** A listener's retries or blocked lines have changed. */
+  statusChanged(): void {
+    if (this.#isLive) this.#alarm.ringBy(this.#context.clock.now() + STATUS_MS);
+  }
+
+  lookForPauses(): void {
+    for (const [recipient, wasPaused] of this.#pausable) {
+      if (recipient.fed.isPaused === wasPaused) continue;
+      this.#pausable.set(recipient, !wasPaused);
+      this.statusChanged();
+    }
+  }
+
+  copies(): Copy[] {
+    return [...this.#all.values()]
+      .filter(({ standing }) => standing === 'announced')
+      .map((recipient) => ({
+        ...idOf(recipient),
+        patterns: recipient.patterns,
+        formerly: recipient.formerly,
+        ordered: recipient.ordered,
+        paused: recipient.fed.isPaused || undefined,
+        retrying: recipient.failing.size || undefined,
+        blocked: blockedLines(recipient, this.#context.transport),
+      }));
+  }
+
+  /** Several listeners may give one former name, as namesakes do when they get names. They take its indexes in order. */
+  #formerId(recipient: Recipient, name: string): ListenerId {
+    const taken = [...this.#all.values()].flatMap(({ formerly }) => formerly ?? []);
+    for (let index = 0; ; index++) {
+      const id = { ...idOf(recipient), name, index };
+      if (!taken.some((other) => isSameListener(other, id))) return id;
+    }
+  }
+}

@@ -31,8 +31,19 @@ export function feedBus(bus: Bus, transport: Transport, settings: Settings): Fee
   const internals = internalsOf(bus);
   const state = new BehaviorSubject<ConnectionState>({ status: 'idle' });
   const stats = emptyStats();
-  const context = contextOf({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) }, { transport, settings, stats });
-  const intake = new Intake(context, bus, new Connector(context, () => true, (next) => state.next(next)));
+  const context = contextOf(
+    { scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) },
+    { transport, settings, stats },
+  );
+  const intake = new Intake(
+    context,
+    bus,
+    new Connector(
+      context,
+      () => true,
+      (next) => state.next(next),
+    ),
+  );
   let closed: Promise<void> | undefined;
   const close = (): Promise<void> =>
     (closed ??= intake.close().then(() => {

@@ -33,7 +33,9 @@ export interface TransportOptions {
   source?: string;
 }
 
-export type RetryLimits = Required<Pick<TransportOptions, 'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs'>>;
+export type RetryLimits = Required<
+  Pick<TransportOptions, 'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs'>
+>;
 
 export interface Settings extends Required<Omit<TransportOptions, 'group'>> {
   group: string | undefined;

@@ -10,6 +10,7 @@ interface Shared {
   prefetch?: number;
   max_held?: number;
   max_hold_ms?: number;
+  absent_listener_ms?: number;
   max_deliveries?: number;
   redelivery_delay_ms?: number;
   max_redelivery_delay_ms?: number;
@@ -55,6 +56,7 @@ const shared: Rules<Shared> = {
   prefetch: count,
   max_held: wholeNumber(0),
   max_hold_ms: delay,
+  absent_listener_ms: delay,
   max_deliveries: count,
   redelivery_delay_ms: delay,
   max_redelivery_delay_ms: delay,
@@ -115,6 +117,7 @@ async function build(config: TransportConfig): Promise<BrokerTransport> {
     prefetch: config.prefetch,
     maxHeld: config.max_held,
     maxHoldMs: config.max_hold_ms,
+    absentListenerMs: config.absent_listener_ms,
     maxDeliveries: config.max_deliveries,
     redeliveryDelayMs: config.redelivery_delay_ms,
     maxRedeliveryDelayMs: config.max_redelivery_delay_ms,

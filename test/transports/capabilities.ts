@@ -1,20 +1,19 @@
 import type { TransportCapabilities } from 'headgate/testing';
 
-const all = { countsDeliveries: true, postpones: true, isolatesCrashes: true, managesGroups: true };
-const queueLike = { ...all, totalOrder: true, keyAffinity: false, individualAcks: true };
+const all = {
+  countsDeliveries: true,
+  individualAcks: true,
+  isolatesCrashes: true,
+  managesGroups: true,
+  lanes: true,
+};
+const claimsKeys = { ...all, skipsBlockedKeys: true, keepsFailureCounts: true };
+const follows = { ...all, skipsBlockedKeys: false, keepsFailureCounts: false };
 
 /** The conformance suite runs with these, and the table in docs/reference/brokers.md must match them. */
 export const capabilities = {
-  memory: { ...queueLike, keepsEventsWithoutGroup: true },
-  redis: { ...queueLike, keepsEventsWithoutGroup: true },
-  rabbitmq: { ...queueLike, keepsEventsWithoutGroup: false },
-  kafka: {
-    ...all,
-    keepsEventsWithoutGroup: true,
-    totalOrder: false,
-    keyAffinity: true,
-    individualAcks: false,
-    // The mock cluster cannot delete a group.
-    managesGroups: false,
-  },
+  memory: { ...claimsKeys, keepsEventsWithoutGroup: true, totalOrder: true, keyAffinity: false },
+  redis: { ...claimsKeys, keepsEventsWithoutGroup: true, totalOrder: true, keyAffinity: false },
+  rabbitmq: { ...follows, keepsEventsWithoutGroup: false, totalOrder: true, keyAffinity: false },
+  kafka: { ...follows, keepsEventsWithoutGroup: true, totalOrder: false, keyAffinity: true },
 } satisfies Record<string, TransportCapabilities>;

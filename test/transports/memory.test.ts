@@ -28,7 +28,7 @@ describe('the conformance suite', () => {
 
   it.each([
     ['keepsEventsWithoutGroup', false, 'precedes every group', /the publish: expected "rejected"/],
-    ['postpones', false, 'count of failures', /the runs in the second process/],
+    ['lanes', false, 'outlasts a shutdown', /the runs in the second process/],
     ['individualAcks', false, 'cuts short', /the events: expected \[1,2,3\]/],
   ])('fails a transport whose %s is wrong', async (flag, value, part, message) => {
     await expect(run(suite({ ...capabilities.memory, [flag]: value }), part)).rejects.toThrow(message);

@@ -1,7 +1,15 @@
 import type { Connection, Depth, Lanes, QueueDepth } from '../adapter.js';
 import { answersTo, covers, entryOf } from '../known/matching.js';
 import { idOf, type ListenerId } from '../wire/note.js';
-import { isOpen, readCopies, readRoster, SET_ASIDE, type BlockedLine, type Copy, type KnownListener } from '../wire/record.js';
+import {
+  isOpen,
+  readCopies,
+  readRoster,
+  SET_ASIDE,
+  type BlockedLine,
+  type Copy,
+  type KnownListener,
+} from '../wire/record.js';
 
 /** One known listener's lane. What its processes report, such as `retrying`, may be a second or two old. */
 export interface ListenerDepth extends ListenerId, QueueDepth {
@@ -23,7 +31,8 @@ export interface GroupDepth extends Depth {
   readonly listeners?: readonly ListenerDepth[];
 }
 
-const sum = (counts: (number | undefined)[]): number => counts.reduce<number>((total, count = 0) => total + count, 0);
+const sum = (counts: (number | undefined)[]): number =>
+  counts.reduce<number>((total, count = 0) => total + count, 0);
 
 /** An event that waits for a retry is unacknowledged too, and is counted only as the former. */
 const without = (retrying: number, { unacknowledged }: QueueDepth): QueueDepth =>
@@ -63,10 +72,13 @@ async function withLanes(queue: Depth, lanes: Lanes): Promise<GroupDepth> {
   return {
     ...queue,
     ...(queue.waiting !== undefined && { waiting: sum(all.map(({ waiting }) => waiting)) }),
-    ...(queue.unacknowledged !== undefined && without(retrying, { unacknowledged: sum(all.map(({ unacknowledged }) => unacknowledged)) })),
+    ...(queue.unacknowledged !== undefined &&
+      without(retrying, { unacknowledged: sum(all.map(({ unacknowledged }) => unacknowledged)) })),
     retrying: sum([queue.retrying, retrying, aside!.waiting, aside!.unacknowledged]),
     ...(ages.length > 0 && { oldestAgeMs: Math.max(...ages) }),
-    listeners: listeners.filter((listener) => listener.state !== 'ended' || listener.waiting !== 0 || listener.unacknowledged),
+    listeners: listeners.filter(
+      (listener) => listener.state !== 'ended' || listener.waiting !== 0 || listener.unacknowledged,
+    ),
   };
 }
 

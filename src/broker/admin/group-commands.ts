@@ -61,9 +61,14 @@ function entriesNamed({ listeners }: Roster, name: string, app: string | undefin
 
 async function forget(lanes: Lanes, name: string, app: string | undefined): Promise<void> {
   const forgotten = await editRoster(lanes, (roster, live) => {
-    const entries = entriesNamed(roster, name, app).filter((known) => !isOpen(known) || !live.some((copy) => covers(copy, known)));
+    const entries = entriesNamed(roster, name, app).filter(
+      (known) => !isOpen(known) || !live.some((copy) => covers(copy, known)),
+    );
     if (entries.length === 0) {
-      throw new TransportError('refused', `A running process has the listener ${describeListener({ name, app })}. Remove it there first`);
+      throw new TransportError(
+        'refused',
+        `A running process has the listener ${describeListener({ name, app })}. Remove it there first`,
+      );
     }
     roster.listeners = roster.listeners.filter((known) => !entries.includes(known));
     return entries;
@@ -106,7 +111,12 @@ export function groupCommands(
 
   async function onOwnConnection<T>(call: string, member: Member, work: Work<T>): Promise<T> {
     const group = groupOf(call, settings);
-    return withConnection(transport, settings, (connection, step) => step(() => ask(connection, member, group, work)), surroundings().scheduler);
+    return withConnection(
+      transport,
+      settings,
+      (connection, step) => step(() => ask(connection, member, group, work)),
+      surroundings().scheduler,
+    );
   }
 
   return {
@@ -117,7 +127,8 @@ export function groupCommands(
       const group = groupOf('depth', settings);
       return new Promise((resolve, reject) => {
         const timer = scheduler.schedule(
-          () => reject(new TransportError('timeout', `${transport.name}: no answer in ${connectTimeoutMs} ms`)),
+          () =>
+            reject(new TransportError('timeout', `${transport.name}: no answer in ${connectTimeoutMs} ms`)),
           connectTimeoutMs,
         );
         session
@@ -126,18 +137,31 @@ export function groupCommands(
           .then(resolve, reject);
       });
     },
-    declareGroup: () => onOwnConnection('declareGroup', 'declareGroup', async (connection, group) => void (await connection.declareGroup!(group))),
+    declareGroup: () =>
+      onOwnConnection(
+        'declareGroup',
+        'declareGroup',
+        async (connection, group) => void (await connection.declareGroup!(group)),
+      ),
     deleteGroup: () => onOwnConnection('deleteGroup', 'deleteGroup', deleteGroup),
     async forgetListener(name, options = {}) {
       check('forgetListener', 'name', name, aName);
       checkOptions('forgetListener', options, { app: aName });
-      return onOwnConnection('forgetListener', 'lanes', (connection, group) => forget(connection.lanes!(group), name, options.app));
+      return onOwnConnection('forgetListener', 'lanes', (connection, group) =>
+        forget(connection.lanes!(group), name, options.app),
+      );
     },
     async unblock(name, options) {
       check('unblock', 'name', name, aName);
-      checkOptions('unblock', options, { action: anAction, app: aName, key: ['a string', (value) => typeof value === 'string'] });
+      checkOptions('unblock', options, {
+        action: anAction,
+        app: aName,
+        key: ['a string', (value) => typeof value === 'string'],
+      });
       check('unblock', 'action', options.action, anAction);
-      return onOwnConnection('unblock', 'lanes', (connection, group) => unblock(connection.lanes!(group), name, options));
+      return onOwnConnection('unblock', 'lanes', (connection, group) =>
+        unblock(connection.lanes!(group), name, options),
+      );
     },
   };
 }

@@ -23,7 +23,8 @@ export class Replay {
     const lanes = this.#lanes;
     // `send` takes no headers. Then this throws, and so keeps the letter, if the event is none without them.
     const { key } = decode(body, Date.now, lanes && headers, brokerKey);
-    if (!lanes) return this.#connection.send({ body: new TextDecoder().decode(body), key, onlyFor: this.#group });
+    if (!lanes)
+      return this.#connection.send({ body: new TextDecoder().decode(body), key, onlyFor: this.#group });
     const { listener, namesakes } = readNote(toAll ? undefined : text);
     const known = await this.#entryOf(lanes, listener);
     const note = writeNote({ listener, namesakes, replayed: true });
@@ -32,7 +33,8 @@ export class Replay {
 
   /** What went among the events that are set aside is found only when the processes look through those again. */
   async finish(): Promise<void> {
-    if ([...this.#entries.values()].includes(undefined)) await editRoster(this.#lanes!, (roster) => roster.setAside++);
+    if ([...this.#entries.values()].includes(undefined))
+      await editRoster(this.#lanes!, (roster) => roster.setAside++);
   }
 
   async #entryOf(lanes: Lanes, listener: ListenerId | undefined): Promise<KnownListener | undefined> {

@@ -32,7 +32,12 @@ export class Absences {
   /** Replaces the list of those that are absent. */
   watch(absent: readonly KnownListener[]): void {
     const countedAt = this.#context.clock.now();
-    const fresh = (known: KnownListener): Absence => ({ known, absentMs: known.absentMs ?? 0, countedAt, isReported: false });
+    const fresh = (known: KnownListener): Absence => ({
+      known,
+      absentMs: known.absentMs ?? 0,
+      countedAt,
+      isReported: false,
+    });
     this.#byLane = new Map(absent.map((known) => [known.lane, this.#byLane.get(known.lane) ?? fresh(known)]));
     if (absent.length === 0) this.#alarm.clear();
     for (const absence of this.#byLane.values()) this.#alarm.ringBy(this.#dueOf(absence));
@@ -46,7 +51,8 @@ export class Absences {
       if (!isAbsent(known)) known.absentMs = undefined;
       else if (!absence?.isReported) continue;
       else if (absence.absentMs >= settings.absentListenerMs) endEntry(known, scheduler.now());
-      else if (absence.absentMs >= (known.absentMs ?? 0) + STEP_MS) known.absentMs = Math.floor(absence.absentMs);
+      else if (absence.absentMs >= (known.absentMs ?? 0) + STEP_MS)
+        known.absentMs = Math.floor(absence.absentMs);
     }
   }
 
@@ -63,7 +69,10 @@ export class Absences {
       absence.countedAt = now;
       const what = `No process has the listener ${describeListener(absence.known)} for ${JSON.stringify(absence.known.patterns)}`;
       if (absence.absentMs >= settings.absentListenerMs) {
-        report.always('listener-ended', `${what}, and its lane takes no more events. Those that it has are kept`);
+        report.always(
+          'listener-ended',
+          `${what}, and its lane takes no more events. Those that it has are kept`,
+        );
       } else if (!absence.isReported) {
         report.always(
           'listener-absent',

@@ -1,7 +1,17 @@
 import type { GroupState } from '../adapter.js';
 import type { Session } from '../connection/session.js';
 import type { BrokerContext } from '../context.js';
-import { isOpen, readCopies, readRoster, writeRoster, type Announcement, type Copy, type Described, type KnownListener, type Roster } from '../wire/record.js';
+import {
+  isOpen,
+  readCopies,
+  readRoster,
+  writeRoster,
+  type Announcement,
+  type Copy,
+  type Described,
+  type KnownListener,
+  type Roster,
+} from '../wire/record.js';
 import { Absences } from './absences.js';
 import { answersTo, covers, entryOf } from './matching.js';
 import type { RecordKeeper } from './record-keeper.js';
@@ -33,7 +43,9 @@ export class KnownListeners {
   readonly #hooks: Hooks;
   readonly #absences: Absences;
   readonly #member = crypto.getRandomValues(new Uint32Array(2)).join('-');
-  #broker: { session: Session; keeper: RecordKeeper; announced?: string; syncing?: Promise<void> | undefined } | undefined;
+  #broker:
+    | { session: Session; keeper: RecordKeeper; announced?: string; syncing?: Promise<void> | undefined }
+    | undefined;
   #state: GroupState = { record: undefined, members: [] };
   #others: Copy[] = [];
   /** The lanes that were there when this process first joined, and whose listeners it has never had. */
@@ -91,7 +103,10 @@ export class KnownListeners {
   /** Whether events should still be left for it. */
   takesEvents(known: KnownListener): boolean {
     if (!isOpen(known)) return false;
-    return !this.#retiring.some((gone) => covers(gone, known)) || this.#others.some((copy) => answersTo(copy, known));
+    return (
+      !this.#retiring.some((gone) => covers(gone, known)) ||
+      this.#others.some((copy) => answersTo(copy, known))
+    );
   }
 
   /** Resolves when the record says that the lane is in use, or the connection has ended. */
@@ -108,7 +123,7 @@ export class KnownListeners {
       // Listeners that come and go in one turn, as in a reload, make one change or none.
       await Promise.resolve();
       try {
-        for (let mustSave = isJoining; this.#isStale && !broker.session.error; ) {
+        for (let mustSave = isJoining; this.#isStale && !broker.session.error;) {
           this.#isStale = false;
           if (await this.#sync(mustSave)) mustSave = false;
           else this.#isStale = true;
@@ -158,11 +173,15 @@ export class KnownListeners {
     for (const copy of retiring) retire(roster, copy, live, now);
     for (const known of roster.listeners) {
       if (own.some((copy) => answersTo(copy, known))) this.#inherited?.delete(known.lane);
-      if (isOpen(known) && this.#inherited?.has(known.lane) && isSpareNamesake(known, own, live)) endEntry(known, now);
+      if (isOpen(known) && this.#inherited?.has(known.lane) && isSpareNamesake(known, own, live))
+        endEntry(known, now);
     }
     for (const use of uses) {
       if (!use) roster.setAside ||= 1;
-      else (entryFor(roster, use) ?? Object.assign(addEntry(roster, use), use.isEnded && { endedAt: now })).used = true;
+      else
+        (
+          entryFor(roster, use) ?? Object.assign(addEntry(roster, use), use.isEnded && { endedAt: now })
+        ).used = true;
     }
     this.#absences.record(roster, (known) => isAbsent(known, live));
     return roster;

@@ -34,4 +34,6 @@ export function entryOf(listeners: readonly KnownListener[], id: Named): KnownLi
 export const hashOfNamesakes = (namesakes: readonly Described[]): string =>
   namesakes.length < 2
     ? ''
-    : hashOf([...namesakes].sort((a, b) => a.index - b.index).map(({ index, patterns }) => [index, patterns]));
+    : hashOf(
+        [...namesakes].sort((a, b) => a.index - b.index).map(({ index, patterns }) => [index, patterns]),
+      );

@@ -26,12 +26,21 @@ export function endEntry(known: KnownListener, now: number): void {
 function takeName(known: KnownListener, copy: Described, live: readonly Described[]): void {
   if (copy.formerly?.some((id) => isSameListener(id, known))) Object.assign(known, idOf(copy));
   if (!isSameListener(known, copy)) return;
-  known.formerly = copy.formerly ?? live.find((other) => other.formerly && isSameListener(other, copy))?.formerly;
+  known.formerly =
+    copy.formerly ?? live.find((other) => other.formerly && isSameListener(other, copy))?.formerly;
 }
 
 /** The entry takes every pattern that a live copy has, as long as one copy can read all of its lane. */
-function takePatterns(roster: Roster, known: KnownListener, copy: Described, live: readonly Described[], now: number): void {
-  const others = roster.listeners.filter((other) => other !== known && isOpen(other) && answersTo(copy, other));
+function takePatterns(
+  roster: Roster,
+  known: KnownListener,
+  copy: Described,
+  live: readonly Described[],
+  now: number,
+): void {
+  const others = roster.listeners.filter(
+    (other) => other !== known && isOpen(other) && answersTo(copy, other),
+  );
   if (covers(copy, known)) for (const other of others) if (covers(copy, other)) endEntry(other, now);
   const listed = [known, ...others.filter(isOpen)].flatMap(({ patterns }) => patterns);
   known.patterns = [...known.patterns, ...copy.patterns.filter((pattern) => !fits(listed, pattern))];
@@ -56,7 +65,8 @@ export function enrol(roster: Roster, copy: Described, live: readonly Described[
 /** Ends the entries of a listener that was removed by choice, unless another process still has it. */
 export function retire(roster: Roster, copy: Described, live: readonly Described[], now: number): void {
   for (const known of roster.listeners) {
-    if (isOpen(known) && covers(copy, known) && !live.some((other) => answersTo(other, known))) endEntry(known, now);
+    if (isOpen(known) && covers(copy, known) && !live.some((other) => answersTo(other, known)))
+      endEntry(known, now);
   }
 }
 
@@ -64,5 +74,8 @@ export function retire(roster: Roster, copy: Described, live: readonly Described
  * Whether a deploy has shortened a list of namesakes, so that nobody will come for this entry. The listener
  * that had its index may well be there still, further up the list.
  */
-export const isSpareNamesake = (known: KnownListener, own: readonly Described[], live: readonly Described[]): boolean =>
-  own.some((copy) => areNamesakes(copy, known)) && !live.some((copy) => answersTo(copy, known));
+export const isSpareNamesake = (
+  known: KnownListener,
+  own: readonly Described[],
+  live: readonly Described[],
+): boolean => own.some((copy) => areNamesakes(copy, known)) && !live.some((copy) => answersTo(copy, known));

@@ -17,7 +17,9 @@ export function keyText({ failed }: Part): string | undefined {
 
 /** The failed parts that stand at the head of a `queued` line, oldest first. */
 export const blockingParts = ({ failing }: Recipient): Part[] =>
-  [...failing].filter(({ failed }) => failed!.failure.blocksLine).sort((a, b) => a.failed!.since - b.failed!.since);
+  [...failing]
+    .filter(({ failed }) => failed!.failure.blocksLine)
+    .sort((a, b) => a.failed!.since - b.failed!.since);
 
 export function blockedLines(recipient: Recipient, transport: Transport): BlockedLine[] | undefined {
   const lines = blockingParts(recipient)

@@ -31,11 +31,21 @@ export class Deliveries {
   }
 
   /** Makes a part, whose handover the caller must deliver. */
-  create(message: Message, recipient: Recipient, isHome: boolean, trace: Trace | undefined, alone: boolean): Handover<Part> {
+  create(
+    message: Message,
+    recipient: Recipient,
+    isHome: boolean,
+    trace: Trace | undefined,
+    alone: boolean,
+  ): Handover<Part> {
     const { listener, reached, failures = 0 } = message.note;
     const part = new Part(message, recipient, isHome, Math.max(failures, trace?.failures ?? 0));
     const admitted = trace !== undefined || (listener !== undefined && reached !== 'nothing');
-    part.handover = this.#parts.feed.handover(recipient.fed, part, alone ? { admitted, alone } : admitted ? ADMITTED : undefined);
+    part.handover = this.#parts.feed.handover(
+      recipient.fed,
+      part,
+      alone ? { admitted, alone } : admitted ? ADMITTED : undefined,
+    );
     if (trace && recipient.fed.isFlow) this.#secondPasses.add(part);
     message.parts.push(part);
     message.pending++;
@@ -63,7 +73,8 @@ export class Deliveries {
     const { handBack, changes } = this.#parts;
     part.recipient.move(part, stateOf(part));
     // An operator is on the stack.
-    if (part.state === 'kept' && part.message.state === 'leaving') void Promise.resolve().then(() => handBack.withdraw(part));
+    if (part.state === 'kept' && part.message.state === 'leaving')
+      void Promise.resolve().then(() => handBack.withdraw(part));
     changes.announce();
   }
 
@@ -73,7 +84,8 @@ export class Deliveries {
     if (part.write === 'buried') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
     else if (verdict === 'failed') this.#bury(part, error);
-    else if (!outcome && this.#secondPasses.has(part)) this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
+    else if (!outcome && this.#secondPasses.has(part))
+      this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
     else this.#done(part, outcome !== undefined);
     changes.announce();
   }

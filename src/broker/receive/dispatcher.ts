@@ -73,11 +73,17 @@ export class Dispatcher {
     if (here.length + elsewhere.length === 0 && this.#hasNoTaker(message)) return;
     message.state = 'open';
     message.pending++;
-    if (route.isOrdered && lane === undefined && event.key !== undefined && membership.claimsKeys) open.keepInOrder(message, event.key);
+    if (route.isOrdered && lane === undefined && event.key !== undefined && membership.claimsKeys)
+      open.keepInOrder(message, event.key);
 
     for (const known of elsewhere) {
       if (isCopiedTo(message, known)) message.record('copied');
-      else writer.add(message, known, { ...progressOf(note), listener: idOf(known), namesakes: routes.namesakesHash(known) });
+      else
+        writer.add(message, known, {
+          ...progressOf(note),
+          listener: idOf(known),
+          namesakes: routes.namesakesHash(known),
+        });
     }
     const isShared = lane === undefined || lane === SET_ASIDE;
     const isHome = !isShared && here.length === 1 && elsewhere.length === 0;
@@ -98,12 +104,21 @@ export class Dispatcher {
       const { here } = routes.of({ event: message.event, lane: undefined, note });
       if (here.length === 0) continue;
       writer.parked.delete(parked);
-      feed.deliver(message.event, here.map((recipient) => deliveries.create(message, recipient, false, undefined, false)), false);
+      feed.deliver(
+        message.event,
+        here.map((recipient) => deliveries.create(message, recipient, false, undefined, false)),
+        false,
+      );
       open.settle(message);
     }
   }
 
-  #offer(message: Message, recipient: Recipient, isHome: boolean, isAlone: boolean): Handover<Part> | undefined {
+  #offer(
+    message: Message,
+    recipient: Recipient,
+    isHome: boolean,
+    isAlone: boolean,
+  ): Handover<Part> | undefined {
     const { writer, deliveries, returning } = this.#parts;
     const { membership, event } = message;
     if (isCopiedTo(message, recipient.known)) return void message.record('copied');
@@ -111,9 +126,11 @@ export class Dispatcher {
     if (trace?.part) return void deliveries.rebind(trace.part, message, isHome);
     if (trace?.isDone) return void message.record('done');
     if (!isHome && membership.lanes) {
-      if (recipient.lane !== 'clear' || recipient.room(membership) <= 0) return void this.#overflow(message, recipient);
+      if (recipient.lane !== 'clear' || recipient.room(membership) <= 0)
+        return void this.#overflow(message, recipient);
       const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
-      if (isBlocked || writer.isBehind(recipient, message)) return void writer.add(message, recipient, recipient.note(progressOf(message.note)));
+      if (isBlocked || writer.isBehind(recipient, message))
+        return void writer.add(message, recipient, recipient.note(progressOf(message.note)));
     }
     return deliveries.create(message, recipient, isHome, trace, isAlone);
   }
@@ -135,7 +152,8 @@ export class Dispatcher {
     const { settings, stats, report } = this.#context;
     const { event, lane, note } = message;
     if (lane !== undefined && lane !== SET_ASIDE) {
-      if (note.listener) this.bury(message, `${note.listener.name}: it no longer listens to this topic`, note.failures ?? 0);
+      if (note.listener)
+        this.bury(message, `${note.listener.name}: it no longer listens to this topic`, note.failures ?? 0);
       return note.listener !== undefined;
     }
     if (!note.listener && note.refusedBy === undefined && !fits(settings.topics, event.topic)) return false;

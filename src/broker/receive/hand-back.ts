@@ -50,7 +50,9 @@ export class HandBack {
   flush(): void {
     if (this.#cutOff.length === 0) return;
     // One that is moving to its lane is added again when it has arrived.
-    const parts = [...new Set(this.#cutOff)].filter(({ write, state }) => write !== 'moving' && state === 'cutOff');
+    const parts = [...new Set(this.#cutOff)].filter(
+      ({ write, state }) => write !== 'moving' && state === 'cutOff',
+    );
     this.#cutOff = [];
     parts.sort((a, b) => b.message.sequence - a.message.sequence);
     // If a later event of a key goes to a lane, the earlier ones must too, or they would come after it.
@@ -77,7 +79,9 @@ export class HandBack {
 
   /** What is left of a short-lived listener that was removed by choice ends with it, unless another has taken its place. */
   #heirOf(recipient: Recipient): Recipient | undefined {
-    const successor = this.#recipients.namesakesOf(recipient).find((other) => isSameListener(other, recipient));
+    const successor = this.#recipients
+      .namesakesOf(recipient)
+      .find((other) => isSameListener(other, recipient));
     return successor ?? (recipient.standing === 'ended' && !recipient.known ? undefined : recipient);
   }
 }
@@ -86,8 +90,13 @@ export class HandBack {
 function needsCopy(part: Part, isFollowedByCopy: boolean): boolean {
   const { message, recipient } = part;
   // A copy is the only way to keep the count on a broker that cannot change a note, and it costs the event its place.
-  if (part.isHome) return part.failures > part.earlierFailures && !message.incoming.annotate && !recipient.ordered;
+  if (part.isHome)
+    return part.failures > part.earlierFailures && !message.incoming.annotate && !recipient.ordered;
   if (message.state !== 'leaving') return true;
   if (!message.membership.lanes) return false;
-  return isFollowedByCopy || message.result !== 'nothing' || message.parts.some((other) => other.isLive || other.failed);
+  return (
+    isFollowedByCopy ||
+    message.result !== 'nothing' ||
+    message.parts.some((other) => other.isLive || other.failed)
+  );
 }

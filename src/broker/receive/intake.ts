@@ -52,8 +52,12 @@ export class Intake {
     const { group, connectTimeoutMs } = this.#context.settings;
     const started = (this.#started = new Promise((resolve, reject) => {
       const timer = this.#context.scheduler.schedule(() => {
-        const what = group === undefined ? 'the broker was not reached' : `the group '${group}' was not joined`;
-        const error = new TransportError('timeout', `Cannot start: ${what} in ${connectTimeoutMs} ms${this.#connector.excuse}`);
+        const what =
+          group === undefined ? 'the broker was not reached' : `the group '${group}' was not joined`;
+        const error = new TransportError(
+          'timeout',
+          `Cannot start: ${what} in ${connectTimeoutMs} ms${this.#connector.excuse}`,
+        );
         this.#answer?.(error);
         // A join that is still under way must not take messages that nobody will read.
         this.#session?.end(error);
@@ -75,7 +79,8 @@ export class Intake {
   keepTrying(): void {
     const context = this.#context;
     this.#state = 'starting';
-    if (context.settings.group !== undefined) this.#receiver ??= new Receiver(context, this.#bus, this.#changes);
+    if (context.settings.group !== undefined)
+      this.#receiver ??= new Receiver(context, this.#bus, this.#changes);
     this.#connector.wake();
     if (this.#isRunning) this.#changes.announce();
     else void this.#run();
@@ -116,7 +121,8 @@ export class Intake {
       const { session } = this.#connector;
       const isWanted = this.isStarting || (this.#state === 'started' && this.#receiver?.isListening);
       try {
-        if (session && session !== this.#session && isWanted) this.#join(session).catch((error: unknown) => session.end(error));
+        if (session && session !== this.#session && isWanted)
+          this.#join(session).catch((error: unknown) => session.end(error));
         this.#receiver?.step();
         this.#watchListeners();
       } catch (error) {

@@ -43,7 +43,11 @@ export class Isolation {
   }
 
   isSuspect(message: Message): boolean {
-    return this.#parts.suspects.includes(message.incoming) && message.state !== 'lost' && !this.#cleared.has(message);
+    return (
+      this.#parts.suspects.includes(message.incoming) &&
+      message.state !== 'lost' &&
+      !this.#cleared.has(message)
+    );
   }
 
   /** It came back for a cause that this process knows. */
@@ -74,7 +78,9 @@ export class Isolation {
       if (!part.isLive) continue;
       return void this.#alone(part.message, [idOf(part.recipient), 1], (deaths) => {
         if (!deaths) return part.handover.resume();
-        void this.#parts.letters.buryPart(part, KILLS_ITS_PROCESS, deaths).then(() => part.handover.withdraw('waiting'));
+        void this.#parts.letters
+          .buryPart(part, KILLS_ITS_PROCESS, deaths)
+          .then(() => part.handover.withdraw('waiting'));
       });
     }
   }

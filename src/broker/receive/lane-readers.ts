@@ -31,7 +31,12 @@ export class LaneReaders {
   readonly #readings = new Map<string, Reading>();
   #wanted = new Map<string, Recipient | undefined>();
 
-  constructor(context: BrokerContext, membership: Membership, changes: Changes, accept: (messages: IncomingMessage[], lane: string) => void) {
+  constructor(
+    context: BrokerContext,
+    membership: Membership,
+    changes: Changes,
+    accept: (messages: IncomingMessage[], lane: string) => void,
+  ) {
     this.#context = context;
     this.#membership = membership;
     this.#changes = changes;
@@ -71,7 +76,9 @@ export class LaneReaders {
       const { recipient, passedOver } = reading;
       if (reading.isTaking) continue;
       for (const key of passedOver) if ((reading.isReady ||= !recipient!.isBlocked(key))) break;
-      const room = reading.isReady ? (recipient?.roomForLane(this.#membership) ?? this.#context.settings.prefetch) : 0;
+      const room = reading.isReady
+        ? (recipient?.roomForLane(this.#membership) ?? this.#context.settings.prefetch)
+        : 0;
       if (room > 0 && limit > 0) this.#take(reading, Math.min(room, limit));
     }
   }
@@ -86,7 +93,15 @@ export class LaneReaders {
   }
 
   #open(lane: string, recipient: Recipient | undefined): void {
-    const reading: Reading = { lane, recipient: undefined, reader: undefined!, isWanted: true, isReady: true, isTaking: false, passedOver: NO_LINES };
+    const reading: Reading = {
+      lane,
+      recipient: undefined,
+      reader: undefined!,
+      isWanted: true,
+      isReady: true,
+      isTaking: false,
+      passedOver: NO_LINES,
+    };
     const ready = (): void => {
       reading.isReady = true;
       this.#changes.announce();
@@ -134,7 +149,9 @@ export class LaneReaders {
       }
       this.#changes.announce();
     };
-    session.call(() => reading.reader.take(max, passedOver)).then(taken, (error: unknown) => session.end(error));
+    session
+      .call(() => reading.reader.take(max, passedOver))
+      .then(taken, (error: unknown) => session.end(error));
   }
 }
 

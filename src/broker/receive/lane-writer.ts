@@ -63,7 +63,10 @@ export class LaneWriter {
   /** Whether the listener's lane has earlier events of this message's key. */
   isBehind(recipient: Recipient, { incoming: { behind }, event: { key } }: Message): boolean {
     if (!recipient.ordered || key === undefined) return false;
-    return (recipient.known && behind?.includes(recipient.known.lane)) || (this.#recentLines.get(recipient)?.has(key) ?? false);
+    return (
+      (recipient.known && behind?.includes(recipient.known.lane)) ||
+      (this.#recentLines.get(recipient)?.has(key) ?? false)
+    );
   }
 
   /** A `receive` is about to begin, so its messages will know of every write that has been confirmed. */
@@ -145,7 +148,7 @@ export class LaneWriter {
 
   async #sendWaiting(): Promise<void> {
     const waiting = this.#waiting;
-    for (let write; waiting === this.#waiting && (write = waiting.first?.value); ) {
+    for (let write; waiting === this.#waiting && (write = waiting.first?.value);) {
       const lane = this.#laneOf(write.to);
       if (write.message.membership.session.error) return;
       if (lane === undefined) await this.#enter(write.to);
@@ -190,10 +193,16 @@ export class LaneWriter {
 /** A known listener that is no longer in the record has ended meanwhile. */
 function useOf(to: Recipient | KnownListener): LaneUse {
   const described = { ...idOf(to), patterns: to.patterns, formerly: to.formerly };
-  return to instanceof Recipient ? { ...described, isEnded: to.standing === 'ended' } : { ...described, lane: to.lane, isEnded: true };
+  return to instanceof Recipient
+    ? { ...described, isEnded: to.standing === 'ended' }
+    : { ...described, lane: to.lane, isEnded: true };
 }
 
-function copyOf({ incoming: { body, headers }, event: { key } }: Message, to: Addressee, note: Note): LaneMessage {
+function copyOf(
+  { incoming: { body, headers }, event: { key } }: Message,
+  to: Addressee,
+  note: Note,
+): LaneMessage {
   const line = to instanceof Recipient ? to.lineOf(key) : to?.ordered && key;
   return { body, key, headers, note: writeNote(note), line };
 }

@@ -18,7 +18,12 @@ export class LetterWriter {
   readonly #changes: Changes;
   readonly #current: () => Membership | undefined;
 
-  constructor(context: BrokerContext, open: OpenMessages, changes: Changes, current: () => Membership | undefined) {
+  constructor(
+    context: BrokerContext,
+    open: OpenMessages,
+    changes: Changes,
+    current: () => Membership | undefined,
+  ) {
     this.#context = context;
     this.#open = open;
     this.#changes = changes;
@@ -30,7 +35,11 @@ export class LetterWriter {
     const { listener, namesakes } = message.note;
     message.pending++;
     this.size++;
-    const isStored = await this.#store(message, { error, listener, namesakes, attempts }, () => message.state === 'open');
+    const isStored = await this.#store(
+      message,
+      { error, listener, namesakes, attempts },
+      () => message.state === 'open',
+    );
     this.size--;
     message.record(isStored ? 'done' : 'unfinished');
     this.#open.settle(message);
@@ -43,10 +52,20 @@ export class LetterWriter {
     if (part.write === 'burying') await this.#changes.until(() => part.write !== 'burying');
     if (part.write === 'buried') return true;
     // The move must be over first, or the part would leave a copy in its lane.
-    if (part.write === 'moving') await this.#changes.until(() => part.write !== 'moving' || part.message.state === 'lost');
+    if (part.write === 'moving')
+      await this.#changes.until(() => part.write !== 'moving' || part.message.state === 'lost');
     part.write = 'burying';
-    const failure = { ...recipient.note({}), error: `${recipient.name}: ${messageOf(cause)}`, cause, attempts };
-    const isStored = await this.#store(message, failure, () => part.isLive && part.message.state !== 'leaving');
+    const failure = {
+      ...recipient.note({}),
+      error: `${recipient.name}: ${messageOf(cause)}`,
+      cause,
+      attempts,
+    };
+    const isStored = await this.#store(
+      message,
+      failure,
+      () => part.isLive && part.message.state !== 'leaving',
+    );
     part.write = isStored ? 'buried' : undefined;
     this.#changes.announce();
     return isStored;
@@ -66,14 +85,18 @@ export class LetterWriter {
           break;
         }
       } catch (error) {
-        if (!membership!.session.error) report.unlessRepeated('dead-letter-failed', `Cannot store a dead letter yet. ${messageOf(error)}`);
+        if (!membership!.session.error)
+          report.unlessRepeated('dead-letter-failed', `Cannot store a dead letter yet. ${messageOf(error)}`);
       }
       await this.#changes.until(() => !isWanted(), brokerBackoff(failures, clock));
       if (!isWanted()) return false;
     }
     stats.deadLettered++;
     const reason = JSON.stringify(redact(failure.error).slice(0, 200));
-    report.always('dead-letter', `${describeEvent(message.event)} became a dead letter on attempt ${failure.attempts}: ${reason}`);
+    report.always(
+      'dead-letter',
+      `${describeEvent(message.event)} became a dead letter on attempt ${failure.attempts}: ${reason}`,
+    );
     return true;
   }
 }

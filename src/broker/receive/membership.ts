@@ -15,5 +15,12 @@ export interface Membership {
 
 export function membershipOf(session: Session, group: string, consumer: Consumer): Membership {
   const lanes = consumer.member && session.connection.lanes?.(group);
-  return { session, group, consumer, lanes, member: lanes && consumer.member, claimsKeys: !!lanes && !lanes.follows };
+  return {
+    session,
+    group,
+    consumer,
+    lanes,
+    member: lanes && consumer.member,
+    claimsKeys: !!lanes && !lanes.follows,
+  };
 }

@@ -54,7 +54,8 @@ export class Message implements Chained<Message> {
 
   /** A later result replaces an earlier one only if it weighs more. */
   record(result: 'done' | 'copied' | 'unfinished'): void {
-    if (this.result !== 'unfinished' && (result !== 'done' || this.result === 'nothing')) this.result = result;
+    if (this.result !== 'unfinished' && (result !== 'done' || this.result === 'nothing'))
+      this.result = result;
   }
 }
 

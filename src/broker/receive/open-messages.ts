@@ -57,7 +57,13 @@ export class OpenMessages {
   /** The unanswered messages that keep a finished one waiting. */
   blockers(): Message[] {
     return [...this.#lines.values()].flatMap((line) =>
-      line.slice(0, Math.max(0, line.findLastIndex(({ state }) => state === 'finished'))),
+      line.slice(
+        0,
+        Math.max(
+          0,
+          line.findLastIndex(({ state }) => state === 'finished'),
+        ),
+      ),
     );
   }
 

@@ -74,24 +74,56 @@ export class Receiver {
       },
     }));
     const recipients = (this.#recipients = new Recipients(context, () => known.update()));
-    const known: KnownListeners = (this.known = new KnownListeners(context, { copies: () => recipients.copies(), changed: () => this.#rosterChanged() }));
+    const known: KnownListeners = (this.known = new KnownListeners(context, {
+      copies: () => recipients.copies(),
+      changed: () => this.#rosterChanged(),
+    }));
     const routes = (this.#routes = new Routes(context, known, recipients, (topic) => feed.match(topic)));
     const suspects = (this.#suspects = new Suspects(context));
-    const open = (this.#open = new OpenMessages(context, changes, (message) => suspects.acknowledged(message)));
-    const writer = (this.#writer = new LaneWriter(context, { open, known, recipients, changes, onCutOff: (part) => handBack.add(part) }));
-    const letters = (this.#letters = new LetterWriter(context, open, changes, () => this.#joined?.membership));
+    const open = (this.#open = new OpenMessages(context, changes, (message) =>
+      suspects.acknowledged(message),
+    ));
+    const writer = (this.#writer = new LaneWriter(context, {
+      open,
+      known,
+      recipients,
+      changes,
+      onCutOff: (part) => handBack.add(part),
+    }));
+    const letters = (this.#letters = new LetterWriter(
+      context,
+      open,
+      changes,
+      () => this.#joined?.membership,
+    ));
     const handBack: HandBack = (this.#handBack = new HandBack(open, writer, recipients));
     const retries = (this.#retries = new Retries(context, { writer, letters, recipients }));
-    const returning = (this.#returning = new Returning(context, internalsOf(bus).semaphore, (part) => deliveries.resume(part)));
-    const isolation: Isolation = (this.#isolation = new Isolation(context, { suspects, open, letters, changes }));
-    const deliveries: Deliveries = new Deliveries({ feed, open, returning, handBack, retries, letters, changes });
+    const returning = (this.#returning = new Returning(context, internalsOf(bus).semaphore, (part) =>
+      deliveries.resume(part),
+    ));
+    const isolation: Isolation = (this.#isolation = new Isolation(context, {
+      suspects,
+      open,
+      letters,
+      changes,
+    }));
+    const deliveries: Deliveries = new Deliveries({
+      feed,
+      open,
+      returning,
+      handBack,
+      retries,
+      letters,
+      changes,
+    });
     const dispatcher = (this.#dispatcher = new Dispatcher(context, {
       ...{ feed, routes, open, writer, letters, deliveries, returning },
       onOverflowStored: (recipient) => this.#joined?.readers.wake(recipient),
     }));
     this.#pacer = new Pacer(context, {
       ...{ feed, recipients, routes, open, dispatcher, isolation, returning, changes },
-      isRead: (lane) => known.roster.listeners.some((entry) => entry.lane === lane && readerOf(entry, recipients)),
+      isRead: (lane) =>
+        known.roster.listeners.some((entry) => entry.lane === lane && readerOf(entry, recipients)),
     });
     for (const fed of feed.listeners) this.#listenerJoined(fed);
   }
@@ -102,7 +134,9 @@ export class Receiver {
 
   /** Whether a handler, a window or a retry of this process has a message. */
   get isWorking(): boolean {
-    return this.#isolation.isActive || this.#open.toArray().some(({ parts }) => parts.some(({ isLive }) => isLive));
+    return (
+      this.#isolation.isActive || this.#open.toArray().some(({ parts }) => parts.some(({ isLive }) => isLive))
+    );
   }
 
   /** Whether the broker has been told all that there is to tell. */
@@ -114,7 +148,9 @@ export class Receiver {
   /** Resolves when the group knows this process's listeners. Messages are taken from then on. */
   async join(membership: Membership): Promise<void> {
     const { session, consumer, lanes, member } = membership;
-    const readers = new LaneReaders(this.#context, membership, this.#changes, (messages, lane) => this.#accept(messages, membership, lane));
+    const readers = new LaneReaders(this.#context, membership, this.#changes, (messages, lane) =>
+      this.#accept(messages, membership, lane),
+    );
     const joined: Joined = (this.#joined = { membership, readers, state: 'joining', isReceiving: false });
     this.#recipients.join();
     this.#suspects.use(session, consumer.suspects);
@@ -145,7 +181,8 @@ export class Receiver {
     // A broker that does not answer must not let messages pile up here.
     const limit = 2 * prefetch - this.#open.settling - this.#writer.size - this.#letters.size;
     if (this.#pacer.wantsFromLanes) joined.readers.poll(limit);
-    if (!joined.isReceiving && this.#pacer.wantsFromQueue) this.#receive(joined, Math.min(limit, this.#pacer.room(joined.membership)));
+    if (!joined.isReceiving && this.#pacer.wantsFromQueue)
+      this.#receive(joined, Math.min(limit, this.#pacer.room(joined.membership)));
   }
 
   /** Gives back the chosen messages, as far as their handlers have not begun. */
@@ -196,14 +233,16 @@ export class Receiver {
     const { session, consumer } = membership;
     joined.isReceiving = true;
     this.#writer.forgetConfirmedLines();
-    session.call(() => consumer.receive(max)).then(
-      (messages) => {
-        joined.isReceiving = false;
-        if (joined.state === 'taking' && !session.error) this.#accept(messages, membership, undefined);
-        this.#changes.announce();
-      },
-      (error: unknown) => session.end(error),
-    );
+    session
+      .call(() => consumer.receive(max))
+      .then(
+        (messages) => {
+          joined.isReceiving = false;
+          if (joined.state === 'taking' && !session.error) this.#accept(messages, membership, undefined);
+          this.#changes.announce();
+        },
+        (error: unknown) => session.end(error),
+      );
   }
 
   #accept(messages: IncomingMessage[], membership: Membership, lane: string | undefined): void {
@@ -223,7 +262,8 @@ export class Receiver {
     const { roster } = this.known;
     this.#routes.rosterChanged();
     this.#chosenBy = undefined;
-    if (roster !== this.#roster && this.#joined?.state === 'taking') this.#retries.obey(roster.commands, roster.serial);
+    if (roster !== this.#roster && this.#joined?.state === 'taking')
+      this.#retries.obey(roster.commands, roster.serial);
     this.#roster = roster;
     this.#changes.announce();
   }

@@ -42,7 +42,11 @@ export class Recipient implements Described {
   #load = 0;
   #stacked = 0;
 
-  constructor(readonly fed: FedListener, index: number, context: BrokerContext) {
+  constructor(
+    readonly fed: FedListener,
+    index: number,
+    context: BrokerContext,
+  ) {
     const { mode, key, keyRateLimit } = fed.options;
     if (fed.app) this.app = fed.app;
     this.name = fed.name;

@@ -12,7 +12,8 @@ const ANNOUNCE_AFTER_MS = 500;
 /** Pauses and retries are announced no more often than this. */
 const STATUS_MS = 1000;
 
-const familyOf = ({ app, name }: { app?: string | undefined; name: string }): string => JSON.stringify([app, name]);
+const familyOf = ({ app, name }: { app?: string | undefined; name: string }): string =>
+  JSON.stringify([app, name]);
 
 /** The listeners of this process, named as another process with the same code would name them. */
 export class Recipients {

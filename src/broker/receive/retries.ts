@@ -88,7 +88,8 @@ export class Retries {
     const { recipient, message } = parts[0]!;
     const limits = message.membership.lanes ? settings : settings.withoutLanes;
     const { maxDeliveries = limits.maxDeliveries } = recipient.fed.options;
-    const failures = failure.count + parts.reduce((least, part) => Math.min(least, part.earlierFailures), Infinity);
+    const failures =
+      failure.count + parts.reduce((least, part) => Math.min(least, part.earlierFailures), Infinity);
     const delayMs = retryDelay(failures, failure.error, { ...limits, maxDeliveries }, clock);
     const isDoomed = parts.some((part) => this.#doomed.has(part));
     if (isDoomed || (delayMs === undefined && !failure.canSplit)) return void this.#bury(failure);
@@ -105,22 +106,29 @@ export class Retries {
     };
     this.#pauses.set(failure, scheduler.schedule(resume, delayMs ?? limits.redeliveryDelayMs));
     stats.pausing++;
-    if (failure.blocksLine) this.#blockedAlarm.ringBy(clock.now() + Math.max(0, this.#untilWarning(parts[0]!)));
+    if (failure.blocksLine)
+      this.#blockedAlarm.ringBy(clock.now() + Math.max(0, this.#untilWarning(parts[0]!)));
   }
 
   /** Stores the count of failures where the broker allows. A part whose message is going back goes with it. */
   #keepSafe(part: Part): void {
     const { message, recipient, failures } = part;
-    if (message.state === 'leaving' || (message.state === 'lost' && !recipient.fed.isFlow)) part.handover.withdraw('waiting');
+    if (message.state === 'leaving' || (message.state === 'lost' && !recipient.fed.isFlow))
+      part.handover.withdraw('waiting');
     if (message.state === 'lost') return;
     if (!part.isHome) this.#parts.writer.hold(part);
-    else message.membership.session.tell(() => message.incoming.annotate?.(writeNote(recipient.note({ failures }))));
+    else
+      message.membership.session.tell(() =>
+        message.incoming.annotate?.(writeNote(recipient.note({ failures }))),
+      );
   }
 
   async #bury(failure: Failure<Part>): Promise<void> {
     const parts = partsOf(failure);
     const attempts = (part: Part): number => part.earlierFailures + failure.count;
-    const stored = await Promise.all(parts.map((part) => this.#parts.letters.buryPart(part, failure.error, attempts(part))));
+    const stored = await Promise.all(
+      parts.map((part) => this.#parts.letters.buryPart(part, failure.error, attempts(part))),
+    );
     if (stored.every(Boolean)) failure.giveUp();
     else for (const { handover } of parts) handover.withdraw('waiting');
   }

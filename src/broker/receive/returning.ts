@@ -49,7 +49,13 @@ export class Returning {
 
   /** Whether the message would cost the listener nothing, since it has it already or has finished it. */
   awaits({ event: { id, source } }: Message, { fed }: Recipient): boolean {
-    return this.#traces.get(id)?.some((trace) => trace.listener === fed.id && trace.source === source && (trace.part ?? trace.isDone)) ?? false;
+    return (
+      this.#traces
+        .get(id)
+        ?.some(
+          (trace) => trace.listener === fed.id && trace.source === source && (trace.part ?? trace.isDone),
+        ) ?? false
+    );
   }
 
   /** These messages, oldest first, were out when their connection ended. */
@@ -83,8 +89,13 @@ export class Returning {
     if (!isLive && this.#adrift.delete(part) && this.#adrift.size === 0) this.#alarm.clear();
     // Another process may repeat the events before it, and then it must be repeated too. A flow's state forbids that.
     const isDone = state === 'done' && (fed.isFlow || !hasClaim(part));
-    const others = this.#traces.get(id)?.filter((trace) => trace.listener !== fed.id || trace.source !== source);
-    this.#traces.set(id, [...(others ?? []), { listener: fed.id, source, part: isLive ? part : undefined, isDone, failures }]);
+    const others = this.#traces
+      .get(id)
+      ?.filter((trace) => trace.listener !== fed.id || trace.source !== source);
+    this.#traces.set(id, [
+      ...(others ?? []),
+      { listener: fed.id, source, part: isLive ? part : undefined, isDone, failures },
+    ]);
     if (!isLive) this.#forgetOldest();
   }
 
@@ -125,4 +136,5 @@ export class Returning {
 }
 
 /** Whether it may run only while this process has its key. */
-const hasClaim = ({ recipient, message }: Part): boolean => recipient.ordered === true && message.event.key !== undefined;
+const hasClaim = ({ recipient, message }: Part): boolean =>
+  recipient.ordered === true && message.event.key !== undefined;

@@ -38,7 +38,12 @@ export class Routes {
   readonly #byTopic = new Map<string, Route>();
   #open: { router: Router<KnownListener>; hash: string } | undefined;
 
-  constructor(context: BrokerContext, known: KnownListeners, recipients: Recipients, match: (topic: string) => readonly FedListener[]) {
+  constructor(
+    context: BrokerContext,
+    known: KnownListeners,
+    recipients: Recipients,
+    match: (topic: string) => readonly FedListener[],
+  ) {
     this.#context = context;
     this.#known = known;
     this.#recipients = recipients;
@@ -54,7 +59,8 @@ export class Routes {
   rosterChanged(): void {
     this.#open = undefined;
     this.#byTopic.clear();
-    for (const recipient of this.#recipients.values()) recipient.known = entryOf(this.#known.roster.listeners, recipient);
+    for (const recipient of this.#recipients.values())
+      recipient.known = entryOf(this.#known.roster.listeners, recipient);
   }
 
   /** A listener has joined or left this process. */
@@ -72,7 +78,11 @@ export class Routes {
     const own = this.#recipients.namesakesOf(known)[0];
     if (own) return own.namesakes;
     const { listeners } = this.#known.roster;
-    return hashOfNamesakes(listeners.filter((other) => areNamesakes(other, known) && isOpen(other) && entryOf(listeners, other) === other));
+    return hashOfNamesakes(
+      listeners.filter(
+        (other) => areNamesakes(other, known) && isOpen(other) && entryOf(listeners, other) === other,
+      ),
+    );
   }
 
   of({ event: { topic }, lane, note }: Pick<Message, 'event' | 'lane' | 'note'>): Route {
@@ -92,7 +102,9 @@ export class Routes {
     const elsewhere = everyone.elsewhere.filter((known) => isAddressee(known) && known.lane !== lane);
     if (here.length + elsewhere.length > 0 || !note.listener) return routeOf(here, elsewhere);
     // A lane that has ended takes no new events, but it takes back those that are its listener's.
-    const ended = listeners.filter((known) => known.lane !== lane && answersTo(known, addressee) && fits(known.patterns, topic));
+    const ended = listeners.filter(
+      (known) => known.lane !== lane && answersTo(known, addressee) && fits(known.patterns, topic),
+    );
     return routeOf([], ended.slice(0, 1));
   }
 
@@ -103,7 +115,8 @@ export class Routes {
     if (!first) return false;
     const isMissing = !namesakes.some((recipient) => isSameListener(recipient, addressee));
     const known = entryOf(this.#known.roster.listeners, addressee);
-    if ((written ?? first.namesakes) === first.namesakes && !(isMissing && !(known && isOpen(known)))) return false;
+    if ((written ?? first.namesakes) === first.namesakes && !(isMissing && !(known && isOpen(known))))
+      return false;
     if (namesakes.length > 1 || isMissing) {
       this.#context.report.onceAMinute(
         'namesakes',
@@ -133,6 +146,9 @@ export class Routes {
     const open = listeners.filter((known) => this.#known.takesEvents(known));
     const router = new Router<KnownListener>();
     for (const known of open) router.add(known.patterns, 0, known);
-    return (this.#open = { router, hash: hashOf([setAside, open.map(({ name, lane, patterns }) => [name, lane, patterns])]) });
+    return (this.#open = {
+      router,
+      hash: hashOf([setAside, open.map(({ name, lane, patterns }) => [name, lane, patterns])]),
+    });
   }
 }

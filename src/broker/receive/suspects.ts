@@ -11,7 +11,8 @@ const SUSPECT_FROM_ATTEMPT = 3;
 const MOST_DEATHS = 5;
 
 /** All that makes this message the same one when it comes again. */
-const idOf = ({ body, headers, note }: IncomingMessage, part: unknown): string => hashOf([headers, note, part], body);
+const idOf = ({ body, headers, note }: IncomingMessage, part: unknown): string =>
+  hashOf([headers, note, part], body);
 
 /** Notes in the broker that a message is about to run alone, so that a death can be laid at its door. */
 export class Suspects {

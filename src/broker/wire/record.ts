@@ -68,12 +68,15 @@ export interface Announcement {
   readonly listeners: readonly Copy[];
 }
 
-const isDescribed = (value: unknown): boolean => isListenerId(value) && Array.isArray(Reflect.get(value, 'patterns'));
+const isDescribed = (value: unknown): boolean =>
+  isListenerId(value) && Array.isArray(Reflect.get(value, 'patterns'));
 
 function parse(text: string): Record<string, unknown> | undefined {
   try {
     const value: unknown = JSON.parse(text);
-    return isObject(value) && Array.isArray(value.listeners) && value.listeners.every(isDescribed) ? value : undefined;
+    return isObject(value) && Array.isArray(value.listeners) && value.listeners.every(isDescribed)
+      ? value
+      : undefined;
   } catch {
     return undefined;
   }

@@ -1,4 +1,5 @@
-import type { BrokerTransport, Depth } from '../../broker/index.js';
+import type { BrokerTransport, Depth, ListenerDepth, UnblockOptions } from '../../broker/index.js';
+import { describeListener } from '../../broker/reporter.js';
 import { formatCount } from '../counts.js';
 import { CommandError } from '../errors.js';
 import { printLine } from '../terminal.js';
@@ -7,6 +8,10 @@ import { withTransport, type SourceOptions } from '../transport-source.js';
 export interface ActionOptions extends SourceOptions {
   json?: boolean;
   force?: boolean;
+  listener?: string;
+  app?: string;
+  key?: string;
+  action?: UnblockOptions['action'];
 }
 
 const LABELS: Record<keyof Depth, string> = {
@@ -22,12 +27,26 @@ const describe = (depth: Depth): string[] =>
     depth[name] === undefined ? [] : `${label}: ${formatCount(depth[name])}`,
   );
 
+/** What producers and handlers wrote is shown as JSON, so that it cannot forge a line. */
+const describeLane = (listener: ListenerDepth): string[] => [
+  `listener ${describeListener(listener)}${listener.index > 0 ? ` #${listener.index + 1}` : ''}: ` +
+    [listener.state, ...describe(listener)].join(', '),
+  ...listener.blocked.map(
+    ({ key, eventId, failures, error }) =>
+      `  blocked${key === undefined ? '' : ` at the key ${JSON.stringify(key)}`} by ${JSON.stringify(eventId)}, ` +
+      `failures: ${failures}, error: ${JSON.stringify(error)}`,
+  ),
+];
+
 type Action = (transport: BrokerTransport, group: string, options: ActionOptions) => Promise<void>;
 
 const actions = {
   async depth(transport, _group, { json }) {
     const depth = await transport.depth();
-    for (const line of json ? [JSON.stringify(depth)] : describe(depth)) printLine(line);
+    for (const line of json
+      ? [JSON.stringify(depth)]
+      : [...describe(depth), ...(depth.listeners ?? []).flatMap(describeLane)])
+      printLine(line);
   },
 
   async declare(transport, group) {
@@ -36,14 +55,24 @@ const actions = {
   },
 
   async delete(transport, group, { force }) {
-    const depth = force ? {} : await transport.depth();
-    if (Object.values(depth).some(Boolean)) {
+    const depth: Depth = force ? {} : await transport.depth();
+    if (depth.waiting || depth.unacknowledged || depth.retrying || depth.deadLetters) {
       throw new CommandError(
         `The group '${group}' is not empty (${describe(depth).join(', ')}). Add --force to delete it all.`,
       );
     }
     await transport.deleteGroup();
     printLine(`Deleted the group '${group}'`);
+  },
+
+  async forget(transport, _group, { listener, app }) {
+    await transport.forgetListener(listener!, { app });
+    printLine(`Forgot the listener ${describeListener({ name: listener!, app })}, and discarded its lane`);
+  },
+
+  async unblock(transport, _group, { listener, app, key, action }) {
+    const count = await transport.unblock(listener!, { action: action!, app, key });
+    printLine(`Told the group. Blocked lines that it had reported: ${formatCount(count)}`);
   },
 } satisfies Record<string, Action>;
 

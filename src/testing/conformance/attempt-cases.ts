@@ -54,12 +54,14 @@ export const attemptCases: Cases = {
   },
 
   async 'lost connections use no attempt'(scene) {
+    const member = scene.member({ maxDeliveries: 2 });
     const cuts = [latch(), latch()];
-    const member = await scene.collect(
-      { maxDeliveries: 2 },
-      () => cuts[member.events.length - 1]?.opened ?? fail(),
-    );
-    await scene.publish(member, 1);
+    // A lost connection aborts a `queued` handler, since its key may go to another process.
+    member.bus.on('number', (event) => cuts[member.events.push(event) - 1]?.opened ?? fail(), {
+      mode: 'queued',
+    });
+    await member.bus.start();
+    await scene.publish(member, 1, () => 'key');
     for (const [index, { open }] of cuts.entries()) {
       await scene.until('it runs', () => member.events.length > index);
       faultsOf(member.transport).disconnect();
@@ -69,11 +71,23 @@ export const attemptCases: Cases = {
     same('the runs', member.events.length, 4);
   },
 
+  async 'a handler that outlives its connection is not run again when its message comes back'(scene) {
+    const { opened, open } = latch();
+    const member = await scene.collect({}, () => opened);
+    await scene.publish(member, 1);
+    await scene.until('it runs', () => member.events.length === 1);
+    faultsOf(member.transport).disconnect();
+    await scene.until('it has come back', () => member.transport.stats().received === 2);
+    open();
+    await scene.acknowledged(member, 1);
+    same('the runs', member.events.length, 1);
+  },
+
   async 'a process that joins the group costs no event and no attempt'(scene) {
     const first = scene.member({ maxDeliveries: 1, prefetch: 10 });
     const { opened, open } = latch();
-    const options = { name: 'collect', mode: 'queued' } as const;
-    first.bus.on('number', (event) => first.events.push(event) && opened, options);
+    const options = { name: 'collect', concurrency: 1 } as const;
+    first.bus.on('*', (event) => first.events.push(event) && opened, options);
     await first.bus.start();
     await scene.publish(first, 100, (n) => `key-${n}`);
     await scene.until('the line is full', () => first.bus.stats().backlog === 10);

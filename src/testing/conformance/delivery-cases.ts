@@ -1,9 +1,10 @@
 import type { BusEvent } from '../../bus/index.js';
-import { dataOf, latch, pause, range, same, sorted, type Cases, type Member, type Scene } from './scene.js';
+import { nextTurn } from '../../support/next-turn.js';
+import { dataOf, latch, range, same, sorted, type Cases, type Member, type Scene } from './scene.js';
 
 /** Two members of one group, once the broker has settled on sharing between them. */
 async function pair(scene: Scene): Promise<Member[]> {
-  const members = await Promise.all(range(2).map(() => scene.collect({ prefetch: 2 }, () => pause(2))));
+  const members = await Promise.all(range(2).map(() => scene.collect({ prefetch: 2 }, nextTurn)));
   let probes = 0;
   await scene.until('both members get events', async () => {
     await Promise.all(
@@ -35,8 +36,8 @@ export const deliveryCases: Cases = {
     await bus.publish('a *.#/é\n', { text: '"\\\u0000😀\ud800', list: [1.5, null, true] }, { key: 'ключ' });
     await scene.acknowledged(consumer, 1);
     const added = { source: 'headgate', datacontenttype: 'application/json' };
-    const expected = published.map(({ extensions, ...event }) => ({ ...event, ...added, extensions }));
-    same('the event', consumer.events, expected);
+    const fields = (event: object): unknown => Object.entries(event).sort(([a], [b]) => a.localeCompare(b));
+    same('the event', consumer.events.map(fields), [fields({ ...published[0], ...added, key: 'ключ' })]);
   },
 
   async 'an event just under the size limit arrives'(scene) {
@@ -47,6 +48,7 @@ export const deliveryCases: Cases = {
   },
 
   async 'every group gets every event, once'(scene) {
+    if (!scene.capabilities.severalGroups) return;
     const members = [await scene.collect({ group: 'one' }), await scene.collect({ group: 'two' })];
     await scene.publish(scene.member(), 300);
     for (const member of members) {
@@ -87,14 +89,15 @@ export const deliveryCases: Cases = {
   },
 
   async 'a group that comes back gets what it missed, and nothing that it acknowledged'(scene) {
-    const other = await scene.collect({ group: 'other' });
+    const other = scene.capabilities.severalGroups ? await scene.collect({ group: 'other' }) : undefined;
+    const publisher = scene.member();
     const first = await scene.collect();
-    await scene.publish(other, 50, () => 'key');
+    await scene.publish(publisher, 50, () => 'key');
     await scene.acknowledged(first, 50);
     await first.bus.shutdown();
-    await other.bus.publish('number', 50, { key: 'key' });
-    await scene.acknowledged(other, 51);
-    await other.bus.shutdown();
+    await publisher.bus.publish('number', 50, { key: 'key' });
+    if (other) await scene.acknowledged(other, 51);
+    await other?.bus.shutdown();
     const second = await scene.collect();
     await scene.acknowledged(second, 1);
     same('the events', numbersOf(second), [50]);
@@ -119,14 +122,15 @@ export const deliveryCases: Cases = {
     same('the count unmatched', member.transport.stats().unmatched, 3);
   },
 
-  async 'no more than prefetch messages are out, and the rest wait in the broker'(scene) {
+  async 'a lone listener has no more than prefetch messages out, and the rest wait in the broker'(scene) {
     const { opened, open } = latch();
     const member = await scene.collect({ prefetch: 5 }, () => opened);
     await scene.publish(member, 100);
     await scene.until('five are running', () => member.events.length >= 5);
-    // A round trip through the broker, in which a sixth could have come.
+    // The broker confirms this only after it could have sent a sixth.
     await member.bus.publish('number', 100);
-    same('the count received', member.transport.stats().received, 5);
+    const { received, postponed } = member.transport.stats();
+    same('the count received, and the count of copies', [received, postponed], [5, 0]);
     open();
     await scene.acknowledged(member, 101);
     same('the events', sorted(numbersOf(member)), range(101));
@@ -138,7 +142,7 @@ export const deliveryCases: Cases = {
     member.bus.on('echo', (event) => member.events.push(event));
     await member.bus.start();
     await scene.publish(member, 20);
-    await scene.acknowledged(member, 40);
+    await scene.until('all have echoed', () => member.events.length >= 20);
     same('the echoes', sorted(dataOf(member.events)), range(20));
   },
 

@@ -32,7 +32,7 @@ export const failureCases: Cases = {
 
   async 'a replayed dead letter reaches its own group alone, and is removed'(scene) {
     let broken = true;
-    const other = await scene.collect({ group: 'other' });
+    const others = scene.capabilities.severalGroups ? [await scene.collect({ group: 'other' })] : [];
     const member = await scene.collect({ maxDeliveries: 1, prefetch: 1 }, () => broken && fail());
     const { deadLetters } = member.transport;
     await scene.publish(member, 4, () => 'key');
@@ -47,12 +47,13 @@ export const failureCases: Cases = {
     same('those discarded', await deadLetters.discard({ ids: [ids[2]!] }), [ids[2]]);
     same('the rest', await deadLetters.replay(), [ids[0], ids[3]]);
     same('those left', await listed(), []);
+    await scene.acknowledged(member, 7);
     await member.bus.publish('number', 4, { key: 'key' });
-    await scene.until('both have the last', () =>
-      [member, other].every(({ events }) => events.at(-1)?.data === 4),
+    await scene.until('each has the last', () =>
+      [member, ...others].every(({ events }) => events.at(-1)?.data === 4),
     );
     same('the events of its group', dataOf(member.events), [0, 1, 2, 3, 1, 0, 3, 4]);
-    same('the events of the other group', dataOf(other.events), range(5));
+    for (const other of others) same('the events of the other group', dataOf(other.events), range(5));
   },
 
   async 'an event of the largest size can become a dead letter'(scene) {

@@ -1,6 +1,6 @@
 import { faultsOf } from '../../broker/faults.js';
 import { batch } from '../../operators/batch.js';
-import { dataOf, fail, range, same, sorted, type Cases } from './scene.js';
+import { dataOf, fail, HOUR, range, same, sorted, type Cases } from './scene.js';
 
 /** What a window or a batch holds is not done. */
 export const holdCases: Cases = {
@@ -21,95 +21,36 @@ export const holdCases: Cases = {
     await scene.publish(scene.member(), 2000);
     await scene.until('all are handled', () => handled.size === 2000);
     same('whether the backlog stayed within its limit', peak <= 200, true);
-    same('the count acknowledged early', member.transport.stats().acknowledgedEarly, 0);
   },
 
-  async 'a batch holds its messages outside prefetch, ends early at maxHeld, and goes back at shutdown'(
-    scene,
-  ) {
-    const first = scene.member({ prefetch: 5, maxHeld: 40 });
-    const handled: number[] = [];
+  async 'a batch holds its messages outside prefetch and maxHeld, and they go back at shutdown'(scene) {
+    const first = scene.member({ prefetch: 5, maxHeld: 10 });
     first.bus
       .from('number')
-      .pipe(batch({ size: 1000, maxWaitMs: 3_600_000 }))
-      .listen((events) => handled.push(...dataOf(events)), { name: 'collect' });
+      .pipe(batch({ size: 1000, maxWaitMs: HOUR }))
+      .listen((events) => first.events.push(...events), { name: 'collect' });
     await first.bus.start();
     await scene.publish(first, 60, () => 'key');
-    await scene.until('all are handled or held', () => handled.length + first.transport.stats().held === 60);
-    await scene.until('a batch has ended early', () => handled.length > 0);
-    const count = handled.length;
-    same('whether it ended at maxHeld', count > 40 && count <= 45, true);
+    await scene.until('all are held', () => first.transport.stats().held === 60);
     await first.bus.shutdown();
-    same('the count handled', handled.length, count);
+    same('the count handled', first.events.length, 0);
     const second = await scene.collect();
-    await scene.acknowledged(second, 60 - count);
-    same('the rest', sorted(dataOf(second.events)), range(60).slice(count));
+    await scene.acknowledged(second, 60);
+    same('the events', sorted(dataOf(second.events)), range(60));
   },
 
-  async 'a window that outlasts maxHoldMs runs on, and its failure is stored'(scene) {
-    const member = scene.member({ maxHoldMs: 10, maxDeliveries: 2 });
-    member.bus.on('number', (event) => fail(member.events.push(event)), { debounceMs: 1000 });
-    await member.bus.start();
-    await scene.publish(member, 1);
-    await scene.until('there is a dead letter', () => member.transport.stats().deadLettered === 1);
-    const { acknowledgedEarly } = member.transport.stats();
-    same('the runs and the early acknowledgements', [member.events.length, acknowledgedEarly], [2, 1]);
-    same('the warnings', scene.warnings(member), ['acknowledged-early', 'dead-letter']);
-  },
-
-  async 'a window holds its messages outside prefetch, and past maxHeld runs on without the oldest'(scene) {
-    const first = scene.member({ prefetch: 2, maxHeld: 10 });
-    first.bus.on('number', (event) => first.events.push(event), {
-      name: 'collect',
-      debounceMs: 3_600_000,
-      key: ({ id }) => id,
-    });
+  async 'a window that outlasts maxHoldMs runs once, and a kill in it loses nothing'(scene) {
+    const first = scene.member({ maxHoldMs: 100 });
+    first.bus.on('number', (event) => first.events.push(event), { name: 'short', debounceMs: 700 });
+    first.bus.on('other', () => {}, { name: 'collect', debounceMs: HOUR });
     await first.bus.start();
-    await scene.publish(first, 13, () => 'key');
-    await scene.acknowledged(first, 3);
-    const { held, acknowledgedEarly } = first.transport.stats();
-    same(
-      'the runs, and the counts held and early',
-      [first.events.length, held, acknowledgedEarly],
-      [0, 10, 3],
-    );
-    same('the warnings', scene.warnings(first), ['acknowledged-early']);
-    await first.bus.shutdown();
+    await first.bus.publish('other', 1, { key: 'key' });
+    await first.bus.publish('number', 0, { key: 'key' });
+    await scene.acknowledged(first, 1);
+    same('the runs, and the count held', [dataOf(first.events), first.transport.stats().held], [[0], 1]);
+    faultsOf(first.transport).crash();
     const second = await scene.collect();
-    await scene.acknowledged(second, 13 - first.events.length);
-    same('the events of both', sorted(dataOf([...first.events, ...second.events])), range(13));
-  },
-
-  async 'a batch ends early at maxHoldMs, and each of its events comes again if it fails'(scene) {
-    const member = scene.member({ maxHoldMs: 50 });
-    const runs: number[] = [];
-    member.bus
-      .from('number')
-      .pipe(batch({ size: 1000, maxWaitMs: 3_600_000 }))
-      .listen((events) => {
-        const hasNew = dataOf(events).some((n) => !runs.includes(n));
-        runs.push(...dataOf(events));
-        if (hasNew) fail();
-        member.events.push(...events);
-      });
-    await member.bus.start();
-    await scene.publish(member, 3);
-    await scene.acknowledged(member, 3);
-    same('the events', sorted(dataOf(member.events)), range(3));
-    same('the count acknowledged early', member.transport.stats().acknowledgedEarly, 0);
-  },
-
-  async 'an event that fails its batch makes a dead letter of no other'(scene) {
-    const member = scene.member({ maxDeliveries: 2 });
-    member.bus
-      .from('number')
-      .pipe(batch({ size: 20, maxWaitMs: 3_600_000 }))
-      .listen((events) => (dataOf(events).includes(7) ? fail() : member.events.push(...events)));
-    await member.bus.start();
-    await scene.publish(member, 20);
-    await scene.acknowledged(member, 20);
-    same('the count of dead letters', member.transport.stats().deadLettered, 1);
-    same('the count handled', member.events.length, 19);
+    await scene.until('the next process has the other', () => dataOf(second.events).includes(1));
   },
 
   async 'what a batch and a window held in a crash goes to the next process'(scene) {
@@ -125,7 +66,7 @@ export const holdCases: Cases = {
     await scene.until('all are held', () => first.transport.stats().held === 21);
     faultsOf(first.transport).crash();
     const second = await scene.collect();
-    await scene.acknowledged(second, 21);
+    await scene.until('all have come', () => second.events.length >= 21);
     same('the events', sorted(dataOf(second.events)), range(21));
   },
 };

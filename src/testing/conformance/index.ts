@@ -2,10 +2,14 @@ import { aBoolean, aFunction, anObject, check, checkOptions, milliseconds } from
 import { acknowledgementCases } from './acknowledgement-cases.js';
 import { attemptCases } from './attempt-cases.js';
 import { deliveryCases } from './delivery-cases.js';
+import { deployCases } from './deploy-cases.js';
 import { failureCases } from './failure-cases.js';
+import { flowCases } from './flow-cases.js';
 import { groupCases } from './group-cases.js';
 import { holdCases } from './hold-cases.js';
+import { orderCases } from './order-cases.js';
 import { retryCases } from './retry-cases.js';
+import { roomCases } from './room-cases.js';
 import { Scene, type ConformanceOptions } from './scene.js';
 
 export type { ConformanceOptions, TransportCapabilities } from './scene.js';
@@ -39,7 +43,10 @@ export function transportConformance(options: ConformanceOptions): ConformanceCa
   };
   checkOptions(`${call}: capabilities`, options.capabilities, {
     ...flags,
-    postpones: aBoolean,
+    lanes: aBoolean,
+    skipsBlockedKeys: aBoolean,
+    keepsFailureCounts: aBoolean,
+    severalGroups: aBoolean,
     isolatesCrashes: aBoolean,
     managesGroups: aBoolean,
   });
@@ -54,6 +61,10 @@ export function transportConformance(options: ConformanceOptions): ConformanceCa
     ...attemptCases,
     ...acknowledgementCases,
     ...holdCases,
+    ...flowCases,
+    ...orderCases,
+    ...roomCases,
+    ...deployCases,
     ...groupCases,
   };
   return Object.entries(cases).map(([name, play]) => ({

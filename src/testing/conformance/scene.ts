@@ -1,5 +1,5 @@
 import { createBus, type Bus, type BusEvent, type BusOptions, type BusWarning } from '../../bus/index.js';
-import type { BrokerTransport, TransportOptions } from '../../broker/index.js';
+import type { BrokerTransport, ListenerDepth, TransportOptions } from '../../broker/index.js';
 
 /** Where brokers differ. Each flag that is true adds checks. One that is left out is false. */
 export interface TransportCapabilities {
@@ -9,16 +9,22 @@ export interface TransportCapabilities {
   totalOrder: boolean;
   /** All events of one key go to one process of a group. */
   keyAffinity: boolean;
-  /** The broker counts deliveries. No case depends on it: see `postpones` and `isolatesCrashes`. */
+  /** The broker counts deliveries. No case depends on it: see `keepsFailureCounts` and `isolatesCrashes`. */
   countsDeliveries: boolean;
   /** An acknowledged message never comes again, even while an earlier one is unfinished. */
   individualAcks: boolean;
-  /** The pause before a redelivery is spent in the broker, and failures are counted across processes. */
-  postpones?: boolean;
+  /** The group knows its listeners, and each has a lane. The cases for lanes also need `depth`. */
+  lanes?: boolean;
+  /** A key that waits holds up no other, however many events are behind it. If false, that ends at `maxHeld`. */
+  skipsBlockedKeys?: boolean;
+  /** The count of an event's failures outlasts a crash. If false, it outlasts only a shutdown, and only with lanes. */
+  keepsFailureCounts?: boolean;
   /** A message that kills its process becomes a dead letter. */
   isolatesCrashes?: boolean;
   /** `depth`, `declareGroup` and `deleteGroup` work. */
   managesGroups?: boolean;
+  /** Transports of one namespace can be in different groups. Unlike the others, it is true if left out. */
+  severalGroups?: boolean;
 }
 
 export interface ConformanceOptions {
@@ -41,7 +47,11 @@ export interface Member {
   readonly events: BusEvent[];
 }
 
-export const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+export const HOUR = 3_600_000;
+
+/** How often a condition is looked at. */
+const POLL_MS = 10;
+
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 export const dataOf = (events: BusEvent[]): number[] => events.map(({ data }) => data as number);
 export const sorted = (numbers: Iterable<number>): number[] => [...numbers].sort((a, b) => a - b);
@@ -67,12 +77,17 @@ export function same(what: string, actual: unknown, expected: unknown): void {
 /** The buses of one case, in a namespace of their own. */
 export class Scene {
   readonly capabilities: TransportCapabilities;
+  /** For a case to end a listener with. */
+  readonly stopping = new AbortController();
   readonly #options: ConformanceOptions;
   readonly #namespace = `headgate-conformance-${Math.random().toString(36).slice(2)}`;
   readonly #members: Member[] = [];
 
   constructor(options: ConformanceOptions) {
-    this.capabilities = options.capabilities;
+    this.capabilities = {
+      ...options.capabilities,
+      severalGroups: options.capabilities.severalGroups ?? true,
+    };
     this.#options = options;
   }
 
@@ -120,15 +135,9 @@ export class Scene {
     await Promise.all(range(count).map((n) => bus.publish('number', n, { key: key?.(n) })));
   }
 
-  /** Gives a message that should not come the time to. */
-  async roundTrip({ bus }: Member): Promise<void> {
-    await bus.publish('round trip', null);
-  }
-
-  /** The codes of a member's warnings, without the one that follows from a broker that cannot postpone. */
+  /** The codes of a member's warnings, each once. */
   warnings({ warnings }: Member): string[] {
-    const codes = warnings.map(({ code }) => code);
-    return this.capabilities.postpones ? codes : codes.filter((code) => code !== 'pause-in-process');
+    return [...new Set(warnings.map(({ code }) => code))];
   }
 
   async until(what: string, test: () => unknown): Promise<void> {
@@ -141,12 +150,27 @@ export class Scene {
         ]);
         throw new Error(`Timed out waiting until ${what}. The members: ${JSON.stringify(states)}`);
       }
-      await pause(20);
+      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     }
   }
 
   acknowledged({ transport }: Member, count: number): Promise<void> {
     return this.until(`${count} are acknowledged`, () => transport.stats().acknowledged >= count);
+  }
+
+  pausing({ transport }: Member, count: number): Promise<void> {
+    return this.until(`${count} wait for a retry`, () => transport.stats().pausing === count);
+  }
+
+  /** Waits until `depth` shows these figures for a listener or, given none, no longer shows the listener. */
+  lane({ transport }: Member, name: string, expected: Partial<ListenerDepth> | undefined): Promise<void> {
+    return this.until(`the lane of '${name}' is ${JSON.stringify(expected) ?? 'gone'}`, async () => {
+      const shown = (await transport.depth()).listeners?.find((listener) => listener.name === name);
+      if (!shown || !expected) return shown === expected;
+      return Object.entries(expected).every(
+        ([figure, value]) => shown[figure as keyof ListenerDepth] === value,
+      );
+    });
   }
 
   async end(): Promise<void> {
@@ -155,3 +179,13 @@ export class Scene {
 }
 
 export type Cases = Record<string, (scene: Scene) => Promise<void>>;
+
+/** Cases that pass at once on a transport without the flag. */
+export function needing(flag: keyof TransportCapabilities, cases: Cases): Cases {
+  return Object.fromEntries(
+    Object.entries(cases).map(([name, play]) => [
+      `${name} (${flag})`,
+      async (scene: Scene) => (scene.capabilities[flag] ? play(scene) : undefined),
+    ]),
+  );
+}

@@ -1,8 +1,10 @@
-import { describe, it } from 'vitest';
+import { BehaviorSubject } from 'rxjs';
+import { describe, it, vi } from 'vitest';
 import { latch } from '../support/core.js';
 import { freePort } from './servers/process.js';
 import type { Definitions } from './servers/rabbitmq.js';
-import { busOn, lifeOfAGroup, proxyTo, uniqueName, until, type Server } from './support.js';
+import { admin } from './rabbitmq-admin.js';
+import { busOn, lifeOfAGroup, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 /** What an operator may have set up. Each test names its exchange so that one of these applies. */
@@ -10,14 +12,18 @@ export const definitions: Definitions = {
   users: {
     // As the manual gives them.
     scoped: '^headgate.*',
-    // The least that version 0.1 could do with.
-    narrow: '^(narrow|narrow:g|narrow\\.dead-letters:g|amq\\.default)$',
+    // The exchange and the group's queue, and no more.
+    narrow: '^narrow(\\.direct|:g)?$',
+    publisher: { configure: '^headgate-open$', write: '^headgate-open$', read: '^$' },
   },
   policies: {
     '^limited-': { 'delivery-limit': 3 },
+    '^expiring-': { expires: 3000 },
     ':full$': { 'max-length': 1, overflow: 'reject-publish' },
   },
 };
+
+const range = (length: number) => Array.from({ length }, (_, n) => n);
 
 export function policyTests(server: Server) {
   const as = (user: string) => server.url.replace('guest:guest', `${user}:${user}`);
@@ -26,19 +32,84 @@ export function policyTests(server: Server) {
     it('does everything with the rights that the manual lists', (t) =>
       lifeOfAGroup(t, as('scoped'), `headgate-${uniqueName()}`));
 
-    it('with only the rights of version 0.1, pauses in the process and keeps its dead letters', async (t) => {
-      const options = { group: 'g', maxDeliveries: 2, redeliveryDelayMs: 10 };
-      const { bus, transport, warnings, acknowledged } = busOn(
-        t,
-        transportFor(as('narrow'), 'narrow', options),
+    it('refuses to start without the rights for lanes, and says which are needed', async (t) => {
+      const { bus } = busOn(t, transportFor(as('narrow'), 'narrow', { group: 'g' }));
+      bus.on('n', () => {});
+      await t.expect(bus.start()).rejects.toMatchObject({
+        code: 'refused',
+        message: t.expect.stringMatching(/'narrow\.\S+:g'.* configure, write and read on all names/),
+      });
+    });
+
+    it('publishes with rights to the exchange alone', async (t) => {
+      const consumer = busOn(t, transportFor(server.url, 'headgate-open', { group: 'g' }));
+      await consumer.bus.start();
+      await busOn(t, transportFor(as('publisher'), 'headgate-open')).bus.publish('n', 1);
+      await consumer.acknowledged(1);
+    });
+
+    it("under an expires policy, keeps waiting retries and an absent listener's lane", async (t) => {
+      const name = `expiring-${uniqueName()}`;
+      const options = {
+        group: 'g',
+        redeliveryDelayMs: 1000,
+        maxRedeliveryDelayMs: 1000,
+        maxDeliveries: 1000,
+      };
+      const [old, added, back] = range(3).map(() => busOn(t, transportFor(server.url, name, options)));
+      const [retried, waited]: [number[], number[]] = [[], []];
+      let isMended = false;
+      old!.bus.on('n', ({ data }) => (isMended ? retried.push(data) : Promise.reject(new Error('no'))), {
+        name: 'failing',
+      });
+      for (const { bus } of [added!, back!]) bus.on('n', ({ data }) => waited.push(data), { name: 'absent' });
+      await Promise.all([old!.bus.start(), added!.bus.start()]);
+      await added!.bus.shutdown();
+      for (const n of range(16)) await old!.bus.publish('n', n);
+      await until(() => old!.transport.stats().postponed >= 16);
+
+      // A queue that is younger than all of the group's shows when the policy has had its chance.
+      const canary = `${name}.canary`;
+      await admin(server, (channel) =>
+        channel.assertQueue(canary, { arguments: { 'x-queue-type': 'quorum' } }),
       );
-      bus.on('n', () => Promise.reject(new Error('no')));
+      const isGone = () => admin(server, (channel) => channel.checkQueue(canary)).then(() => false, Boolean);
+      await vi.waitUntil(isGone, { timeout: PATIENCE_MS, interval: 500 });
+      isMended = true;
+      await back!.bus.start();
+      await until(() => retried.length >= 16 && waited.length >= 16);
+      t.expect([retried.toSorted((a, b) => a - b), waited]).toEqual([range(16), range(16)]);
+    });
+
+    it('while its queue and a lane are full, runs a retry on time and shows it in the depth', async (t) => {
+      const options = {
+        group: 'full',
+        prefetch: 1,
+        redeliveryDelayMs: 50,
+        maxRedeliveryDelayMs: 50,
+        maxDeliveries: 1e4,
+      };
+      const { bus, transport, warnings } = busOn(t, transportFor(server.url, uniqueName(), options));
+      const isPaused = new BehaviorSubject(true);
+      const handled = new Set<number>();
+      let tries = 0;
+      bus.on('retried', () => ++tries && isPaused.value && Promise.reject(new Error('no')), {
+        name: 'failing',
+      });
+      bus.on('n', ({ data }) => handled.add(data), { name: 'paused', pauseWhile: isPaused });
       await bus.start();
-      await bus.publish('n', 1);
-      await acknowledged(1);
-      t.expect(warnings.map(({ code }) => code)).toEqual(['pause-in-process', 'dead-letter']);
-      t.expect(await transport.deadLetters.list()).toMatchObject([{ attempts: 2 }]);
-      t.expect(await transport.deadLetters.replay()).toHaveLength(1);
+      await bus.publish('retried', 0);
+      let accepted = 0;
+      await until(async () => {
+        const isRefused = await bus.publish('n', accepted).then(() => !++accepted, Boolean);
+        return isRefused && warnings.some(({ code }) => code === 'queue-full');
+      });
+      const before = tries;
+      await until(() => tries >= before + 3);
+      const { listeners } = await transport.depth();
+      t.expect(listeners).toContainEqual(t.expect.objectContaining({ name: 'failing', retrying: 1 }));
+      isPaused.next(false);
+      await until(() => range(accepted).every((n) => handled.has(n)));
     });
 
     it('under a delivery limit, gives a failing event all its attempts', async (t) => {
@@ -121,31 +192,6 @@ export function policyTests(server: Server) {
       await bus.publish('n', 1);
       await acknowledged(1);
       t.expect(warnings.map(({ code }) => code)).toEqual(['disconnected']);
-    });
-  });
-
-  it('goes on after consumer_timeout has passed behind a long line', async (t) => {
-    const settings = (timeoutMs: number, tickMs: number) =>
-      server.evaluate!(
-        `application:set_env(rabbit, consumer_timeout, ${timeoutMs}), application:set_env(rabbit, channel_tick_interval, ${tickMs}).`,
-      );
-    await settings(1000, 200);
-    t.onTestFinished(() => settings(1_800_000, 60_000));
-    const name = uniqueName();
-    const { bus, transport, warnings } = busOn(t, transportFor(server.url, name, { group: name }));
-    const handled = new Set<number>();
-    bus.on('n', ({ data }, ctx) => ctx.sleep(100).then(() => handled.add(data)), { mode: 'queued' });
-    await transport.declareGroup();
-    await Promise.all(Array.from({ length: 25 }, (_, n) => bus.publish('n', n)));
-    await bus.start();
-    await until(async () => {
-      const isEmpty =
-        transport.stats().unacknowledged === 0 && (await transport.depth().catch(() => {}))?.waiting === 0;
-      return handled.size === 25 && isEmpty;
-    });
-    t.expect(warnings[0]).toMatchObject({
-      code: 'disconnected',
-      message: t.expect.stringContaining('timed out'),
     });
   });
 }

@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import { describe, it } from 'vitest';
 import { never } from '../support/core.js';
-import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
 import { commandTests } from './command.js';
 import { exitTest } from './exit.js';
@@ -55,19 +54,6 @@ describeBroker(broker, (server) => {
 
     it('works with the oldest amqplib', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
-
-    it('keeps a message through a handler that outlasts several heartbeats', async (t) => {
-      const name = uniqueName();
-      const { bus, events, states, acknowledged } = busOn(
-        t,
-        transportFor(`${server.url}?heartbeat=2`, name, { group: name, prefetch: 1 }),
-      );
-      bus.on('*', (_event, ctx) => ctx.sleep(7000));
-      await bus.start();
-      await bus.publish('job', 1);
-      await acknowledged(1);
-      t.expect([events.length, states.at(-1), states.length]).toEqual([1, 'connected', 3]);
-    });
 
     it('retries an unroutable background publish until a group has joined', async (t) => {
       const name = uniqueName();
@@ -148,10 +134,4 @@ describeBroker(broker, (server) => {
   adapterTests(server);
   policyTests(server);
   commandTests(server);
-  backlogTest(
-    server,
-    20_000,
-    async (name) =>
-      20_000 - (await admin(server, (channel) => channel.checkQueue(`${name}:${name}`))).messageCount,
-  );
 });

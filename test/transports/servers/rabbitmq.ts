@@ -16,7 +16,7 @@ export const rabbitmqIsInstalled = () => findServer() !== undefined && findProgr
 
 export interface Definitions {
   /** By name, which is also the password: the pattern of what the user may configure, write and read. */
-  users?: Record<string, string>;
+  users?: Record<string, string | { configure: string; write: string; read: string }>;
   /** By the pattern of the queues that each applies to. */
   policies?: Record<string, object>;
 }
@@ -26,7 +26,11 @@ function definitionsFile({ users, policies = {} }: Definitions) {
   return JSON.stringify({
     vhosts: [{ name: '/' }],
     users: rights.map(([name]) => ({ name, password: name, tags: [] })),
-    permissions: rights.map(([user, all]) => ({ user, vhost: '/', configure: all, write: all, read: all })),
+    permissions: rights.map(([user, may]) => ({
+      user,
+      vhost: '/',
+      ...(typeof may === 'string' ? { configure: may, write: may, read: may } : may),
+    })),
     policies: Object.entries(policies).map(([pattern, definition], index) => ({
       vhost: '/',
       name: `policy-${index}`,

@@ -14,6 +14,12 @@ const follows = { ...all, skipsBlockedKeys: false, keepsFailureCounts: false };
 export const capabilities = {
   memory: { ...claimsKeys, keepsEventsWithoutGroup: true, totalOrder: true, keyAffinity: false },
   redis: { ...claimsKeys, keepsEventsWithoutGroup: true, totalOrder: true, keyAffinity: false },
-  rabbitmq: { ...follows, keepsEventsWithoutGroup: false, totalOrder: true, keyAffinity: false },
+  rabbitmq: {
+    ...follows,
+    keepsFailureCounts: true,
+    keepsEventsWithoutGroup: false,
+    totalOrder: true,
+    keyAffinity: false,
+  },
   kafka: { ...follows, keepsEventsWithoutGroup: true, totalOrder: false, keyAffinity: true },
 } satisfies Record<string, TransportCapabilities>;

@@ -182,6 +182,22 @@ export function adapterTests(server: Server) {
       t.expect(await outside.lanes.depth('a')).toEqual({ waiting: 0, unacknowledged: 29 });
     });
 
+    it("passes a held message to its lane's reader with its latest note, when released or orphaned", async (t) => {
+      const { join } = adapterOn(t, server);
+      const [holder, other] = await Promise.all([join(), join()]);
+      const hold = (n: number) =>
+        holder.consumer.member!.hold!('a', { body: Buffer.from(`${n}`), note: 'first', line: undefined });
+      const lane = other.lane('a');
+      const released = await hold(0);
+      await released.annotate!('second');
+      t.expect(await lane.reader.take(1, new Set())).toEqual([]);
+      await released.release!();
+      t.expect(await lane.takeAll(1)).toMatchObject([{ note: 'second' }]);
+      await hold(1);
+      holder.crash();
+      t.expect((await lane.takeAll(1)).map(numberOf)).toEqual([1]);
+    });
+
     it('waits for room in a full lane, and keeps the order', async (t) => {
       const { join } = adapterOn(t, server, uniqueName(), 'full');
       const member = await join({ prefetch: 1 });

@@ -41,12 +41,15 @@ export class Group {
     return (this.#inbox ??= new Inbox(this.queues, this.topology).open(this.context));
   }
 
-  /** The present state. It makes nothing. */
-  async state(): Promise<State> {
+  /**
+   * The present state. It makes nothing.
+   * @param suffices Whether the state that has been pushed to this connection will do, which saves asking.
+   */
+  async state(suffices?: (state: State) => boolean): Promise<State> {
     const wasOpen = this.#log !== undefined;
     if (!wasOpen && !(await this.queues.inspect(this.topology.state))) return NO_STATE;
     const log = await this.log();
-    if (wasOpen) await log.catchUp();
+    if (wasOpen && !suffices?.(log.state)) await log.catchUp();
     return log.state;
   }
 

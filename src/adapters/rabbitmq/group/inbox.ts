@@ -62,6 +62,10 @@ export class Inbox {
     let expected = members.length;
     this.#answers.set(census, answers);
     for (const member of members) {
+      if (member === this.id) {
+        answers.push(this.count(source));
+        continue;
+      }
       // It is not awaited, since a broker that is short of memory confirms nothing.
       tell(this.#queues, this.#topology, member, { type: 'count', source, from: this.id, census })
         .then((isThere) => (expected -= isThere ? 0 : 1))

@@ -1,4 +1,4 @@
-import type { GroupState, Lanes } from '../../../broker/adapter.js';
+import type { GroupRecord, GroupState, Lanes } from '../../../broker/adapter.js';
 import { Turns } from '../amqp/turns.js';
 import { laneSource, type Source } from '../topology.js';
 import type { Group } from './group.js';
@@ -8,6 +8,11 @@ import type { State, StateLog } from './state-log.js';
 export function groupStateOf({ record, members }: State, ids = Object.keys(members)): GroupState {
   return { record, members: ids.flatMap((id) => members[id]!.announcement ?? []) };
 }
+
+const revisionOf = ({ record }: State): number => record?.revision ?? 0;
+
+const isSame = (a: GroupRecord, b: GroupRecord): boolean =>
+  a.text === b.text && a.ordered.join() === b.ordered.join();
 
 const withSources = (state: State, sources: readonly Source[]): State => ({
   ...state,
@@ -34,6 +39,15 @@ export function lanesOf(group: Group): Lanes {
     await Promise.all(members.map((member) => tell(queues, topology, member, { type: 'saved', version })));
   }
 
+  async function save(log: StateLog, record: GroupRecord): Promise<boolean> {
+    const fed: Source[] = record.ordered.length > 0 ? ['sorted', ...record.ordered.map(laneSource)] : [];
+    const isSaved = await log.update((state) =>
+      revisionOf(state) === record.revision - 1 ? withSources({ ...state, record }, fed) : undefined,
+    );
+    if (isSaved) await tellMembers(log);
+    return isSaved;
+  }
+
   /** Lists a source before anything is stored in it, so that its readers and `deleteGroup` find it. */
   async function list(source: Source): Promise<StateLog> {
     const log = await group.log();
@@ -52,15 +66,24 @@ export function lanesOf(group: Group): Lanes {
 
     async save(record) {
       const log = await group.log();
-      if ((log.state.record?.revision ?? 0) < record.revision - 1) await log.catchUp();
-      const fed: Source[] = record.ordered.length > 0 ? ['sorted', ...record.ordered.map(laneSource)] : [];
-      const isSaved = await log.update((state) =>
-        (state.record?.revision ?? 0) === record.revision - 1
-          ? withSources({ ...state, record }, fed)
-          : undefined,
-      );
-      if (isSaved) await tellMembers(log);
-      return isSaved;
+      if (revisionOf(log.state) < record.revision - 1) await log.catchUp();
+      const stored = log.state.record;
+      const saving = save(log, record);
+      if (stored?.revision !== record.revision - 1 || !isSame(stored, record)) return saving;
+
+      // A process that joins saves the record even if it is unchanged. That must not keep it from consuming
+      // while the broker takes no publishes. Nobody else can save then either, but one may come first afterwards.
+      let isSaved: boolean | undefined;
+      await queues.unlessBlocked(saving.then((result) => (isSaved = result)));
+      if (isSaved !== undefined) return isSaved;
+      saving.catch(group.context.lost);
+      void log.bell
+        .until(() => revisionOf(log.state) >= record.revision)
+        .then(() => {
+          if (!isSame(log.state.record!, record))
+            group.context.lost(new Error("the group's listeners changed while it was joining"));
+        });
+      return true;
     },
 
     async add(lane, { body, headers, note }) {
@@ -69,7 +92,10 @@ export function lanesOf(group: Group): Lanes {
       await group.append(topology.queue(source), { body, headers, note, place: group.nextPlace(log) });
     },
 
-    depth: async (lane) => group.depthOf(laneSource(lane), await group.state()),
+    async depth(lane) {
+      const source = laneSource(lane);
+      return group.depthOf(source, await group.state(({ sources }) => source in sources));
+    },
 
     async remove(lane) {
       const source = laneSource(lane);

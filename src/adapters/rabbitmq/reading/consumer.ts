@@ -1,4 +1,10 @@
-import type { Consumer, ConsumerContext, IncomingMessage, LaneReader } from '../../../broker/adapter.js';
+import type {
+  Consumer,
+  ConsumerContext,
+  IncomingMessage,
+  LaneMessage,
+  LaneReader,
+} from '../../../broker/adapter.js';
 import { Bell } from '../amqp/bell.js';
 import { groupStateOf } from '../group/lanes.js';
 import { SuspectMarks } from '../group/suspects.js';
@@ -25,6 +31,7 @@ export class GroupConsumer implements Consumer {
   readonly member = {
     announce: (announcement: string) => this.#membership.change({ announcement }),
     open: (name: string, ready: () => void) => this.#open(name, ready),
+    hold: (name: string, message: LaneMessage) => this.#hold(name, message),
   };
 
   readonly #membership: Membership;
@@ -32,6 +39,8 @@ export class GroupConsumer implements Consumer {
   readonly #changed: ConsumerContext['changed'];
   readonly #keeper: Keeper;
   readonly #lanes = new Set<OpenLane>();
+  /** By lane, the readers that only have what `hold` has stored. */
+  readonly #holders = new Map<string, Reader>();
   readonly #arrival = new Bell();
   /** It reads the group's queue itself while no lane is ordered. Else it is ready to sort it. */
   #events: Reader | undefined;
@@ -177,6 +186,25 @@ export class GroupConsumer implements Consumer {
         lane.reader.close();
         this.#lanes.delete(lane);
         this.#tellOpenLanes();
+      },
+    };
+  }
+
+  async #hold(name: string, { body, headers, note }: LaneMessage): Promise<IncomingMessage> {
+    const source = laneSource(name);
+    const holder =
+      this.#holders.get(name) ??
+      this.#membership.read({ source, mode: 'shared', prefetch: 1, ready() {}, mayBegin: () => false });
+    this.#holders.set(name, holder);
+    const held = await holder.hold({ body, headers, note });
+    const forget = (): boolean => this.#holders.get(name) === holder && this.#holders.delete(name);
+    return {
+      ...held,
+      release() {
+        // The lane's readers get it when the holder has ended. Its listener gives back the others too.
+        forget();
+        holder.close();
+        return held.release!();
       },
     };
   }

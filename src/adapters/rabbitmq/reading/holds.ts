@@ -51,7 +51,7 @@ export class Holds {
   }
 
   /** Stores a copy, and passes its delivery to `replace`. It does neither if the broker has no room. */
-  async store(content: Content, replace: (copy: ConsumeMessage) => Promise<void>): Promise<void> {
+  async store(content: Content, replace: (copy: ConsumeMessage) => Promise<void> | void): Promise<void> {
     const messageId = randomUUID();
     const awaited: AwaitedCopy = { arrival: new Bell() };
     this.#awaited.set(messageId, awaited);
@@ -79,7 +79,7 @@ export class Holds {
       for (const queue of this.#all()) {
         if (this.#own.has(queue.name)) continue;
         const { messageCount, consumerCount } = await this.#group.queues.count(queue);
-        if (messageCount > 0 && consumerCount === 0) await this.#claim(queue);
+        if (messageCount > 0 && consumerCount === 0) await this.#claim(queue, true);
       }
     });
   }
@@ -107,16 +107,16 @@ export class Holds {
           ? undefined
           : { ...state, sources: { ...state.sources, [this.#source]: index + 1 } },
       );
-      if (await this.#claim(queue)) return queue;
+      if (await this.#claim(queue, false)) return queue;
     }
   }
 
-  /** Becomes the queue's one consumer, unless it has one. */
-  async #claim(queue: Queue): Promise<boolean> {
+  /** Becomes the queue's one consumer, unless it has one, or has orphans that are not wanted. */
+  async #claim(queue: Queue, withOrphans: boolean): Promise<boolean> {
     const { queues } = this.#group;
     await queues.alone(queue, async () => {
       const { messageCount, consumerCount } = await queues.count(queue);
-      if (consumerCount > 0) return;
+      if (consumerCount > 0 || (messageCount > 0 && !withOrphans)) return;
       let arrived = 0;
       const subscription = this.#deliveries.subscribe(queue.name, Infinity, (message) => {
         if (message) this.#read(message);

@@ -38,7 +38,7 @@ export type Fetched = IncomingMessage & Content;
 /** A message that the broker has delivered, and that is neither acknowledged nor given back. */
 interface Entry {
   /** With every return counted, and with a place. */
-  readonly content: Content & { readonly returns: number; readonly place: string };
+  content: Content & { readonly returns: number; readonly place: string };
   /** The original's, or that of its latest copy. */
   delivery: ConsumeMessage;
   isInHold: boolean;
@@ -64,11 +64,14 @@ export class Reader {
   #isSorted = true;
   /** Rings when its state changes, or its loop has something to do. */
   readonly #bell = new Bell();
+  readonly #opened: Promise<void>;
   #deliveries!: Deliveries;
   #intake!: Intake;
   #holds!: Holds;
   /** `closing`: its consumer may still be sent messages. `closed`: it waits for those that it handed out. */
   #state: 'waiting' | 'reading' | 'closing' | 'closed' | 'ended' = 'waiting';
+  /** The calls of `hold` that are under way. */
+  #holding = 0;
   /** The copies of messages that have come back too often. Nothing is handed out meanwhile. */
   #urgentCopies: Promise<unknown> | undefined;
 
@@ -77,6 +80,7 @@ export class Reader {
     this.#log = log;
     this.#options = options;
     this.#maxHoldMs = maxHoldMs;
+    this.#opened = this.#open();
     this.ended = this.#run().catch(this.#fail);
   }
 
@@ -84,9 +88,9 @@ export class Reader {
     return { waiting: this.#buffer.length, unacknowledged: this.#entries.size - this.#buffer.length };
   }
 
-  /** Has it look again whether it may begin. */
+  /** Has it look again whether it may begin, and for orphans. */
   wake(): void {
-    if (this.#state === 'waiting') this.#bell.ring();
+    this.#bell.ring();
   }
 
   /** Hands out what has arrived. If that is too little because all its credit is used, it asks for more. */
@@ -110,6 +114,20 @@ export class Reader {
     while (this.#urgentCopies) await this.#urgentCopies;
   }
 
+  /** Stores a message of the source that is out with this reader from the start. */
+  async hold(message: Content): Promise<Fetched> {
+    const content = { ...message, returns: 0, place: this.#group.nextPlace(this.#log) };
+    let entry: Entry | undefined;
+    this.#holding++;
+    await this.#opened;
+    await this.#holds.store(content, (delivery) => {
+      this.#entries.add((entry = { content, delivery, isInHold: true, deliveredAt: performance.now() }));
+    });
+    this.#holding--;
+    if (!entry) throw new Error(`the broker did not keep a message of '${this.#options.source}'`);
+    return this.#handOut(entry);
+  }
+
   /** Hands out no more. What it has handed out stays out. */
   close(): void {
     if (this.#state === 'waiting' || this.#state === 'reading') this.#state = 'closing';
@@ -131,14 +149,15 @@ export class Reader {
 
   get #isDone(): boolean {
     if (this.#state === 'ended') return true;
-    return (this.#state === 'closing' || this.#state === 'closed') && this.taken.unacknowledged === 0;
+    const isClosed = this.#state === 'closing' || this.#state === 'closed';
+    return isClosed && this.taken.unacknowledged + this.#holding === 0;
   }
 
   readonly #fail = (error: Error): void => {
     if (this.#state !== 'ended') this.#group.context.lost(classify(error));
   };
 
-  async #run(): Promise<void> {
+  async #open(): Promise<void> {
     const [group, log, { source }] = [this.#group, this.#log, this.#options];
     const deliveries = new Deliveries(watch(await group.queues.openChannel(), group.context));
     this.#deliveries = deliveries;
@@ -151,7 +170,11 @@ export class Reader {
       adopt: () => this.#holds.adopt(),
       fail: this.#fail,
     });
-    while (!this.#isDone && !group.context.signal.aborted) {
+  }
+
+  async #run(): Promise<void> {
+    await this.#opened;
+    while (!this.#isDone && !this.#group.context.signal.aborted) {
       const rung = this.#bell.next(TICK_MS);
       if (this.#state === 'reading' && !this.#intake.isOpen) this.#state = 'waiting';
       if (this.#state === 'waiting') await this.#begin();
@@ -166,7 +189,7 @@ export class Reader {
     this.#state = 'ended';
     this.#entries.clear();
     this.#buffer = [];
-    await deliveries.close();
+    await this.#deliveries.close();
   }
 
   async #begin(): Promise<void> {
@@ -226,6 +249,11 @@ export class Reader {
         if (!this.#entries.delete(entry)) return undefined;
         if (this.#isDone) this.#bell.ring();
         return this.#deliveries.ack(entry.delivery);
+      },
+      annotate: async (note) => {
+        await entry.renewal;
+        entry.content = { ...entry.content, note };
+        if (this.#entries.has(entry)) await this.#renew(entry);
       },
       release: () => {
         if (this.#entries.has(entry)) this.#putBack(entry);

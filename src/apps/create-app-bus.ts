@@ -1,6 +1,6 @@
 import { filter, map, type Subscription } from 'rxjs';
 import type { Flow, Handler, ListenerOptions } from '../bus/index.js';
-import { createFlow } from '../bus/listening/flow.js';
+import { createFlow } from '../bus/flow/flow.js';
 import { patternsFrom } from '../bus/options.js';
 import { aName, check, isObject, milliseconds } from '../support/check.js';
 import type { Agenda } from './agenda.js';

@@ -2,7 +2,7 @@ import type { Observable, SchedulerLike, Subscription } from 'rxjs';
 import type { ConnectOptions, Source } from './publishing/connect.js';
 import type { HandlerContext, Publish } from './listening/context.js';
 import type { AnyEvents, EventFor, EventInput, Pattern } from './events.js';
-import type { Flow } from './listening/flow.js';
+import type { Flow } from './flow/flow.js';
 import type { ListenerOptions, Narrowing, ShutdownOptions } from './options.js';
 import type { ShutdownResult } from './lifecycle/shutdown.js';
 import type { Activity, BusStats, ListenerDetails, RunningHandler } from './stats.js';

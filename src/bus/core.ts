@@ -1,9 +1,12 @@
 import { ReplaySubject, Subject, type Subscription } from 'rxjs';
+import type { OutcomeCounts } from '../engine/outcome.js';
 import { Runner, type Progress } from '../engine/runner.js';
-import { FairSemaphore } from '../engine/semaphore.js';
+import { FairSemaphore } from '../engine/slots/semaphore.js';
 import { Clock } from '../support/clock.js';
+import { ErrorLog } from '../support/error-log.js';
 import { reportTo } from '../support/report.js';
 import { BusWarning } from './errors.js';
+import { Budget } from './flow/budget.js';
 import { compose, type Interceptor } from './interceptor.js';
 import { Backlog } from './lifecycle/backlog.js';
 import { StallWatch } from './lifecycle/stall-watch.js';
@@ -12,7 +15,7 @@ import { firstDelivery } from './listening/delivery.js';
 import type { Settings } from './options.js';
 import { FanOut, type Target } from './routing/fan-out.js';
 import { Router } from './routing/router.js';
-import type { Activity, OutcomeCounts } from './stats.js';
+import type { Activity } from './stats.js';
 import type { TransportLink } from './transport-link.js';
 
 const STALL_ADVICE =
@@ -51,7 +54,11 @@ export class Core implements Progress {
   /** The running `project`s of flows. They hold none of the bus's slots. */
   readonly projects: Runner;
   readonly fanOut: FanOut;
-  readonly #stallWatch: StallWatch;
+  readonly stallWatch: StallWatch;
+  readonly budget: Budget;
+  readonly errorLog: ErrorLog;
+  /** The deliveries that a shutdown cancelled because their listeners were paused. */
+  abandoned = 0;
   #idle: Promise<void> | undefined;
   #resolveIdle: (() => void) | undefined;
 
@@ -59,12 +66,14 @@ export class Core implements Progress {
     const clock = new Clock(settings.scheduler);
     this.ambient = new Ambient(settings.ambientContext !== false);
     this.interceptor = settings.interceptor && compose([settings.interceptor].flat());
-    this.backlog = new Backlog(settings.maxBacklog);
+    this.backlog = new Backlog(settings.maxBacklog, this.ambient.isOn ? undefined : settings.scheduler);
+    this.budget = new Budget(this.backlog);
+    this.errorLog = new ErrorLog(clock);
     this.semaphore = new FairSemaphore(settings.maxConcurrentDispatches);
     this.runner = new Runner(clock, this);
-    this.projects = new Runner(clock, { ended: () => this.workEnded() });
-    this.fanOut = new FanOut(this.router, this.backlog, () => this.workEnded());
-    this.#stallWatch = new StallWatch(settings.stallWarningMs, clock, (blocked, ms) => {
+    this.projects = new Runner(clock, { ended: () => this.#runEnded() }, this.runner.pacer);
+    this.fanOut = new FanOut(this);
+    this.stallWatch = new StallWatch(settings.stallWarningMs, clock, (blocked, ms) => {
       const holders = new Set(
         this.runner.attempts.toArray().map(({ job }) => firstDelivery(job!.ticket!).recipient.identity.name),
       );
@@ -75,9 +84,14 @@ export class Core implements Progress {
     });
   }
 
+  get isTimed(): boolean {
+    return !this.runner.clock.isSystem || this.activity.observed;
+  }
+
+  /** What only a later event can move is no work. */
   get isIdle(): boolean {
     return (
-      this.backlog.size === 0 &&
+      this.backlog.size === this.backlog.held.asleep &&
       this.runner.attempts.size + this.projects.attempts.size === 0 &&
       !this.fanOut.busy
     );
@@ -100,25 +114,29 @@ export class Core implements Progress {
     reportTo(onWarning, warning, undefined, 'warning');
   }
 
-  blocked(change: 1 | -1): void {
-    this.#stallWatch.blocked(change);
-  }
-
   started(): void {
-    this.#stallWatch.moved();
+    this.stallWatch.moved();
   }
 
   ended(): void {
-    this.#stallWatch.moved();
-    this.workEnded();
+    this.stallWatch.moved();
+    this.#runEnded();
   }
 
   workEnded(): void {
+    this.backlog.wake();
     if (this.isIdle) {
-      this.#stallWatch.rest();
+      this.fanOut.isChained = false;
+      this.runner.pacer.rest();
+      this.stallWatch.rest();
       this.#resolveIdle?.();
       this.#idle = this.#resolveIdle = undefined;
     }
     if (this.workEnded$.observed) this.workEnded$.next();
+  }
+
+  #runEnded(): void {
+    this.fanOut.isChained ||= !this.fanOut.busy;
+    this.workEnded();
   }
 }

@@ -1,5 +1,5 @@
 import { Observable, takeUntil } from 'rxjs';
-import { resize } from '../engine/semaphore.js';
+import { resize } from '../engine/slots/semaphore.js';
 import { check, checkOptions, milliseconds, orNull, wholeNumber } from '../support/check.js';
 import type { Bus } from './bus.js';
 import { Core } from './core.js';
@@ -9,16 +9,12 @@ import { INTERNALS } from './internals-key.js';
 import { Shutdown } from './lifecycle/shutdown.js';
 import { identify } from './listening/accounts.js';
 import { firstDelivery } from './listening/delivery.js';
-import { createFlow, type AnyHandler } from './listening/flow.js';
+import { createFlow } from './flow/flow.js';
+import { detailsOf, statsOf } from './listening/describe.js';
 import { Listeners } from './listening/listeners.js';
+import type { AnyHandler } from './listening/registration.js';
 import { createStream } from './listening/stream.js';
-import {
-  patternsFrom,
-  settingsFrom,
-  streamListenerOptions,
-  type BusOptions,
-  type ListenerOptions,
-} from './options.js';
+import { patternsFrom, settingsFrom, type BusOptions, type ListenerOptions } from './options.js';
 import { connect } from './publishing/connect.js';
 import { Publisher } from './publishing/publisher.js';
 import type { RunningHandler } from './stats.js';
@@ -69,11 +65,11 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
 
     stream(pattern, given = {}) {
       const patterns = patternsFrom('stream', pattern);
-      const options = streamListenerOptions(given as ListenerOptions) as ListenerOptions<unknown>;
-      options.name ??= patterns.join(', ');
-      return createStream((parts) =>
-        listeners.add('stream', { patterns, operators: [], options, ...parts }),
-      ) as never;
+      return createStream(
+        (handler, options) => listeners.add('stream', { patterns, operators: [], handler, options }),
+        given as ListenerOptions,
+        (event) => event as BusEvent,
+      );
     },
 
     async start() {
@@ -107,10 +103,10 @@ export function createBus<Events extends object = AnyEvents>(busOptions: BusOpti
       inlineFallbacks: publisher.inlineFallbacks,
       refused: publisher.refused,
       outcomes: { ...core.outcomes },
-      listeners: listeners.all().map((listener) => listener.stats()),
+      listeners: listeners.all().map(statsOf),
     }),
 
-    listeners: () => listeners.all().map((listener) => listener.details()),
+    listeners: () => listeners.all().map(detailsOf),
     running: () => running(core),
     activity$: core.activity.asObservable(),
     scheduler: core.settings.scheduler,

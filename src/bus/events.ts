@@ -10,6 +10,8 @@ export interface BusEvent<Data = unknown, Name extends string = string> {
   readonly time: number;
   /** The CloudEvents `source` of an event that came from a broker. With `id`, it identifies the event. */
   readonly source?: string;
+  /** What it was published with. Over a broker, a `queued` listener gets the events of one key in order. */
+  readonly key?: string;
   /** The media type that the producer gave the data of an event that came from a broker. */
   readonly datacontenttype?: string;
   /** Metadata that travels with the event, such as a trace context. An interceptor sets it. */
@@ -50,7 +52,19 @@ export type Matching<Events, Name, Matched extends string> =
 /** The events that a pattern receives, as a union that `topic` narrows. */
 export type EventFor<Events, P extends string> = Matching<Events, Topic<Events>, Glob<P>>;
 
-/** What `bus.connect` publishes. */
-export type EventInput<Events> = {
-  [Name in Topic<Events>]: { topic: Name; data: Events[Name] };
-}[Topic<Events>];
+/** What an item of `bus.connect` or of an epic may say of its event, as the options of a publish do. */
+export interface EventDetails {
+  id?: string | undefined;
+  source?: string | undefined;
+  time?: number | undefined;
+  key?: string | undefined;
+  extensions?: Record<string, string> | undefined;
+}
+
+/** What `bus.connect` and an epic publish. A topic whose data is `void` needs none. */
+export type EventInput<Events> = EventDetails &
+  {
+    [Name in Topic<Events>]: Name extends VoidTopic<Events>
+      ? { topic: Name; data?: Events[Name] }
+      : { topic: Name; data: Events[Name] };
+  }[Topic<Events>];

@@ -1,11 +1,12 @@
-export type { Backpressure } from '../engine/backpressure.js';
+export type { Backpressure } from '../operators/steps/admit.js';
 export type { ListenContext } from '../engine/context.js';
 export { BacklogFullError, HandlerTimeoutError, PermanentError } from '../engine/errors.js';
-export type { WaitReason } from '../engine/job.js';
-export type { Mode, QueueOptions } from '../engine/lines.js';
+export type { WaitReason } from '../engine/tally.js';
+export type { Mode } from '../operators/steps/mode.js';
+export type { QueueOptions } from '../engine/slots/line.js';
 export type { Outcome } from '../engine/outcome.js';
-export type { PipelineOptions } from '../engine/pipeline-options.js';
-export type { RateLimit } from '../engine/rate-limit.js';
+export type { PipelineOptions } from '../operators/steps/options.js';
+export type { RateLimit } from '../operators/steps/pace.js';
 export { backoff, type RetryOptions } from '../engine/retry.js';
 export type { Bus, Handler } from './bus.js';
 export { createBus } from './create-bus.js';
@@ -13,6 +14,7 @@ export { BusClosedError, BusWarning } from './errors.js';
 export type {
   AnyEvents,
   BusEvent,
+  EventDetails,
   EventFor,
   EventInput,
   Glob,
@@ -24,7 +26,7 @@ export type {
 export type { Interceptor, InterceptorDetails } from './interceptor.js';
 export type { ShutdownResult } from './lifecycle/shutdown.js';
 export type { HandlerContext, Publish } from './listening/context.js';
-export type { Flow } from './listening/flow.js';
+export type { Flow } from './flow/flow.js';
 export { record, type TextWritable } from './listening/record.js';
 export type { StreamItem, StreamOptions } from './listening/stream.js';
 export type {

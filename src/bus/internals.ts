@@ -1,11 +1,13 @@
 import type { Observable, Subscription } from 'rxjs';
-import { adopt } from '../engine/executor.js';
-import type { FairSemaphore } from '../engine/semaphore.js';
+import type { Attempt } from '../engine/attempt.js';
+import type { FairSemaphore } from '../engine/slots/semaphore.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
 import { INTERNALS } from './internals-key.js';
 import type { Shutdown } from './lifecycle/shutdown.js';
-import { firstDelivery } from './listening/delivery.js';
+import { anyCaller } from './listening/ambient.js';
+import { causeOf, firstDelivery } from './listening/delivery.js';
+import type { Listener } from './listening/listener.js';
 import type { Listeners } from './listening/listeners.js';
 import type { Publisher } from './publishing/publisher.js';
 import type { Receipt } from './publishing/publication.js';
@@ -28,7 +30,7 @@ export interface BusInternals {
   readonly state: 'open' | 'closing' | 'closed';
   readonly backlog: { readonly size: number; readonly limit: number; readonly full: boolean };
   readonly isIdle: boolean;
-  /** For `broker` alone, which is a part of the bus that is bundled only where it is used. */
+  /** For what feeds the bus from outside, as a broker or a bridge does. */
   readonly publisher: Publisher;
   readonly semaphore: FairSemaphore;
   readonly transport: BusTransport | undefined;
@@ -55,6 +57,8 @@ export interface BusInternals {
   adoptRunning(subscription: Subscription): void;
   /** Unsubscribes, and also aborts the listener's running handlers, which are `cancelled`. */
   cancel(subscription: Subscription): void;
+  /** Unsubscribes a listener that is expected back, so that a broker keeps its events. */
+  retire(subscription: Subscription): void;
   /** Ends a shutdown's drain, as its timeout does. */
   abortDrain(): void;
 }
@@ -112,30 +116,47 @@ export function internalsOf(bus: object): BusInternals {
       if (listener && core.state === 'open')
         publisher.inject(publisher.createEvent(topic, data), undefined, [listener], onEnded);
     },
-    endBatches(subscription) {
-      for (const { batchEnds } of listeners.bySubscription.get(subscription)?.pipe?.stages ?? [])
-        for (const end of batchEnds) end();
-    },
-    cancelWaiting(subscription) {
-      // Newest first, so that no line moves up on the way.
-      for (const job of listeners.bySubscription.get(subscription)?.executor.jobs.toArray().reverse() ?? [])
-        if (!job.running || !job.attempts) job.settle('cancelled');
-    },
+    endBatches: (subscription) => listeners.bySubscription.get(subscription)?.pipe?.endBatches(),
+    cancelWaiting: (subscription) =>
+      listeners.bySubscription.get(subscription)?.cancel((job) => job.running && job.attempts > 0),
     adoptRunning(subscription) {
       const listener = listeners.bySubscription.get(subscription);
       const own = listener?.accounts.identity;
       for (const attempt of core.runner.attempts.toArray()) {
-        const other = attempt.job?.scope.closed && firstDelivery(attempt.job.ticket!).recipient.identity;
-        if (other && other.name === own?.name && other.app === own.app) adopt(listener!.executor, attempt);
+        const other = attempt.job?.owner!.closed && firstDelivery(attempt.job.ticket!).recipient.identity;
+        if (other && other.name === own?.name && other.app === own.app) adopt(listener!, attempt);
       }
     },
     cancel(subscription) {
       const listener = listeners.bySubscription.get(subscription);
       subscription.unsubscribe();
-      listener?.executor.close();
+      listener?.close();
+    },
+    retire(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      if (listener) listener.isAbsent = true;
+      subscription.unsubscribe();
     },
     abortDrain: () => shutdown.giveUp(),
   };
+}
+
+/** Gives another listener's running job a place in this one's lines, until it ends. */
+function adopt(listener: Listener, { job, hold }: Attempt): void {
+  const { group } = job!;
+  // Steps are set up from the last to the first.
+  for (const seat of [...(listener.seats ?? [])].reverse()) seat(job!);
+  if (!hold) return;
+  // The circle test must see that whoever stands in these lines waits for it.
+  if (group) group.holds--;
+  if (job!.group) job!.group.holds++;
+  hold.stoppedWaiting();
+}
+
+/** The event whose handler, on any bus, the calling code runs within, where the platform can tell. */
+export function currentCause(): BusEvent | undefined {
+  const ticket = (anyCaller() as Attempt | undefined)?.job?.ticket;
+  return ticket && causeOf(ticket);
 }
 
 /** `bus.observe`, for a tool that only looks on. It gives the bus no reason to take messages from a broker. */

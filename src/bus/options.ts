@@ -1,6 +1,6 @@
 import { asyncScheduler, type SchedulerLike } from 'rxjs';
 import { DEFAULT_TIMEOUT_MS } from '../engine/runner.js';
-import { checkPipelineOptions, type PipelineOptions } from '../engine/pipeline-options.js';
+import { checkPipelineOptions, type PipelineOptions } from '../operators/steps/options.js';
 import {
   aBoolean,
   aFunction,
@@ -29,7 +29,8 @@ export type ErrorHook<Event = BusEvent> = (
   source: {
     listener: string;
     app?: string;
-    event: Event; /** The error ended a run of a flow's stock operators, whose state starts again. */
+    event: Event;
+    /** The error broke a part of a flow's pipe, which is subscribed anew. */
     restarted?: boolean;
   },
 ) => unknown;
@@ -47,7 +48,7 @@ export interface BusOptions {
   stallWarningMs?: number | null;
   /** On Node, whether `bus.publish` knows which handler calls it. The default is true. */
   ambientContext?: boolean;
-  /** For listeners with no `onError` of their own. The default is `console.error`. */
+  /** For listeners with no `onError` of their own. The default prints an error once, and then how often it came. */
   onError?: ErrorHook;
   /** The default is `console.warn`. */
   onWarning?: (warning: BusWarning) => unknown;
@@ -71,6 +72,10 @@ export interface ListenerOptions<Value = BusEvent, Event = Value> extends Pipeli
   signal?: AbortSignal;
   /** Runs the handler in the async context in which it was registered, not in its publisher's. */
   detached?: boolean;
+  /** Over a broker: the name that the listener had before. It takes that one's place, and its waiting events. */
+  formerly?: string;
+  /** Over a broker: how often an event is tried before it is a dead letter. The default is the transport's. */
+  maxDeliveries?: number;
   onError?: ErrorHook<Event>;
 }
 
@@ -82,7 +87,7 @@ export interface Narrowing<Value, Narrowed extends Value> {
 export interface PublishOptions {
   /** Returns at once while there is headroom, and otherwise runs inline. */
   background?: boolean;
-  /** The partition key, for a transport that has partitions. It has no effect in process. */
+  /** Becomes `event.key`. Over a broker, a `queued` listener gets the events of one key in order. */
   key?: string;
   /** The event's id everywhere, in place of one that the bus makes. */
   id?: string;
@@ -163,6 +168,8 @@ export function checkListenerOptions(
     priority: ['a finite number', Number.isFinite],
     signal: aSignal,
     detached: aBoolean,
+    formerly: aName,
+    maxDeliveries: wholeNumber(1),
     onError: aFunction,
     ...moreRules,
   });
@@ -195,7 +202,10 @@ export const publishRules: Rules<PublishOptions> = {
   background: aBoolean,
   key: aName,
   id: aName,
-  source: aName,
+  source: [
+    'a non-empty string with no lone surrogate',
+    (value) => aName[1](value) && !/\p{Cs}/u.test(value as string),
+  ],
   time: ['a time in milliseconds', (value) => typeof value === 'number' && Math.abs(value) <= 8.64e15],
   extensions: [
     'an object of strings',

@@ -1,11 +1,10 @@
-import type { Backpressure } from '../engine/backpressure.js';
-import type { WaitReason } from '../engine/job.js';
-import type { Outcome } from '../engine/outcome.js';
-import type { Mode } from '../engine/lines.js';
-import type { PipelineOptions } from '../engine/pipeline-options.js';
+import type { Outcome, OutcomeCounts } from '../engine/outcome.js';
+import type { WaitReason } from '../engine/tally.js';
+import type { Backpressure } from '../operators/steps/admit.js';
+import type { Mode } from '../operators/steps/mode.js';
+import type { PipelineOptions } from '../operators/steps/options.js';
 
-/** An outcome that never happened is absent. */
-export type OutcomeCounts = Partial<Record<Outcome, number>>;
+export type { OutcomeCounts };
 
 /** At every moment, `received` is `pending` plus the sum of `outcomes`. */
 export interface ListenerStats {
@@ -51,9 +50,11 @@ export interface ListenerIdentity {
 
 /** A listener's counts, with how it was registered. */
 export interface ListenerDetails extends ListenerStats, ListenerIdentity {
-  options: Omit<PipelineOptions<never>, 'where' | 'key' | 'backpressure' | 'mode'> & {
+  options: Omit<PipelineOptions<never>, 'where' | 'key' | 'backpressure' | 'mode' | 'pauseWhile'> & {
     priority: number;
     detached?: boolean;
+    formerly?: string;
+    maxDeliveries?: number;
     /** Whether it has a `where`. */
     filtered: boolean;
     /** Whether it has a `key`. */
@@ -61,17 +62,41 @@ export interface ListenerDetails extends ListenerStats, ListenerIdentity {
   };
   /** How many of its values wait for each thing, outside its pipe and its windows. A zero is absent. */
   waitingFor: Partial<Record<WaitReason, number>>;
-  /** For a flow with a pipe. */
+  /** `pauseWhile` holds it. */
+  paused: boolean;
+  /** For a flow with a pipe: each of Headgate's operators, and each unbroken run of others. */
   stages?: StageStats[];
+  /**
+   * What its options ask for, in the order in which they act, and then `slot` and `handler`. A `retry` step is
+   * added at the end by the first retry.
+   */
+  steps: StageStats[];
 }
 
-/** One of Headgate's operators in a flow, or one unbroken run of others. */
+/**
+ * The counts of one stage of a pipe, or one step of a listener. They count values, not events. For a step, `in`
+ * is the sum of `out`, `waiting`, `running`, `filtered` and `lost`. A stage may make one value of many, or many of one.
+ */
 export interface StageStats {
-  /** Such as `batch`, or `rxjs` for a run of others. */
+  /**
+   * For a stage: the operator, such as `batch`, or `rxjs` for a run of others. For a step: `where` (or `key`),
+   * `backpressure`, `once`, `debounce`, `throttle`, `mode`, `keyConcurrency`, `keyRateLimit`, `concurrency`,
+   * `rateLimit`, `pause`, `reader`, `slot`, `handler` or `retry`. A retry comes to the later steps again.
+   */
   name: string;
-  /** Counts of values. */
   in: number;
+  /** For `handler`: those that were handled, or are to be tried again. */
   out: number;
+  /** Those that wait there now. */
+  waiting: number;
+  /** Those on which a handler, a `project` or an operator's work is running there now. */
+  running: number;
+  /** Those that `where` rejected, which are no deliveries. */
+  filtered: number;
+  /** Those that ended there, by outcome. */
+  lost: OutcomeCounts;
+  /** Those that `restart` cancelled. Each is also `lost` at the place that it had come to. */
+  replaced: number;
 }
 
 /** Names a delivery. It holds no payload. */

@@ -1,7 +1,6 @@
 import type { SchedulerLike } from 'rxjs';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
-import type { Receipt } from './publishing/publication.js';
 
 /**
  * The bus's `transport` option. The transport brings its own machinery, so that a bundle without one
@@ -25,8 +24,6 @@ export interface Destination {
 /** What the bus offers to its transport. */
 export interface TransportHost {
   readonly scheduler: SchedulerLike;
-  /** Delivers an event that came from the broker. It is never refused: the link bounds what it takes. */
-  receive(event: BusEvent): Promise<Receipt>;
   warn(warning: BusWarning): void;
 }
 
@@ -37,14 +34,14 @@ export interface TransportLink {
    * Throws at once to refuse an event that can never be sent. Nobody awaits a background send, so the
    * link itself reports one that it rejects.
    */
-  send(event: BusEvent, options: { key: string | undefined; background: boolean }): Promise<void>;
+  send(event: BusEvent, options: { background: boolean }): Promise<void>;
   /** Joins the group and begins to consume. */
   start(): Promise<void>;
-  /** Shutdown has begun: call `receive` no more. Sends go on. */
+  /** Shutdown has begun: take no more messages. Sends go on. */
   stop(): void;
   /**
    * The drain is over. If it timed out, the bus cancels what is left right after this call returns.
    * Rejects the sends that are still open, and resolves once the connection is closed. It never rejects.
    */
-  close(drained: boolean): Promise<void>;
+  close(): Promise<void>;
 }

@@ -3,14 +3,17 @@ import { onAbort } from '../support/on-abort.js';
 import type { Attempt } from './attempt.js';
 import type { Runner } from './runner.js';
 
-/** The second argument of a `listen` handler. Its members may be destructured. */
-export interface ListenContext {
-  /** Aborts when the delivery is cancelled or times out. */
-  readonly signal: AbortSignal;
-  /** Waits on the listener's scheduler. Rejects with the signal's reason if that aborts first. */
-  readonly sleep: (ms: number) => Promise<void>;
+/**
+ * The second argument of a `listen` handler. Its members may be destructured. They are made when they are read,
+ * so a spread does not copy them, and the compiler knows that of a class.
+ */
+export declare abstract class ListenContext {
   /** Which call of the handler this is for the delivery, from 1. */
-  readonly attempt: number;
+  abstract readonly attempt: number;
+  /** Aborts when the delivery is cancelled or times out. */
+  abstract get signal(): AbortSignal;
+  /** Waits on the listener's scheduler. Rejects with the signal's reason if that aborts first. */
+  abstract get sleep(): (ms: number) => Promise<void>;
 }
 
 export function sleep(attempt: Attempt, runner: Runner, ms: number): Promise<void> {

@@ -46,10 +46,12 @@ export function backoff(options: { minMs: number; maxMs: number }): (attempt: nu
     'minMs',
     'maxMs',
   );
-  const { minMs, maxMs } = options;
-  return (attempt) => {
-    const most = Math.min(maxMs, minMs * 2 ** attempt);
-    const least = Math.max(minMs, most / 2);
-    return least + Math.floor(Math.random() * (most - least));
-  };
+  const range = { ...options };
+  return (attempt) => growingDelay(range, attempt);
+}
+
+export function growingDelay({ minMs, maxMs }: { minMs: number; maxMs: number }, attempt: number): number {
+  const most = Math.min(maxMs, minMs * 2 ** attempt);
+  const least = Math.max(minMs, most / 2);
+  return least + Math.floor(Math.random() * (most - least));
 }

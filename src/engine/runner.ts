@@ -2,18 +2,14 @@ import { Subscription } from 'rxjs';
 import { Alarm } from '../support/alarm.js';
 import type { Clock } from '../support/clock.js';
 import { Chain } from '../support/list.js';
-import { atEndOfTurn } from '../support/next-turn.js';
 import type { Attempt, Supervisor } from './attempt.js';
 import { HandlerTimeoutError } from './errors.js';
-import type { Job } from './job.js';
 import { Pacer } from './pacer.js';
 
 export const DEFAULT_TIMEOUT_MS = 600_000;
 
-/** For whoever watches that work moves. None of them may throw. */
+/** For whoever watches that work moves. Neither may throw. */
 export interface Progress {
-  /** A job began (1) or ceased (-1) to wait for something that only other work can give it. */
-  blocked?(change: 1 | -1): void;
   started?(): void;
   ended(): void;
 }
@@ -25,16 +21,15 @@ export class Runner implements Supervisor {
   readonly attempts = new Chain<Attempt>();
   /** The timers of `ctx.sleep`. One that a handler does not await outlives it, until this is unsubscribed. */
   readonly sleeps = new Subscription();
-  readonly pacer: Pacer;
   readonly #alarm: Alarm;
-  /** The earliest deadline among the attempts that began in this turn. */
-  #unwatched = Infinity;
+  /** Between `shareClock` and `stamp`: how many attempts have gone on after their call, and have no time yet. */
+  #unstamped = -1;
 
   constructor(
     readonly clock: Clock,
     readonly progress?: Progress,
+    readonly pacer = new Pacer(clock),
   ) {
-    this.pacer = new Pacer(clock);
     this.#alarm = new Alarm(clock, (now) => this.#timeOutDue(now));
   }
 
@@ -45,17 +40,31 @@ export class Runner implements Supervisor {
     this.progress?.started?.();
   }
 
-  calling(job: Job): void {
-    job.since = this.clock.now();
+  /** Reading the clock is the dearest part of a delivery, so the attempts from here to `stamp` share one reading. */
+  shareClock(): void {
+    this.#unstamped = 0;
   }
 
-  /** On the real clock a promise gets its timer at the end of the turn, and none if it has settled by then. */
-  watch(attempt: Attempt, isPromise: boolean): void {
-    const deadline = deadlineOf(attempt);
-    if (!isPromise || !this.clock.isReal) return this.#alarm.ringBy(deadline);
-    if (deadline >= this.#unwatched) return;
-    if (this.#unwatched === Infinity) atEndOfTurn(this.#endTurn);
-    this.#unwatched = deadline;
+  /** @param time When they began, if that is known. Otherwise their time runs from now, so no timeout is early. */
+  stamp(time: number | undefined): void {
+    let left = this.#unstamped;
+    this.#unstamped = -1;
+    for (let attempt = this.attempts.last; left > 0 && attempt; attempt = attempt.previous) {
+      const job = attempt.job!;
+      if (job.since !== undefined || attempt.state === 'ready') continue;
+      job.since = time ??= this.clock.now();
+      this.#alarm.ringBy(time + attempt.timeoutMs);
+      left--;
+    }
+  }
+
+  calling({ job }: Attempt): void {
+    if (this.#unstamped < 0) job!.since = this.clock.now();
+  }
+
+  watch(attempt: Attempt): void {
+    if (attempt.job!.since === undefined) this.#unstamped++;
+    else this.#alarm.ringBy(deadlineOf(attempt));
   }
 
   remove(attempt: Attempt): void {
@@ -63,7 +72,10 @@ export class Runner implements Supervisor {
   }
 
   ended(): void {
-    if (this.attempts.size === 0) this.#alarm.clear();
+    if (this.attempts.size === 0) {
+      this.#alarm.rest();
+      if (!this.progress) this.pacer.rest();
+    }
     this.progress?.ended();
   }
 
@@ -78,15 +90,11 @@ export class Runner implements Supervisor {
   abandon(): void {
     for (const attempt of this.attempts.toArray()) attempt.end('cancelled');
     this.sleeps.unsubscribe();
+    this.#alarm.clear();
   }
-
-  readonly #endTurn = (): void => {
-    if (this.attempts.size > 0) this.#alarm.ringBy(this.#unwatched);
-    this.#unwatched = Infinity;
-  };
 
   #timeOutDue(now: number): void {
     for (const attempt of this.attempts.toArray()) if (deadlineOf(attempt) <= now) this.timeOut(attempt);
-    for (const attempt of this.attempts.toArray()) this.watch(attempt, false);
+    for (const attempt of this.attempts.toArray()) this.#alarm.ringBy(deadlineOf(attempt));
   }
 }

@@ -1,11 +1,11 @@
-import type { OperatorFunction, SchedulerLike } from 'rxjs';
-import { BatchTicket } from '../engine/batch-ticket.js';
-import { hold, type Holder } from '../engine/holding.js';
+import { pipe, type OperatorFunction, type SchedulerLike } from 'rxjs';
 import type { Job } from '../engine/job.js';
-import { timedOperator, type Timing } from '../engine/timed-operator.js';
 import { Windows } from '../engine/windows.js';
 import { aFunction, aScheduler, checkRequired, milliseconds, wholeNumber } from '../support/check.js';
 import { List, type Link } from '../support/list.js';
+import { accept } from './steps/accept.js';
+import { operate, type OperatorScope } from './steps/operate.js';
+import { step, type Step } from './steps/step.js';
 
 export interface BatchOptions<T> {
   /** The most values in a batch. */
@@ -35,7 +35,9 @@ export interface BatchOptions<T> {
 export function batch<T>(options: BatchOptions<T>): OperatorFunction<T, T[]> {
   const rules = { size: wholeNumber(1), maxWaitMs: milliseconds(0), key: aFunction, scheduler: aScheduler };
   checkRequired('batch', options, rules, 'size', 'maxWaitMs');
-  return timedOperator('batch', options, (timing) => batches(options, timing));
+  return operate<T, T[]>('batch', options, (scope) =>
+    pipe(accept(scope, options, !scope.site), batches(scope, options)),
+  );
 }
 
 /** The jobs of a batch that has not been emitted. */
@@ -54,19 +56,18 @@ class OpenBatch<T> extends List<Job<T>> {
   }
 }
 
-function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timing<T>): Holder<T> {
-  const windows = new Windows<OpenBatch<T>>(maxWaitMs, clock, (open) => open.end());
+function batches<T>(scope: OperatorScope<T>, { size, maxWaitMs }: BatchOptions<T>): Step<T> {
+  const { site, output } = scope;
+  const windows = new Windows<OpenBatch<T>>(maxWaitMs, scope.clock, (open) => open.end());
   const flush = (): void => windows.closeAll();
-  scope.stage?.batchEnds.add(flush);
-  scope.output.add(() => scope.stage?.batchEnds.delete(flush));
+  scope.flushes = [flush];
+  site?.batchEnds.add(flush);
+  scope.steps.add(() => site?.batchEnds.delete(flush));
 
   function emit(jobs: Job<T>[]): void {
-    const tickets = jobs.map(({ ticket }) => ticket).filter((ticket) => !!ticket);
     for (const job of jobs) job.stopWork();
-    scope.emit(
-      jobs.map(({ value }) => value),
-      tickets.length > 0 ? new BatchTicket(tickets) : undefined,
-    );
+    if (site) site.emitBatch(jobs, (values) => output.next(values));
+    else output.next(jobs.map(({ value }) => value));
     for (const job of jobs) job.settle('handled');
   }
 
@@ -82,14 +83,13 @@ function batches<T>({ size, maxWaitMs }: BatchOptions<T>, { scope, clock }: Timi
     return open;
   }
 
-  return {
-    push(job) {
-      if (size === 1) return emit([job]);
-      const open = windows.get(job.key) ?? openBatch(job.key);
-      // The job that fills a batch is never held, so its publisher waits for the batch.
-      if (open.size + 1 === size) open.end(job);
-      else hold(job, 'batch', open.push(job), open.end);
-    },
-    flush,
-  };
+  return step(scope.tally('batch'), () => (job) => {
+    if (size === 1) return emit([job]);
+    const open = windows.get(job.key) ?? openBatch(job.key);
+    // The job that fills a batch is never held, so its publisher waits for the batch.
+    if (open.size + 1 === size) return open.end(job);
+    const place = open.push(job);
+    job.work = { unsubscribe: () => place.unsubscribe(), endBatch: open.end };
+    job.holdAs('batch');
+  });
 }

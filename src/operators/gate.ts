@@ -1,11 +1,10 @@
-import type { ObservableInput, ObservedValueOf, OperatorFunction, Unsubscribable } from 'rxjs';
-import { aBackpressure, admits, type Backpressure } from '../engine/backpressure.js';
-import { BacklogFullError } from '../engine/errors.js';
-import type { Job, Work } from '../engine/job.js';
-import { operate } from '../engine/operate.js';
-import { Projection } from '../engine/projection.js';
-import { checkSemaphore, type FairSemaphore, type Semaphore, type Waiter } from '../engine/semaphore.js';
+import { pipe, type ObservableInput, type ObservedValueOf, type OperatorFunction } from 'rxjs';
+import { checkSemaphore, type Semaphore } from '../engine/slots/semaphore.js';
 import { aFunction, check, checkOptions, wholeNumber } from '../support/check.js';
+import { accept } from './steps/accept.js';
+import { aBackpressure, admit, type Backpressure } from './steps/admit.js';
+import { operate } from './steps/operate.js';
+import { runProject, work } from './steps/project.js';
 
 export interface GateOptions<T> {
   /** `block` (the default) waits for a slot. `drop_newest` drops a value that would have to wait. */
@@ -43,55 +42,14 @@ export function gate<T, Input extends ObservableInput<unknown>>(
     onDrop: aFunction,
     maxWaiting: wholeNumber(0),
   });
-  const { backpressure, onDrop, maxWaiting = Infinity } = options;
+  const slots = { shared: semaphore };
 
-  return operate('gate', onDrop, (scope) => {
-    const projection = new Projection(scope, project);
-    const gated: Gated<T> = { projection, waiting: 0 };
-    return {
-      next(value) {
-        const job = projection.take(value);
-        if (!admits(backpressure, semaphore) && !job.ticket?.redelivery)
-          return job.settle('backpressureDropped');
-        if (semaphore.tryAcquire()) return projection.start(job, semaphore);
-        if (gated.waiting >= maxWaiting) {
-          return job.settle(
-            'failed',
-            new BacklogFullError(`gate: more than maxWaiting (${maxWaiting}) values wait for a slot`),
-          );
-        }
-        job.work = new SlotWait(job, gated, semaphore);
-      },
-    };
-  });
-}
-
-/** One subscription to a gate. */
-interface Gated<T> {
-  readonly projection: Projection<T>;
-  waiting: number;
-}
-
-/** A job's place in the semaphore's queue. */
-class SlotWait<T> implements Waiter, Work {
-  private readonly place: Unsubscribable;
-
-  constructor(
-    private readonly job: Job<T>,
-    private readonly gated: Gated<T>,
-    semaphore: FairSemaphore,
-  ) {
-    this.place = semaphore.queue.push(this);
-    gated.waiting++;
-  }
-
-  start(semaphore: FairSemaphore): void {
-    this.job.stopWork();
-    this.gated.projection.start(this.job, semaphore);
-  }
-
-  unsubscribe(): void {
-    this.gated.waiting--;
-    this.place.unsubscribe();
-  }
+  return operate<T, ObservedValueOf<Input>>('gate', options, (scope) =>
+    pipe(
+      accept(scope, {}),
+      work(scope),
+      admit(scope, options.backpressure, slots),
+      runProject(scope, project, slots, options.maxWaiting),
+    ),
+  );
 }

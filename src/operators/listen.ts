@@ -1,16 +1,17 @@
-import { Observable, type OperatorFunction, type SchedulerLike } from 'rxjs';
+import { pipe, type OperatorFunction, type SchedulerLike } from 'rxjs';
+import type { Task } from '../engine/attempt.js';
 import { sleep, type ListenContext } from '../engine/context.js';
-import { Executor, type ListenerHooks } from '../engine/executor.js';
-import { INTEROP_ADVICE, runGenerator } from '../engine/handler-work.js';
+import { INTEROP_ADVICE, runGenerator, workIn } from '../engine/handler-work.js';
+import type { Job } from '../engine/job.js';
 import { isFailure, type Outcome } from '../engine/outcome.js';
-import { checkPipelineOptions, type PipelineOptions } from '../engine/pipeline-options.js';
-import { Pipeline } from '../engine/pipeline.js';
-import { Runner } from '../engine/runner.js';
-import { checkSemaphore, type Semaphore } from '../engine/semaphore.js';
+import { DEFAULT_TIMEOUT_MS, Runner } from '../engine/runner.js';
+import { checkSemaphore, type FairSemaphore, type Semaphore } from '../engine/slots/semaphore.js';
 import { aFunction, aHandler, aScheduler, check } from '../support/check.js';
-import { Clock } from '../support/clock.js';
 import { reportTo } from '../support/report.js';
-import { Sink } from '../support/sink.js';
+import { listenerSteps, type ListenerScope } from './steps/listener.js';
+import { operate, OperatorScope } from './steps/operate.js';
+import { checkPipelineOptions, type PipelineOptions } from './steps/options.js';
+import { step, type Step } from './steps/step.js';
 
 export interface ListenOptions<T> extends PipelineOptions<T> {
   /** The clock and the timers. The default is `asyncScheduler`. */
@@ -45,45 +46,75 @@ export function listen<T>(
   checkPipelineOptions('listen', options, { scheduler: aScheduler, onError: aFunction });
 
   let warned = false;
+  const interop = {
+    warnOfInterop(): void {
+      if (!warned) console.warn(`headgate: a handler ${INTEROP_ADVICE}`);
+      warned = true;
+    },
+  };
 
-  return (source) =>
-    new Observable((output) => {
-      const runner = new Runner(new Clock(options.scheduler));
-      const hooks: ListenerHooks<T> = {
-        call(job, attempt) {
-          const ctx: ListenContext = {
-            get signal() {
-              return attempt.signal;
-            },
-            sleep: (ms) => sleep(attempt, runner, ms),
-            attempt: job.attempts,
-          };
-          return runGenerator(handler(job.value, ctx), attempt);
-        },
-        run: (attempt) => attempt.run(),
-        settled(job, outcome) {
-          if (isFailure(outcome)) hooks.report(job, job.error);
-          output.next(outcome);
-        },
-        report: ({ value }, error) => reportTo(options.onError, error, value, 'a handler failed'),
-        warnOfInterop() {
-          if (!warned) console.warn(`headgate: a handler ${INTEROP_ADVICE}`);
-          warned = true;
-        },
-      };
-      const executor = new Executor(semaphore, runner, hooks, options);
-      const owner = { inputEnded: () => sink.unsubscribe(), finished: () => output.complete() };
-      const pipeline = new Pipeline(executor, runner.clock, owner, options);
-      const sink = new Sink<T>({
-        next: (value) => pipeline.push(value, undefined),
-        error: (error) => output.error(error),
-        complete: () => pipeline.complete(),
-      });
-      output.add(() => {
-        executor.cancelWaiting();
-        executor.close();
-      });
-      output.add(sink);
-      source.subscribe(sink);
-    });
+  function steps(scope: ListenScope<T>, shared: FairSemaphore): Step<T> {
+    const runner = (scope.runner ??= new Runner(scope.clock));
+    const { timeoutMs = scope.site?.timeoutMs ?? DEFAULT_TIMEOUT_MS } = options;
+    scope.timeoutMs = timeoutMs ?? Infinity;
+    scope.onError = options.onError;
+    const task: Task<T> = {
+      call(job, attempt) {
+        const ctx: ListenContext = {
+          get signal() {
+            return attempt.signal;
+          },
+          sleep: (ms) => sleep(attempt, runner, ms),
+          attempt: job.attempts,
+        };
+        return workIn(runGenerator(handler(job.value, ctx), attempt), interop);
+      },
+    };
+    return pipe(
+      step(undefined, (pass) => (job) => {
+        pass(job);
+        // Lending cannot see into a pipe.
+        if (job.owner && !job.outcome) job.ticket?.deferHandler();
+      }),
+      listenerSteps(scope, shared, task, options),
+    );
+  }
+
+  return operate<T, Outcome, ListenScope<T>>(
+    'listen',
+    options,
+    (scope) => steps(scope, semaphore),
+    ListenScope,
+  );
+}
+
+/** It emits each outcome, and a failure does not end it. */
+class ListenScope<T> extends OperatorScope<T> implements ListenerScope<T> {
+  onError: ListenOptions<T>['onError'];
+  override works = true;
+
+  override settled(job: Job, outcome: Outcome): void {
+    // In a flow, the event's failure is reported as any other is.
+    if (isFailure(outcome) && (this.onError ?? !this.site)) this.report(job as Job<T>, job.error);
+    if (!this.closed) this.emit(outcome, job.ticket);
+    if (this.site) super.settled(job, outcome);
+  }
+
+  override report(job: Job<T> | undefined, error: unknown): void {
+    if (this.site && !this.onError) this.site.report(job?.ticket, error);
+    else reportTo(this.onError, error, job?.value as T, 'a handler failed');
+  }
+
+  /** What waits goes first, so that nothing starts in the place of what runs. */
+  override end(): void {
+    this.close((job) => job.running);
+    this.close();
+    super.end();
+  }
+
+  pauseChanged(): void {}
+
+  pauseFailed(error: unknown): void {
+    this.report(undefined, error);
+  }
 }

@@ -1,15 +1,10 @@
-import type { ObservableInput, ObservedValueOf, OperatorFunction } from 'rxjs';
-import {
-  aMode,
-  checkQueueOptions,
-  overlap,
-  queueRules,
-  type Mode,
-  type QueueOptions,
-} from '../engine/lines.js';
-import { keyOf, operate } from '../engine/operate.js';
-import { Projection } from '../engine/projection.js';
+import { pipe, type ObservableInput, type ObservedValueOf, type OperatorFunction } from 'rxjs';
+import type { QueueOptions } from '../engine/slots/line.js';
 import { aFunction, check, checkOptions } from '../support/check.js';
+import { accept } from './steps/accept.js';
+import { aMode, checkQueueOptions, mode as modeOfJobs, queueRules, type Mode } from './steps/mode.js';
+import { operate } from './steps/operate.js';
+import { runProject, work } from './steps/project.js';
 
 export interface ModeOptions<T> extends QueueOptions {
   /** Gives each key its own mode. Keys compare as a Map's do. */
@@ -44,11 +39,13 @@ export function mode<T, Input extends ObservableInput<unknown>>(
   check('mode', 'project', project, aFunction);
   checkOptions('mode', options, { key: aFunction, onDrop: aFunction, ...queueRules });
   checkQueueOptions('mode', name === 'queued', options);
-  const { key, onDrop, maxQueued, overflow } = options;
 
-  return operate('mode', onDrop, (scope) => {
-    const projection = new Projection(scope, project);
-    const enter = overlap<T>(name, { maxQueued, overflow }, (job) => projection.start(job));
-    return { next: (value) => enter(projection.take(value, keyOf(scope, key, value))) };
-  });
+  return operate<T, ObservedValueOf<Input>>('mode', options, (scope) =>
+    pipe(
+      accept(scope, options, !scope.site),
+      work(scope),
+      modeOfJobs(scope, name, options),
+      runProject(scope, project),
+    ),
+  );
 }

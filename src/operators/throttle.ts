@@ -1,8 +1,9 @@
-import { noop, type MonoTypeOperatorFunction } from 'rxjs';
-import { hold, leaveWindow, throttler, type Holder, type ThrottleWindow } from '../engine/holding.js';
-import { rateRules, timedOperator, type RateOptions, type Timing } from '../engine/timed-operator.js';
-import { Windows } from '../engine/windows.js';
+import { pipe, type MonoTypeOperatorFunction } from 'rxjs';
 import { aBoolean, check, checkOptions, milliseconds } from '../support/check.js';
+import { accept } from './steps/accept.js';
+import { operate, unwrap } from './steps/operate.js';
+import { throttle as throttleJobs } from './steps/throttle.js';
+import { rateRules, type RateOptions } from './steps/timed.js';
 
 export interface ThrottleOptions<T> extends RateOptions<T> {
   /** Also emits the last value of a window when that ends, which opens the next. */
@@ -26,39 +27,11 @@ export interface ThrottleOptions<T> extends RateOptions<T> {
 export function throttle<T>(ms: number, options: ThrottleOptions<T> = {}): MonoTypeOperatorFunction<T> {
   check('throttle', 'ms', ms, milliseconds(0));
   checkOptions('throttle', options, { ...rateRules, trailing: aBoolean });
-  return timedOperator('throttle', options, (timing) => throttleWindows(ms, !!options.trailing, timing));
-}
-
-function throttleWindows<T>(ms: number, trailing: boolean, { scope, clock, pass }: Timing<T>): Holder<T> {
-  // An idle bus must hold no timer, so in a flow there is one only while a value is held.
-  const timed = !scope.stage;
-  let held = 0;
-  const windows: Windows<ThrottleWindow<T>> = new Windows(
-    ms,
-    clock,
-    ({ last }, key) => {
-      if (!last) return;
-      last.stopWork();
-      windows.open(key, {});
-      leaveWindow(last, pass);
-    },
-    () => !scope.closed && (timed || held > 0),
+  return operate<T, T>('throttle', options, (scope) =>
+    pipe(
+      accept(scope, options, !scope.site),
+      throttleJobs(scope, ms, { trailing: options.trailing, timed: !scope.site }),
+      unwrap(scope),
+    ),
   );
-
-  const push = throttler<T>(windows, timed, pass, (job, window) => {
-    if (!trailing) return job.settle('throttled');
-    const replaced = window.last;
-    window.last = job;
-    held++;
-    hold(job, 'window', {
-      unsubscribe() {
-        if (window.last === job) window.last = undefined;
-        if (--held === 0 && !timed) windows.setTimer();
-      },
-    });
-    windows.setTimer();
-    replaced?.settle('throttled');
-  });
-
-  return { push, flush: () => (trailing || scope.closed) && windows.closeAll(), complete: noop };
 }

@@ -1,10 +1,12 @@
-import type { OperatorFunction } from 'rxjs';
+import { pipe, type OperatorFunction } from 'rxjs';
 import { PermanentError } from '../engine/errors.js';
-import { overlap } from '../engine/lines.js';
-import { operate } from '../engine/operate.js';
-import { Projection } from '../engine/projection.js';
 import { check } from '../support/check.js';
 import { isPromiseLike } from '../support/promise-like.js';
+import { accept } from './steps/accept.js';
+import { mode } from './steps/mode.js';
+import { operate } from './steps/operate.js';
+import { runProject } from './steps/project.js';
+import { step } from './steps/step.js';
 
 /** What `validate` uses of a Standard Schema (standardschema.dev), as Zod, Valibot and ArkType make them. */
 export interface StandardSchema<Output = unknown> {
@@ -56,18 +58,18 @@ export function validate<T extends { readonly data: unknown }, Output>(
       : [parsed(value, result)];
   }
 
-  return operate('validate', undefined, (scope) => {
-    const projection = new Projection(scope, parse);
-    const enter = overlap<T>('queued', {}, (job) => projection.start(job));
-    return {
-      next(value) {
-        const job = scope.take(value);
-        enter(job);
+  return operate<T, Validated<T, Output>>('validate', {}, (scope) =>
+    pipe(
+      accept(scope, {}),
+      step(undefined, (pass) => (job) => {
+        pass(job);
         // Only an asynchronous schema leaves a wait that lending cannot see.
         if (!job.outcome) job.ticket?.deferHandler();
-      },
-    };
-  });
+      }),
+      mode(scope, 'queued', {}),
+      runProject(scope, parse),
+    ),
+  );
 }
 
 function parsed<T, Output>(value: T, result: SchemaResult<Output>): unknown {

@@ -43,8 +43,11 @@ export const withMethod = (allowed: string, ...methods: string[]): Rule => [
   (value) => isObject(value) && methods.every((method) => typeof value[method] === 'function'),
 ];
 
+/** Users' text for a message, cut so that an error stays small whatever it names. */
+export const quote = (text: string): string => `'${text.length > 200 ? `${text.slice(0, 200)}…` : text}'`;
+
 function show(value: unknown): string {
-  if (typeof value === 'string') return `'${value}'`;
+  if (typeof value === 'string') return quote(value);
   return value === Object(value) ? `a value of type ${typeof value}` : String(value);
 }
 

@@ -26,6 +26,17 @@ export class Chain<T extends Chained<T>> {
     this.size++;
   }
 
+  /** With no `previous`, it becomes the first. */
+  addAfter(previous: T | undefined, member: T): void {
+    const next = (member.next = previous ? previous.next : this.first);
+    member.previous = previous;
+    if (previous) previous.next = member;
+    else this.first = member;
+    if (next) next.previous = member;
+    else this.last = member;
+    this.size++;
+  }
+
   /** The member must be in this chain. */
   remove(member: T): void {
     const { previous, next } = member;
@@ -66,6 +77,13 @@ export class List<T> extends Chain<Link<T>> {
   push(value: T): Link<T> {
     const link = new Link(value, this);
     this.add(link);
+    return link;
+  }
+
+  /** Puts a value first, or else after `previous`. */
+  insert(value: T, previous?: Link<T>): Link<T> {
+    const link = new Link(value, this);
+    this.addAfter(previous, link);
     return link;
   }
 

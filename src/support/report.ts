@@ -1,3 +1,7 @@
+/** The label holds users' names, so it must not be the format string. */
+export const printError = (label: string, ...details: unknown[]): void =>
+  console.error('%s', `headgate: ${label}:`, ...details);
+
 /**
  * Hands an error to the user's hook, or else to the console under `label`. If the hook throws or
  * rejects, both errors go to the console, and nothing else is harmed.
@@ -8,10 +12,8 @@ export function reportTo<E, Detail>(
   detail: Detail,
   label: string,
 ): void {
-  // The label holds users' names, so it must not be the format string.
-  const print = (...more: unknown[]): void => console.error('%s', `headgate: ${label}:`, error, ...more);
-  if (!hook) return print();
+  if (!hook) return printError(label, error);
   new Promise((resolve) => resolve(hook(error, detail))).catch((hookError: unknown) =>
-    print('\nIts hook failed too:', hookError),
+    printError(label, error, '\nIts hook failed too:', hookError),
   );
 }

@@ -5,6 +5,8 @@ import { Subscription, type Observer, type TeardownLogic, type UnsubscriptionErr
  * so it can stop a synchronous one. A teardown that throws goes to `onTeardownError`, and the rest still run.
  */
 export class Sink<T> extends Subscription implements Observer<T> {
+  /** The subscriber that it feeds, if it is an operator's. RxJS's subscribers have the same member. */
+  destination: object | undefined;
   private stopped = false;
 
   constructor(

@@ -4,7 +4,8 @@ import { BusWarning } from '../../bus/errors.js';
 import type { EventFor, Pattern } from '../../bus/events.js';
 import { internalsOf } from '../../bus/internals.js';
 import type { HandlerContext } from '../../bus/listening/context.js';
-import type { AnyHandler, Flow } from '../../bus/listening/flow.js';
+import type { Flow } from '../../bus/flow/flow.js';
+import type { AnyHandler } from '../../bus/listening/registration.js';
 import { checkListenerOptions, patternsFrom, type ListenerOptions } from '../../bus/options.js';
 import { aHandler, check, withMethod } from '../../support/check.js';
 

@@ -3,9 +3,9 @@ import type { Core } from '../core.js';
 import type { Listeners } from '../listening/listeners.js';
 
 export interface ShutdownResult {
-  /** All work ended in time. */
+  /** Nothing was left: all work ended in time, and no delivery was still held. */
   drained: boolean;
-  /** The deliveries that the timeout cancelled. */
+  /** The deliveries that were cancelled: by the timeout, by a pause, or because nothing could flush them. */
   cancelled: number;
 }
 
@@ -29,7 +29,7 @@ export class Shutdown {
       timeoutMs === null ? undefined : core.settings.scheduler.schedule(() => this.giveUp(), timeoutMs);
     this.#result = firstValueFrom(this.#verdict).then((drained) => {
       timer?.unsubscribe();
-      return this.#close(drained || core.isIdle);
+      return this.#close((drained || core.isIdle) && core.backlog.size + core.abandoned === 0);
     });
 
     core.state = 'closing';
@@ -48,12 +48,13 @@ export class Shutdown {
     const core = this.#core;
     const cancelledBefore = core.outcomes.cancelled ?? 0;
     core.state = 'closed';
-    const disconnected = [...core.links].map((link) => link.close(drained));
+    const disconnected = [...core.links].map((link) => link.close());
     // What waits goes first, so that nothing starts on the slots that the running handlers give up.
     for (const { subscription } of this.#listeners.all()) subscription.unsubscribe();
     core.runner.abandon();
     core.projects.abandon();
-    const cancelled = (core.outcomes.cancelled ?? 0) - cancelledBefore;
+    const cancelled = (core.outcomes.cancelled ?? 0) - cancelledBefore + core.abandoned;
+    core.errorLog.flush();
     core.closed$.next();
     core.activity.complete();
     await Promise.all(disconnected);

@@ -10,10 +10,12 @@ const MAX_WARNINGS_OF_ONE_STALL = 3;
  * goes on dropping.
  */
 export class StallWatch {
+  /** How many deliveries wait for something that only other work can give them. */
+  countBlocked = (): number => 0;
   readonly #afterMs: number;
   readonly #clock: Clock;
   readonly #alarm: Alarm;
-  #blocked = 0;
+  #watching = false;
   #lastMove = 0;
   #lastWarning = -Infinity;
   #warnings = 0;
@@ -22,12 +24,14 @@ export class StallWatch {
     this.#afterMs = afterMs ?? Infinity;
     this.#clock = clock;
     this.#alarm = new Alarm(clock, (now) => {
-      if (this.#blocked > 0 && now >= this.#due) {
+      const blocked = this.countBlocked();
+      this.#watching = blocked > 0;
+      if (blocked > 0 && now >= this.#due) {
         this.#lastWarning = now;
         this.#warnings++;
-        warn(this.#blocked, Math.round(now - this.#lastMove));
+        warn(blocked, Math.round(now - this.#lastMove));
       }
-      if (this.#blocked > 0 && this.#warnings < MAX_WARNINGS_OF_ONE_STALL) this.#alarm.ringBy(this.#due);
+      if (this.#watching && this.#warnings < MAX_WARNINGS_OF_ONE_STALL) this.#alarm.ringBy(this.#due);
     });
   }
 
@@ -35,13 +39,15 @@ export class StallWatch {
     return Math.max(this.#lastMove + this.#afterMs, this.#lastWarning + MIN_WARNING_INTERVAL_MS);
   }
 
-  blocked(change: 1 | -1): void {
-    this.#blocked += change;
-    if (change > 0 && this.#blocked === 1) this.moved();
+  /** A delivery has begun to wait. */
+  watch(): void {
+    if (this.#watching) return;
+    this.#watching = true;
+    this.moved();
   }
 
   moved(): void {
-    if (this.#blocked === 0) return;
+    if (!this.#watching) return;
     this.#lastMove = this.#clock.now();
     this.#warnings = 0;
     this.#alarm.ringBy(this.#due);
@@ -49,6 +55,7 @@ export class StallWatch {
 
   /** For an idle bus. While it is busy the timer stays, which is cheaper than setting it for each wait. */
   rest(): void {
-    this.#alarm.clear();
+    this.#watching = false;
+    this.#alarm.rest();
   }
 }

@@ -1,9 +1,11 @@
-import { withStage } from '../../engine/flow-stage.js';
-import { isFailure, type Outcome } from '../../engine/outcome.js';
+import type { Hold } from '../../engine/job.js';
+import { isFailure, type Ending, type Outcome, type OutcomeCounts } from '../../engine/outcome.js';
+import { quote } from '../../support/check.js';
 import { reportTo } from '../../support/report.js';
 import type { Core } from '../core.js';
+import type { Backlog } from '../lifecycle/backlog.js';
 import type { ErrorHook } from '../options.js';
-import type { Activity, DeliveryIdentity, ListenerIdentity, OutcomeCounts } from '../stats.js';
+import type { Activity, DeliveryIdentity, ListenerIdentity } from '../stats.js';
 import type { Delivery, Recipient } from './delivery.js';
 
 /** Records are extended in place: on Node 20, a spread followed by more members is many times slower. */
@@ -20,11 +22,14 @@ export function identify({ recipient: { identity }, publication: { event } }: De
   });
 }
 
-/** Counts one listener's deliveries, and tells of each outcome: the publisher, `activity$` and `onError`. */
+/** Counts one listener's deliveries, and tells `activity$` and `onError` of each outcome. */
 export class Accounts implements Recipient {
+  readonly backlog: Backlog;
   readonly outcomes: OutcomeCounts = {};
   receivedCount = 0;
   pending = 0;
+  /** Its deliveries that may be waiting for a later event. */
+  stalled = 0;
   readonly #core: Core;
   readonly #onError: ErrorHook | undefined;
 
@@ -33,52 +38,52 @@ export class Accounts implements Recipient {
     core: Core,
     onError: ErrorHook | undefined,
   ) {
+    this.backlog = core.backlog;
     this.#core = core;
     this.#onError = onError ?? core.settings.onError;
   }
 
-  get backlogShare(): number {
-    const { size, limit } = this.#core.backlog;
-    return size / limit;
-  }
-
-  received({ publication }: Delivery): void {
+  received(): void {
     this.receivedCount++;
     this.pending++;
-    this.#core.backlog.add(1);
-    publication.addDelivery();
   }
 
-  settled(delivery: Delivery, outcome: Outcome): void {
+  count(delivery: Delivery, ending: Ending): void {
     const core = this.#core;
-    const { publication, ending } = delivery;
+    const outcome = ending.outcome ?? 'suppressed';
     this.pending--;
-    this.outcomes[outcome] = (this.outcomes[outcome] ?? 0) + 1;
-    core.outcomes[outcome] = (core.outcomes[outcome] ?? 0) + 1;
-    core.backlog.add(-1);
-    if (delivery.deferred) publication.releaseDeferred();
-    else publication.settle(this.identity.name, outcome, ending.error);
-
-    if (core.activity.observed)
-      withStage(undefined, () => core.activity.next(this.#activity(delivery, outcome)));
+    addTo(this.outcomes, outcome);
+    addTo(core.outcomes, outcome);
+    if (core.activity.observed) core.activity.next(this.#activity(delivery, ending, outcome));
     if (isFailure(outcome)) this.report(delivery, ending.error, ending.restarted);
-    core.workEnded();
+  }
+
+  ended(): void {
+    this.#core.workEnded();
+  }
+
+  held(before: Hold | undefined, now: Hold | undefined): void {
+    const { held } = this.backlog;
+    if (before) held[before]--;
+    if (now) held[now]++;
+    this.stalled += Number(!!now && now !== 'window') - Number(!!before && before !== 'window');
   }
 
   /** Calls the hook in the publisher's async context, since whoever is on the stack may be a stranger. */
   report({ publication: { event, scope } }: Delivery, error: unknown, restarted?: boolean): void {
-    const { name } = this.identity;
+    const { ambient, errorLog } = this.#core;
+    const { id, name } = this.identity;
     const source = withApp(this.identity, { listener: name, event, ...(restarted && { restarted }) });
-    const label = `'${name}' failed on '${event.topic}'${restarted ? ', and its operators start again with no state' : ''}`;
-    withStage(undefined, () =>
-      this.#core.ambient.enter(scope, undefined, () => reportTo(this.#onError, error, source, label)),
-    );
+    const label = `${quote(name)} failed on ${quote(event.topic)}${restarted ? ', and a part of its pipe starts again' : ''}`;
+    const hook = this.#onError;
+    if (hook) ambient.enter(scope, undefined, () => reportTo(hook, error, source, label));
+    else errorLog.print(`${id}`, label, error);
   }
 
-  #activity(delivery: Delivery, outcome: Outcome): Activity {
+  #activity(delivery: Delivery, ending: Ending, outcome: Outcome): Activity {
     const { clock } = this.#core.runner;
     const now = clock.now();
-    const { since = now, retried, attempts = 0, error } = delivery.ending;
+    const { since = now, retried, attempts = 0, error } = ending;
     const activity = identify(delivery) as Activity;
     activity.outcome = outcome;
     activity.time = clock.scheduler.now();
@@ -88,4 +93,8 @@ export class Accounts implements Recipient {
     if (isFailure(outcome)) activity.error = error;
     return activity;
   }
+}
+
+function addTo(counts: OutcomeCounts, outcome: Outcome): void {
+  counts[outcome] = (counts[outcome] ?? 0) + 1;
 }

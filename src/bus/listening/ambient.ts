@@ -1,4 +1,5 @@
-import type { Attempt } from '../../engine/attempt.js';
+import type { Caller } from '../../engine/slots/lending.js';
+import { builtin } from '../../support/builtin.js';
 
 /** An async context, kept so that work can run in it later. */
 export interface AsyncScope {
@@ -12,7 +13,7 @@ export interface AsyncScope {
 /** A handler that the current code runs within. `outer` leads to those of other buses, at most one each. */
 interface Frame {
   readonly owner: Ambient;
-  readonly attempt: Attempt | undefined;
+  readonly caller: Caller | undefined;
   readonly outer: Frame | undefined;
 }
 
@@ -26,11 +27,7 @@ interface AsyncHooks {
   AsyncResource: new (type: string) => AsyncScope;
 }
 
-/** Node's, where there is one. It is looked up, not imported, for bundlers' sake. */
-function asyncHooks(): AsyncHooks | undefined {
-  const { process } = globalThis as { process?: { getBuiltinModule?(id: string): unknown } };
-  return process?.getBuiltinModule?.('node:async_hooks') as AsyncHooks | undefined;
-}
+const asyncHooks = (): AsyncHooks | undefined => builtin('node:async_hooks');
 
 export function captureScope(hooks = asyncHooks()): AsyncScope | undefined {
   return hooks && new hooks.AsyncResource('headgate');
@@ -38,6 +35,12 @@ export function captureScope(hooks = asyncHooks()): AsyncScope | undefined {
 
 /** One for all buses: on Node 20 and 22, each storage ever used adds to the cost of every promise. */
 let sharedStorage: Storage | undefined;
+
+/** The innermost handler, of any bus, that the calling code runs within, unless that has ended. */
+export function anyCaller(): Caller | undefined {
+  const caller = sharedStorage?.getStore()?.caller;
+  return caller?.job && caller;
+}
 
 /** Knows which of a bus's handlers is running, through AsyncLocalStorage. Without that it knows of none. */
 export class Ambient {
@@ -49,28 +52,32 @@ export class Ambient {
     this.#storage = this.#hooks && (sharedStorage ??= new this.#hooks.AsyncLocalStorage());
   }
 
+  get isOn(): boolean {
+    return !!this.#storage;
+  }
+
   /** The handler that the calling code runs within, unless that has ended. */
-  get caller(): Attempt | undefined {
+  get caller(): Caller | undefined {
     let frame = this.#storage?.getStore();
     while (frame && frame.owner !== this) frame = frame.outer;
-    return frame?.attempt?.job && frame.attempt;
+    return frame?.caller?.job && frame.caller;
   }
 
   capture(): AsyncScope | undefined {
     return this.#hooks && captureScope(this.#hooks);
   }
 
-  /** Calls `work` as the handler of `attempt`, or as none: in `scope`, or else in the current async context. */
-  enter<A extends Attempt | undefined>(
+  /** Calls `work` as the handler of `caller`, or as none: in `scope`, or else in the current async context. */
+  enter<A extends Caller | undefined>(
     scope: AsyncScope | undefined,
-    attempt: A,
-    work: (attempt: A) => void,
+    caller: A,
+    work: (caller: A) => void,
   ): void {
     const storage = this.#storage;
-    if (scope) scope.runInAsyncScope(this.enter.bind(this, undefined, attempt, work as () => void), null);
+    if (scope) scope.runInAsyncScope(this.enter.bind(this, undefined, caller, work as () => void), null);
     else if (storage)
-      storage.run({ owner: this, attempt, outer: this.#withoutOwn(storage.getStore()) }, work, attempt);
-    else work(attempt);
+      storage.run({ owner: this, caller, outer: this.#withoutOwn(storage.getStore()) }, work, caller);
+    else work(caller);
   }
 
   #withoutOwn(frame: Frame | undefined): Frame | undefined {

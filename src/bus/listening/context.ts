@@ -1,6 +1,6 @@
 import type { Attempt } from '../../engine/attempt.js';
 import { sleep, type ListenContext } from '../../engine/context.js';
-import type { Ticket } from '../../engine/ticket.js';
+import type { Ticket } from '../../engine/job.js';
 import type { AnyEvents, BusEvent, Topic, VoidTopic } from '../events.js';
 import type { PublishOptions } from '../options.js';
 import type { Receipt } from '../publishing/publication.js';
@@ -17,12 +17,12 @@ export type Publish<Events = AnyEvents> = ([VoidTopic<Events>] extends [never]
     options?: PublishOptions,
   ) => Promise<Receipt>);
 
-/** The second argument of a handler. Its members may be destructured. */
-export interface HandlerContext<Events = AnyEvents, Event = BusEvent> extends ListenContext {
+/** The second argument of a handler. Its members may be destructured, but a spread does not copy them. */
+export declare abstract class HandlerContext<Events = AnyEvents, Event = BusEvent> extends ListenContext {
   /** Publishes as this handler, which lends its slot to the work that it waits for. Safe to await anywhere. */
-  readonly publish: Publish<Events>;
+  abstract get publish(): Publish<Events>;
   /** The events behind the handler's value: one, those of a batch, or none for a value from a timer. */
-  readonly events: readonly Event[];
+  abstract get events(): readonly Event[];
 }
 
 /** Builds each member only when it is read. */

@@ -1,146 +1,173 @@
 import { Subscription } from 'rxjs';
-import type { Attempt } from '../../engine/attempt.js';
-import { Executor, type ListenerHooks } from '../../engine/executor.js';
-import { INTEROP_ADVICE, runGenerator } from '../../engine/handler-work.js';
-import type { Job } from '../../engine/job.js';
-import { Pipeline, type Inlet, type PipelineOwner } from '../../engine/pipeline.js';
-import type { Ticket } from '../../engine/ticket.js';
+import type { Attempt, Task } from '../../engine/attempt.js';
+import { INTEROP_ADVICE, runGenerator, workIn } from '../../engine/handler-work.js';
+import { Job, type Ticket } from '../../engine/job.js';
+import { CANCELLED } from '../../engine/outcome.js';
+import { Scope } from '../../engine/scope.js';
+import { listenerSteps, type ListenerScope } from '../../operators/steps/listener.js';
+import { open, type Pass } from '../../operators/steps/step.js';
+import { quote } from '../../support/check.js';
+import type { Clock } from '../../support/clock.js';
 import { onAbort } from '../../support/on-abort.js';
 import type { Core } from '../core.js';
 import { BusWarning } from '../errors.js';
-import type { ListenerOptions } from '../options.js';
+import { Pipe } from '../flow/pipe.js';
+import type { PipeOwner } from '../flow/run.js';
 import type { Publication } from '../publishing/publication.js';
 import type { Publisher } from '../publishing/publisher.js';
 import type { Target } from '../routing/fan-out.js';
-import type { ListenerDetails, ListenerStats } from '../stats.js';
-import { Accounts, withApp } from './accounts.js';
+import { Accounts } from './accounts.js';
 import { captureScope, type AsyncScope } from './ambient.js';
 import { BusContext } from './context.js';
 import { Delivery, firstDelivery } from './delivery.js';
-import type { AnyHandler } from './flow.js';
-import { Pipe } from './pipe.js';
-import type { Operator } from './stage.js';
+import { READER, type AnyHandler, type Registration } from './registration.js';
 
-export interface Registration {
-  readonly patterns: readonly string[];
-  readonly operators: readonly Operator[];
-  readonly handler: AnyHandler;
-  readonly options: ListenerOptions<unknown>;
-  readonly whenReady?: ListenerHooks<unknown>['whenReady'];
-}
-
-const CANCELLED = { outcome: 'cancelled' } as const;
-
-/** Joins the engine to the bus: `route -> the flow's stages -> Pipeline -> Executor -> handler`. */
-export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
+/** Joins a route to a handler: `route -> the flow's pipe, if any -> listenerSteps -> handler`. */
+export class Listener extends Scope implements Target, ListenerScope<unknown>, Task<unknown>, PipeOwner {
   readonly subscription = new Subscription();
+  /** Open for as long as it takes events. */
+  readonly routed = new Subscription();
   readonly accounts: Accounts;
-  readonly executor: Executor<unknown>;
-  readonly pipeline: Pipeline<unknown>;
+  readonly clock: Clock;
+  readonly core: Core;
   readonly pipe: Pipe | undefined;
-  readonly whenReady: Registration['whenReady'];
   readonly patterns: readonly string[];
-  readonly options: ListenerOptions<unknown>;
-  readonly #core: Core;
-  readonly #publisher: Publisher;
-  readonly #handler: AnyHandler;
-  readonly #inlet: Inlet;
+  readonly options: Registration['options'];
+  /** It has ended, or is about to, and not by its own choice. */
+  isAbsent = false;
+  private readonly handler: AnyHandler;
   /** The async context in which it was registered, for a `detached` handler and for a batch. */
-  readonly #ownScope: AsyncScope | undefined;
-  #removeRoute: (() => void) | undefined;
-  #warnedOf: Set<string> | undefined;
+  private readonly ownScope: AsyncScope | undefined;
+  private take!: Pass<unknown>;
+  private completed = false;
+  private warnedOf: Set<string> | undefined = undefined;
 
   constructor(
     id: number,
-    publisher: Publisher,
-    { patterns, operators, handler, options, whenReady }: Registration,
+    private readonly publisher: Publisher,
+    { patterns, operators, handler, options }: Registration,
   ) {
+    super();
     const { core } = publisher;
     const pattern = patterns.join(', ');
     const { name = handler.name || pattern, app, timeoutMs = core.settings.handlerTimeoutMs } = options;
-    const piped = operators.length > 0;
-    this.whenReady = whenReady;
+    this.core = core;
+    this.runner = core.runner;
+    this.clock = core.runner.clock;
+    this.timeoutMs = timeoutMs ?? Infinity;
     this.patterns = patterns;
-    this.#core = core;
-    this.#publisher = publisher;
-    this.#handler = handler;
+    this.handler = handler;
     this.options = { ...options, timeoutMs };
-    this.#ownScope = piped || options.detached ? captureScope() : undefined;
+    this.ownScope = operators.length > 0 || options.detached ? captureScope() : undefined;
     this.accounts = new Accounts({ id, name, ...(app && { app }), pattern }, core, options.onError);
-    this.executor = new Executor(core.semaphore, core.runner, this, this.options);
-    this.pipeline = new Pipeline(this.executor, core.runner.clock, this, this.options);
-    this.pipe = piped ? new Pipe(operators, this, publisher, timeoutMs ?? Infinity) : undefined;
-    this.#inlet = this.pipe?.stages[0] ?? this.pipeline;
+    this.pipe = operators.length > 0 ? new Pipe(operators, this) : undefined;
   }
 
   start(): void {
-    const { subscription } = this;
-    const { signal, priority = 0 } = this.options;
-    this.#removeRoute = this.#core.router.add(this.patterns, priority, this);
+    const { subscription, core, options } = this;
+    const { signal, priority = 0 } = options;
     subscription.add(() => {
-      this.unroute();
-      this.executor.cancelWaiting();
+      this.routed.unsubscribe();
+      this.close((job) => job.running);
       this.pipe?.close(CANCELLED);
     });
+    const steps = listenerSteps(this, core.semaphore, this, options, options[READER]);
+    this.take = open(steps, subscription);
+    this.routed.add(core.router.add(this.patterns, priority, this));
     if (signal?.aborted) return subscription.unsubscribe();
     subscription.add(signal && onAbort(signal, () => subscription.unsubscribe()));
-    if (this.#core.state !== 'open') this.pipeline.flush();
     this.pipe?.open();
   }
 
+  get isStalled(): boolean {
+    return this.accounts.stalled > 0;
+  }
+
   receive(publication: Publication, delivery = new Delivery(publication, this.accounts)): void {
-    if (!this.#removeRoute) return delivery.arrived();
+    if (this.routed.closed) return delivery.arrived();
     if (publication.signal?.aborted) {
       delivery.retain();
       delivery.release(CANCELLED);
+    } else if (this.pipe) {
+      this.pipe.push(delivery);
     } else {
-      this.#inlet.push(publication.event, delivery);
+      this.enter(delivery);
     }
     delivery.arrived();
   }
 
-  inputEnded(): void {
-    this.unroute();
-    this.pipe?.close();
+  /** Takes what comes out of its pipe. */
+  push(value: unknown, ticket: Ticket): void {
+    if (!this.completed) this.enter(new Job(value, ticket));
   }
 
-  finished(): void {
-    this.subscription.unsubscribe();
+  complete(): void {
+    if (this.completed) return;
+    this.completed = true;
+    this.routed.unsubscribe();
+    this.pipe?.close(undefined);
+    this.flush();
+    this.whenEmpty(() => this.subscription.unsubscribe());
   }
 
-  run(attempt: Attempt): void {
+  /** A shutdown has begun, or goes on: windows end, and nothing waits for a pause. */
+  drain(): void {
+    if (this.paused) for (const job of this.jobs.toArray().reverse()) if (!job.running) this.abandon(job);
+    this.flush();
+  }
+
+  override waits(job: Job): void {
+    if (this.paused && this.core.state !== 'open') return this.abandon(job);
+    super.waits(job);
+    this.core.stallWatch.watch();
+  }
+
+  override run(attempt: Attempt): void {
     const { job } = attempt;
     if (!job) return;
+    const { ticket } = job;
     // When events share a signal, cancelling one frees a slot for the next before that has heard.
-    if (job.ticket instanceof Delivery && job.ticket.publication.signal?.aborted) job.settle('cancelled');
+    if (ticket instanceof Delivery && ticket.publication.signal?.aborted) job.settle('cancelled');
     // A job that came straight from its publish is in the publisher's async context already.
-    const isInScope = !job.waited && !this.pipe && !this.options.detached;
-    this.#core.ambient.enter(isInScope ? undefined : this.scopeOf(job.ticket), attempt, runAttempt);
+    const isInScope = !job.waited && !this.ownScope && !this.pipe;
+    this.core.ambient.enter(isInScope ? undefined : this.scopeOf(ticket), attempt, runAttempt);
   }
 
   scopeOf(ticket: Ticket | undefined): AsyncScope | undefined {
     const publication = ticket instanceof Delivery && !this.options.detached && ticket.publication;
-    return publication && !publication.invented ? publication.scope : this.#ownScope;
+    return publication && !publication.invented ? publication.scope : this.ownScope;
   }
 
-  call({ value, ticket, attempts }: Job<unknown>, attempt: Attempt): unknown {
-    const ctx = new BusContext(attempt, attempts, ticket!, this.#publisher);
-    const { interceptor, settings } = this.#core;
-    if (!interceptor) return callHandler(this.#handler, value, ctx, attempt);
+  call({ value, ticket, attempts }: Job, attempt: Attempt): ReturnType<Task<unknown>['call']> {
+    const ctx = new BusContext(attempt, attempts, ticket!, this.publisher);
+    const { interceptor, settings } = this.core;
+    if (!interceptor) return workIn(callHandler(this.handler, value, ctx, attempt), this);
     // A closure here would cost every delivery an allocation.
-    const next = callHandler.bind(undefined, this.#handler, value, ctx, attempt);
-    return interceptor.handle(firstDelivery(ticket!).publication.event, this.accounts.identity, next, ctx, {
-      events: ctx.events,
-      destination: settings.transport?.destination,
-    });
+    const next = callHandler.bind(undefined, this.handler, value, ctx, attempt);
+    const details = { events: ctx.events, destination: settings.transport?.destination };
+    const { event } = firstDelivery(ticket!).publication;
+    return workIn(interceptor.handle(event, this.accounts.identity, next, ctx, details), this);
   }
 
-  settled(job: Job<unknown>): void {
-    job.ticket!.release(job);
+  settled(job: Job): void {
+    job.ticket?.release(job, job);
   }
 
-  report({ ticket }: Job<unknown>, error: unknown): void {
-    this.accounts.report(firstDelivery(ticket!), error);
+  report({ ticket }: Pick<Job, 'ticket'>, error: unknown): void {
+    this.accounts.report(ticket ? firstDelivery(ticket) : this.invent(undefined), error);
+  }
+
+  /** For reports, a value that belongs to no event is the data of one whose topic is the listener's pattern. */
+  invent(value: unknown): Delivery {
+    return new Delivery(this.publisher.invent(this.accounts.identity.pattern, value), this.accounts);
+  }
+
+  pauseChanged(): void {
+    this.core.workEnded();
+  }
+
+  pauseFailed(error: unknown): void {
+    this.report({ ticket: undefined }, error);
   }
 
   warnOfInterop(): void {
@@ -148,53 +175,21 @@ export class Listener implements Target, ListenerHooks<unknown>, PipelineOwner {
   }
 
   warnOnce(code: string, what: string): void {
-    if (this.#warnedOf?.has(code)) return;
-    (this.#warnedOf ??= new Set()).add(code);
-    this.#core.warn(new BusWarning(code, `'${this.accounts.identity.name}' ${what}`));
+    if (this.warnedOf?.has(what)) return;
+    (this.warnedOf ??= new Set()).add(what);
+    this.core.warn(new BusWarning(code, `${quote(this.accounts.identity.name)} ${what}`));
   }
 
-  stats(): ListenerStats {
-    const { identity, receivedCount: received, pending, outcomes } = this.accounts;
-    const { name, pattern } = identity;
-    const { backpressure = 'block', mode = 'parallel' } = this.options;
-    return withApp(identity, {
-      name,
-      pattern,
-      backpressure,
-      mode,
-      received,
-      pending,
-      outcomes: { ...outcomes },
-    });
+  private enter(job: Job): void {
+    this.take(job);
+    if (this.core.state !== 'open') this.flush();
   }
 
-  details(): ListenerDetails {
-    const {
-      where,
-      key,
-      priority = 0,
-      name: _name,
-      app: _app,
-      signal: _signal,
-      onError: _onError,
-      backpressure: _backpressure,
-      mode: _mode,
-      ...options
-    } = this.options;
-    return Object.assign(
-      this.stats(),
-      {
-        id: this.accounts.identity.id,
-        options: Object.assign(options, { priority, filtered: !!where, keyed: !!key }),
-        waitingFor: { ...this.executor.waitingFor },
-      },
-      this.pipe && { stages: this.pipe.stages.map(({ stats }) => ({ ...stats })) },
-    );
-  }
-
-  unroute(): void {
-    this.#removeRoute?.();
-    this.#removeRoute = undefined;
+  private abandon(job: Job): void {
+    const { core } = this;
+    const before = core.outcomes.cancelled ?? 0;
+    job.settle('cancelled');
+    core.abandoned += (core.outcomes.cancelled ?? 0) - before;
   }
 }
 

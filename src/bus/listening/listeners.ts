@@ -1,9 +1,11 @@
 import type { Subscription } from 'rxjs';
-import { aHandler, check } from '../../support/check.js';
+import { aHandler, check, quote } from '../../support/check.js';
 import { BusClosedError } from '../errors.js';
 import { checkListenerOptions } from '../options.js';
 import type { Publisher } from '../publishing/publisher.js';
-import { Listener, type Registration } from './listener.js';
+import { blockedIn } from './describe.js';
+import { Listener } from './listener.js';
+import type { Registration } from './registration.js';
 
 /** The listeners of one bus, in order of registration. */
 export class Listeners {
@@ -13,7 +15,8 @@ export class Listeners {
 
   constructor(publisher: Publisher) {
     this.#publisher = publisher;
-    publisher.core.closing$.subscribe(() => this.all().forEach(({ pipeline }) => pipeline.flush()));
+    publisher.core.closing$.subscribe(() => this.all().forEach((listener) => listener.drain()));
+    publisher.core.stallWatch.countBlocked = () => this.all().reduce((sum, one) => sum + blockedIn(one), 0);
   }
 
   all(): Listener[] {
@@ -26,7 +29,7 @@ export class Listeners {
     checkListenerOptions(call, registration.options);
     if (core.state === 'closed') {
       throw new BusClosedError(
-        `Cannot listen to '${registration.patterns.join(', ')}': the bus was shut down`,
+        `Cannot listen to ${quote(registration.patterns.join(', '))}: the bus was shut down`,
       );
     }
     const listener = new Listener(++this.#count, this.#publisher, registration);

@@ -1,20 +1,22 @@
 import { Observable, Subscription, type Subscriber } from 'rxjs';
 import { eachValueFrom } from 'rxjs-for-await';
-import type { Executor } from '../../engine/executor.js';
 import type { Job } from '../../engine/job.js';
-import type { HandlerContext } from './context.js';
+import type { Scope } from '../../engine/scope.js';
+import { step, type Pass, type Step } from '../../operators/steps/step.js';
 import type { AnyEvents, BusEvent } from '../events.js';
-import type { Registration } from './listener.js';
-import type { ListenerOptions } from '../options.js';
+import { streamListenerOptions, type ListenerOptions } from '../options.js';
+import type { HandlerContext } from './context.js';
+import { READER, type AnyHandler, type Registration } from './registration.js';
 
 /** A stream is one `queued` line, read by one loop whose errors the bus never sees. */
-export type StreamOptions<Event = BusEvent> = Omit<
-  ListenerOptions<Event>,
-  'mode' | 'key' | 'retry' | 'keyConcurrency' | 'detached'
+export type StreamOptions<Value = BusEvent, Event = Value> = Omit<
+  ListenerOptions<Value, Event>,
+  'mode' | 'key' | 'retry' | 'keyConcurrency' | 'keyRateLimit' | 'detached'
 >;
 
-/** An event, with the context that a handler would get. */
-export type StreamItem<Event = BusEvent, Events = AnyEvents> = Event & HandlerContext<Events>;
+/** An event, or for a flow `{ value }`, with the members of the context that a handler would get. */
+export type StreamItem<Item = BusEvent, Events = AnyEvents, Event = BusEvent> = Item &
+  Pick<HandlerContext<Events, Event>, keyof HandlerContext>;
 
 /**
  * A listener whose handler is the body of a `for await` loop. A delivery asks for a slot only once the
@@ -23,36 +25,49 @@ export type StreamItem<Event = BusEvent, Events = AnyEvents> = Event & HandlerCo
  * So `eachValueFrom` never has more than one item to buffer, and none before it subscribes.
  */
 export function createStream(
-  register: (parts: Pick<Registration, 'handler' | 'whenReady'>) => Subscription,
-): AsyncIterableIterator<StreamItem> {
-  let reader: Subscriber<StreamItem> | undefined;
+  register: (handler: AnyHandler, options: Registration['options']) => Subscription,
+  given: ListenerOptions,
+  itemOf: (value: unknown) => object,
+): AsyncIterableIterator<never> {
+  let reader: Subscriber<object> | undefined;
   let asking = false;
-  let head: Job<unknown> | undefined;
-  let latest: Job<unknown> | undefined;
-  let listener: Executor<unknown> | undefined;
+  let head: Job | undefined;
+  let latest: Job | undefined;
+  let listener: (Scope & { isAbsent?: boolean }) | undefined;
+  let passOn: Pass<unknown>;
   /** Set while the body has an item. */
   let endTurn: (() => void) | undefined;
 
-  const subscription = register({
-    whenReady(job, executor) {
-      listener = executor;
-      latest = job;
-      if (asking) return executor.requestSlot(job);
-      head = job;
-      executor.wait(job, 'reader', new Subscription(() => (head = undefined)));
-      if (!endTurn) return;
-      // The line has moved on while the body is still busy, so the body has timed out. It now publishes
-      // as an outsider, and a circle through it could not be seen.
-      executor.deferAll();
-      job.ticket?.defer();
-    },
-    handler: (event, ctx) =>
+  function readerStep(scope: Scope): Step<unknown> {
+    listener = scope;
+    return step(scope.tally('reader', 'reader'), (pass) => {
+      passOn = pass;
+      return (job) => {
+        latest = job;
+        if (asking) return pass(job);
+        head = job;
+        job.groupWait &&= void job.groupWait.unsubscribe();
+        job.work = new Subscription(() => (head = undefined));
+        // If the line has moved on while the body is still busy, the body has timed out. It now publishes
+        // as an outsider, and a circle through it could not be seen.
+        if (endTurn && !scope.defersAll) {
+          scope.defersAll = true;
+          for (const { ticket } of scope.jobs.toArray()) ticket?.defer(true);
+        }
+        scope.waits(job);
+      };
+    });
+  }
+
+  // It has no name, so the listener's default name is its pattern.
+  const subscription = register(
+    (value, ctx) =>
       new Promise<void>((done) => {
         asking = false;
         endTurn = done;
         const { publish, sleep, attempt, events } = ctx;
-        const item = {
-          ...(event as BusEvent),
+        reader?.next({
+          ...itemOf(value),
           publish,
           sleep,
           attempt,
@@ -60,26 +75,33 @@ export function createStream(
           get signal(): AbortSignal {
             return ctx.signal;
           },
-        };
-        reader?.next(item);
+        });
       }),
-  });
+    { ...(streamListenerOptions(given) as ListenerOptions<unknown>), [READER]: readerStep },
+  );
 
   function ask(): void {
     const job = head;
     if (listener) listener.defersAll = false;
-    head = endTurn = undefined;
+    endTurn = undefined;
     asking = true;
-    if (job) listener?.requestSlot(job);
+    job?.stopWork();
+    if (job) passOn(job);
   }
 
-  const turns = new Observable<StreamItem>((subscriber) => {
+  /** A loop that is left may come back, so a broker keeps its events. Only its `signal` ends it for good. */
+  function leave(): void {
+    if (listener && !subscription.closed) listener.isAbsent = true;
+    subscription.unsubscribe();
+  }
+
+  const turns = new Observable<object>((subscriber) => {
     reader = subscriber;
     subscription.add(() => subscriber.complete());
     ask();
   });
 
-  async function* read(): AsyncGenerator<StreamItem> {
+  async function* read(): AsyncGenerator<object> {
     try {
       for await (const item of eachValueFrom(turns)) {
         yield item;
@@ -87,9 +109,9 @@ export function createStream(
         ask();
       }
     } finally {
-      subscription.unsubscribe();
-      // A `break` cannot be told from a throw, so a broker must deliver that item again.
-      if (endTurn && latest?.ticket?.durable) latest.settle('cancelled');
+      leave();
+      // A `break` cannot be told from a throw, so an event that can be brought again is not done.
+      if (endTurn && latest?.ticket?.offer) latest.settle('cancelled');
       endTurn?.();
     }
   }
@@ -97,11 +119,11 @@ export function createStream(
   const items = read();
   // These two wait behind a pending `next`, and skip `finally` before the first. So unsubscribing comes first.
   for (const method of ['return', 'throw'] as const) {
-    const leave = items[method].bind(items);
-    items[method] = (value: unknown): ReturnType<typeof leave> => {
-      subscription.unsubscribe();
-      return leave(value);
+    const end = items[method].bind(items);
+    items[method] = (value: unknown): ReturnType<typeof end> => {
+      leave();
+      return end(value);
     };
   }
-  return items;
+  return items as AsyncIterableIterator<never>;
 }

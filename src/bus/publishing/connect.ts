@@ -1,11 +1,12 @@
-import { isObservable, merge, noop, Subscription, type Observable } from 'rxjs';
-import type { Wait } from '../../engine/lending.js';
+import { isObservable, merge, Subscription, take, type Observable } from 'rxjs';
+import type { Wait } from '../../engine/slots/lending.js';
+import { Turn } from '../../engine/turn.js';
 import { aSignal, check, checkOptions, isObject } from '../../support/check.js';
-import { MS_PER_TURN, nextTurn } from '../../support/next-turn.js';
+import { nextTurn } from '../../support/next-turn.js';
 import { onAbort } from '../../support/on-abort.js';
 import { Sink } from '../../support/sink.js';
-import type { Core } from '../core.js';
 import { BusClosedError } from '../errors.js';
+import { optionsOf, type Item } from './item.js';
 import type { Publisher } from './publisher.js';
 
 export interface ConnectOptions {
@@ -15,12 +16,7 @@ export interface ConnectOptions {
 
 export type Source<Item> = Observable<Item> | AsyncIterable<Item> | Iterable<Item>;
 
-interface Item {
-  topic: string;
-  data: unknown;
-}
-
-/** A source that is always ready gives way after this many items, or `MS_PER_TURN`, whichever is first. */
+/** A source that is always ready gives way after this many items, or when its turn is over. */
 const ITEMS_PER_TURN = 1024;
 
 /** Publishes the items of one source, for `bus.connect`. */
@@ -72,11 +68,15 @@ function feed(
 
     function publish(item: Item): Promise<unknown> | void {
       if (mustEnd()) return reading.unsubscribe();
-      check('connect', 'each item', item, ['{ topic, data }', isObject]);
+      const details = optionsOf('connect', 'each item', item);
       open++;
       // A handler publishes inline, and must not wait for a delivery that was deferred for its own sake.
       const inline = inHandler();
-      const request = { options: { background: !inline }, wait, onEnded: inline ? undefined : release };
+      const request = {
+        options: { ...details, background: !inline },
+        wait,
+        onEnded: inline ? undefined : release,
+      };
       const receipt = publisher.accept(item.topic, item.data, request);
       return (inline ? receipt.then(release) : receipt).catch(fail);
     }
@@ -100,13 +100,13 @@ function feed(
       reading.add(sink);
       source.subscribe(sink);
     } else {
-      pull(source, { core, reading, publish, inHandler }).then(() => reading.unsubscribe(), fail);
+      pull(source, { publisher, reading, publish, inHandler }).then(() => reading.unsubscribe(), fail);
     }
   });
 }
 
 interface Pulling {
-  core: Core;
+  publisher: Publisher;
   reading: Subscription;
   publish: (item: Item) => unknown;
   /** A running handler may not pause at a full backlog: the backlog may be waiting for its slot. */
@@ -115,16 +115,7 @@ interface Pulling {
 
 async function pull(
   source: AsyncIterable<Item> | Iterable<Item>,
-  {
-    core: {
-      backlog,
-      runner: { clock },
-      workEnded$,
-    },
-    reading,
-    publish,
-    inHandler,
-  }: Pulling,
+  { publisher, reading, publish, inHandler }: Pulling,
 ): Promise<void> {
   // Not `for await`, which cannot give a source back while it is silent.
   const iterator =
@@ -133,27 +124,37 @@ async function pull(
   const giveBack = async (): Promise<unknown> => exhausted || iterator.return?.();
   reading.add(() => void giveBack().catch(console.error));
 
-  let wake: () => void = noop;
-  const mustPause = (): boolean => !inHandler() && backlog.full && !reading.closed;
-  const workEnded = (): Promise<void> => new Promise((resolve) => (wake = resolve));
-  reading.add(workEnded$.subscribe(() => wake()));
-  reading.add(() => wake());
+  const { backlog, runner, workEnded$ } = publisher.core;
 
-  // A virtual clock jumps, which says nothing of how long the thread has been held.
-  const now = (): number => (clock.isReal ? clock.now() : 0);
+  /** Before an item is read its topic is unknown, and it may be the event that a stalled backlog waits for. */
+  const mustPause = (item?: Item): boolean =>
+    backlog.full &&
+    !inHandler() &&
+    !reading.closed &&
+    !(item ? publisher.hasRoomFor(String(item.topic)) : backlog.isStalled);
+
+  /** It listens only while it waits, so an idle source costs a publish nothing. */
+  const workEnded = (): Promise<void> =>
+    new Promise((resolve) => {
+      const waiting = workEnded$.pipe(take(1)).subscribe();
+      waiting.add(() => resolve());
+      reading.add(waiting);
+    });
+
+  const turn = new Turn(runner.clock);
+  reading.add(() => turn.reset());
   let items = 0;
-  let turnBegan = now();
   while (!reading.closed) {
     const next = await iterator.next();
     exhausted = !!next.done;
     if (next.done) return;
-    while (mustPause()) await workEnded();
+    while (mustPause(next.value)) await workEnded();
     if (reading.closed) return;
     await publish(next.value);
-    if (++items === ITEMS_PER_TURN || now() - turnBegan >= MS_PER_TURN) {
+    if (++items === ITEMS_PER_TURN || (!reading.closed && turn.isOver)) {
       await nextTurn();
       items = 0;
-      turnBegan = now();
+      turn.reset();
     }
     // Pausing here too leaves the next item in its source, where a shutdown cannot lose it.
     while (mustPause()) await workEnded();

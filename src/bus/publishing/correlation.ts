@@ -1,3 +1,4 @@
+import type { BusEvent } from '../events.js';
 import type { Interceptor } from '../interceptor.js';
 
 /**
@@ -10,12 +11,22 @@ import type { Interceptor } from '../interceptor.js';
 export function correlation(): Partial<Interceptor> {
   return {
     publish(event, next, { cause } = {}) {
-      event.extensions = {
-        correlationid: cause?.extensions?.correlationid ?? (cause ?? event).id,
-        ...(cause && { causationid: cause.id }),
-        ...event.extensions,
-      };
+      correlate(event, cause);
       return next();
     },
+    handle(event, _listener, next) {
+      // An event that passed no publish, as a row of an outbox does, begins a chain here.
+      if (!event.extensions?.correlationid) correlate(event, undefined);
+      return next();
+    },
+  };
+}
+
+/** Puts an event in the chain of its cause, or at the start of one. */
+export function correlate(event: Pick<BusEvent, 'id' | 'extensions'>, cause: BusEvent | undefined): void {
+  event.extensions = {
+    correlationid: cause?.extensions?.correlationid ?? (cause ?? event).id,
+    ...(cause && { causationid: cause.id }),
+    ...event.extensions,
   };
 }

@@ -1,13 +1,13 @@
 import { noop } from 'rxjs';
 import type { Attempt } from '../../engine/attempt.js';
 import type { Job } from '../../engine/job.js';
-import { SlotHold, Wait } from '../../engine/lending.js';
-import { aName, check, checkOptions } from '../../support/check.js';
+import { SlotHold, Wait, type Caller } from '../../engine/slots/lending.js';
+import { aName, check, checkOptions, quote } from '../../support/check.js';
 import type { Core } from '../core.js';
 import { BusClosedError } from '../errors.js';
 import type { BusEvent } from '../events.js';
 import { INTERNALS } from '../internals-key.js';
-import { causeOf } from '../listening/delivery.js';
+import { causeOf, firstDelivery } from '../listening/delivery.js';
 import { publishRules, type PublishOptions } from '../options.js';
 import type { Target } from '../routing/fan-out.js';
 import type { TransportHost, TransportLink } from '../transport-link.js';
@@ -21,6 +21,8 @@ export interface PublishRequest {
   readonly options: PublishOptions | undefined;
   /** Set when a handler publishes. Once that has ended, it counts as an outsider. */
   readonly wait?: Wait | undefined;
+  /** It comes from a handler that has ended, and that the rest of its listener's line may still be waiting for. */
+  readonly isLate?: boolean;
   /** Called once an accepted event has nothing left to do on this bus. */
   readonly onEnded?: (() => void) | undefined;
 }
@@ -40,7 +42,6 @@ export class Publisher {
     this.link = transport?.attach({
       scheduler,
       warn: (warning) => core.warn(warning),
-      receive: (event) => new Promise((resolve) => this.inject(event, resolve)),
       [INTERNALS]: { publisher: this },
     } as TransportHost);
     if (this.link) core.links.add(this.link);
@@ -51,10 +52,10 @@ export class Publisher {
     topic: string,
     data: unknown,
     options: PublishOptions | undefined,
-    caller: Attempt | undefined,
+    caller: Caller | undefined,
   ): Promise<Receipt> {
     try {
-      if (!caller?.job) return this.accept(topic, data, { options });
+      if (!caller?.job) return this.accept(topic, data, { options, isLate: !!caller });
       return this.asHandler(caller, (wait) => this.accept(topic, data, { options, wait }));
     } catch (error) {
       return Promise.reject(error);
@@ -62,13 +63,13 @@ export class Publisher {
   }
 
   /** Has a running handler wait for what `publish` publishes, and lend its slot for that when it may. */
-  asHandler<T>(caller: Attempt, publish: (wait: Wait) => Promise<T>): Promise<T> {
-    const { semaphore, runner } = this.core;
+  asHandler<T>(caller: Caller, publish: (wait: Wait) => Promise<T>): Promise<T> {
+    const { semaphore } = this.core;
     const hold = (caller.hold ??= new SlotHold(caller.job, caller.semaphore));
     const wait = new Wait(hold, caller.semaphore === semaphore && !hold.lender);
     const result = publish(wait);
-    // A `project` has no slot of the bus to lend.
-    if (wait.lends || caller.supervisor !== runner) return result;
+    // Work in a pipe has no slot of the bus to lend.
+    if (wait.lends || (caller as Partial<Attempt>).supervisor !== this.core.runner) return result;
     // Not within `then`, or a chain of handlers that each return their publish would run on one stack.
     return whenAwaited(result, () => void Promise.resolve().then(() => wait.startLending()));
   }
@@ -81,7 +82,7 @@ export class Publisher {
     if (options !== undefined) applyOptions(event, options);
     const { interceptor, settings } = this.core;
     if (!interceptor) return this.#admit(event, request);
-    const ticket = (wait?.hold.job as Job | undefined)?.ticket;
+    const ticket = ticketOf(wait);
     const cause = ticket && causeOf(ticket);
     return interceptor.publish(event, () => this.#admit(event, request), {
       cause,
@@ -92,6 +93,32 @@ export class Publisher {
 
   createEvent(topic: string, data: unknown): BusEvent {
     return { topic, data, id: this.#nextId(), time: this.core.settings.scheduler.now() };
+  }
+
+  /** Stands in for the publish of a flow's value that belongs to no event. */
+  invent(topic: string, data: unknown): Publication {
+    const publication = new Publication(
+      this.createEvent(topic, data),
+      this.core.runner.clock.now(),
+      undefined,
+      noop,
+    );
+    publication.invented = true;
+    return publication;
+  }
+
+  /**
+   * Whether an outsider may publish. While deliveries wait for a later event, one that is not for their listeners
+   * may be that very event, so it has a quarter more room.
+   */
+  hasRoomFor(topic: string): boolean {
+    const { backlog, router } = this.core;
+    return (
+      !backlog.full ||
+      (backlog.isStalled &&
+        backlog.size < backlog.limit * 1.25 &&
+        !router.match(topic).some(({ isStalled }) => isStalled))
+    );
   }
 
   /** Fans out an event that nobody has published here. It is never refused. */
@@ -108,9 +135,9 @@ export class Publisher {
     const { backlog, state } = this.core;
     const inHandler = request.wait?.hold.job;
     if (state === 'closed' || (state === 'closing' && !inHandler)) {
-      throw new BusClosedError(`Cannot publish '${event.topic}': the bus was shut down`);
+      throw new BusClosedError(`Cannot publish ${quote(event.topic)}: the bus was shut down`);
     }
-    if (backlog.size >= (inHandler ? 2 : 1) * backlog.limit) {
+    if (inHandler ? backlog.size >= 2 * backlog.limit : !this.hasRoomFor(event.topic)) {
       this.refused++;
       throw backlog.refusal(event.topic);
     }
@@ -128,7 +155,7 @@ export class Publisher {
 
   #deliver(
     event: BusEvent,
-    { options, wait, onEnded }: PublishRequest,
+    { options, wait, isLate, onEnded }: PublishRequest,
     background: boolean,
   ): Promise<Receipt> {
     let answer: (receipt: Receipt) => void = this.#finishTask;
@@ -136,7 +163,10 @@ export class Publisher {
     const publication = this.#publication(event, answer);
     publication.signal = options?.signal;
     publication.onEnded = onEnded;
-    if (!background) publication.awaitBy(wait?.hold.job && wait);
+    const cause = ticketOf(wait);
+    if (cause) publication.follow(firstDelivery(cause).publication);
+    if (!background && wait?.hold.job) publication.awaitBy(wait);
+    else if (!background) publication.awaitOutside(isLate ? undefined : this.core.backlog);
     this.core.fanOut.dispatch(publication);
     return receipt;
   }
@@ -154,7 +184,7 @@ export class Publisher {
     background: boolean,
   ): Promise<Receipt> {
     const { core } = this;
-    const confirmed = link.send(event, { key: request.options?.key, background });
+    const confirmed = link.send(event, { background });
     const end = (): void => {
       if (background) this.tasks.finish();
       core.backlog.add(-1);
@@ -172,15 +202,18 @@ export class Publisher {
   }
 }
 
+const ticketOf = (wait: Wait | undefined): Job['ticket'] => (wait?.hold.job as Job | undefined)?.ticket;
+
 function applyOptions(
   event: { -readonly [Name in keyof BusEvent]: BusEvent[Name] },
   options: PublishOptions,
 ): void {
   checkOptions('publish', options, publishRules);
-  const { id = event.id, time = event.time, source, extensions } = options;
+  const { id = event.id, time = event.time, source, key, extensions } = options;
   event.id = id;
   event.time = time;
   if (source) event.source = source;
+  if (key) event.key = key;
   // A copy, because an interceptor may add to it.
   if (extensions) event.extensions = { ...extensions };
 }

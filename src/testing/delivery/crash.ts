@@ -9,9 +9,7 @@ export function resetListeners({ publisher: { core } }: BusInternals): void {
   const listeners = [...core.members].filter((member) => member instanceof Listener);
   const attempts = [...core.runner.attempts.toArray(), ...core.projects.attempts.toArray()];
   // What waits goes first, and from the back, so that nothing starts in a place that was just freed.
-  for (const job of listeners.flatMap(({ executor }) => executor.jobs.toArray()).reverse()) {
-    if (!job.running) job.settle('cancelled');
-  }
-  for (const stage of listeners.flatMap(({ pipe }) => pipe?.stages ?? []).reverse()) stage.reset();
+  for (const listener of [...listeners].reverse()) listener.cancel((job) => job.running);
+  for (const { pipe } of listeners) pipe?.reset();
   for (const attempt of attempts.reverse()) attempt.end('cancelled');
 }

@@ -1,8 +1,8 @@
 import { noop, Observable, type SchedulerLike } from 'rxjs';
 import type { Bus } from '../../bus/bus.js';
 import type { BusEvent } from '../../bus/events.js';
-import { createFlow } from '../../bus/listening/flow.js';
-import type { Operator } from '../../bus/listening/stage.js';
+import { createFlow } from '../../bus/flow/flow.js';
+import type { Operator } from '../../bus/listening/registration.js';
 import {
   checkListenerOptions,
   patternsFrom,
@@ -11,7 +11,7 @@ import {
 } from '../../bus/options.js';
 import { WildcardIndex } from '../../bus/routing/wildcard-index.js';
 import type { ListenerDetails } from '../../bus/stats.js';
-import { STAGE_NAME } from '../../engine/operate.js';
+import { STAGE_NAME } from '../../operators/steps/operate.js';
 import type { Account, Ledger, ListenerRecord } from './ledger.js';
 
 /** What a listener is registered with, so that it tells the ledger what it sees. */

@@ -1,0 +1,176 @@
+import type { Job, Ticket, Work } from '../../engine/job.js';
+import { NOTHING, REPLACED, type Ending } from '../../engine/outcome.js';
+import { Batch, type Contents } from '../flow/batch.js';
+import { deliveriesOf, jobsOf } from '../listening/delivery.js';
+import { FedDelivery } from './handover.js';
+import type { Failure, FeedWatcher, Handover } from './types.js';
+
+/** How often each value of a ticket has failed. */
+const counts = new WeakMap<Ticket, Map<unknown, number>>();
+
+const fedDeliveriesOf = <Tag>(ticket: Ticket): FedDelivery<Tag>[] =>
+  deliveriesOf(ticket).filter((delivery) => delivery instanceof FedDelivery);
+
+/** Asks the watcher whether a job that has failed is to stay where it is. If so, it waits there for its word. */
+export function keepFailure<Tag>(
+  watcher: FeedWatcher<Tag>,
+  job: Job,
+  ending: Ending,
+  again: () => void,
+): boolean {
+  const failure = new KeptFailure<Tag>(job, ending, again);
+  const isOutdated = givesWay(job);
+  if (!isOutdated && !watcher.failed(failure)) return (failure.isKept = false);
+  failure.keep();
+  if (isOutdated) job.settle('cancelled', REPLACED);
+  return true;
+}
+
+class KeptFailure<Tag> implements Failure<Tag>, Work {
+  readonly handovers: readonly Handover<Tag>[];
+  readonly error: unknown;
+  readonly count: number;
+  readonly key: unknown;
+  readonly blocksLine: boolean;
+  isKept = true;
+  readonly #deliveries: FedDelivery<Tag>[];
+  readonly #job: Job;
+  readonly #ending: Ending;
+  readonly #again: () => void;
+
+  constructor(job: Job, ending: Ending, again: () => void) {
+    const ticket = job.ticket!;
+    const byValue = counts.get(ticket) ?? new Map<unknown, number>();
+    this.count = (byValue.get(job.value) ?? 0) + 1;
+    counts.set(ticket, byValue.set(job.value, this.count));
+    this.#deliveries = fedDeliveriesOf(ticket);
+    this.handovers = this.#deliveries.map(({ handover }) => handover);
+    this.error = ending.error;
+    this.key = job.key;
+    this.blocksLine =
+      job.owner === this.#listener && !!job.lines?.length && this.#listener.options.mode === 'queued';
+    this.#job = job;
+    this.#ending = { ...ending, attempts: job.attempts, since: job.since, retried: job.retried };
+    this.#again = again;
+  }
+
+  get canSplit(): boolean {
+    return (contentsOf(this.#job.ticket)?.items.length ?? 0) > 1;
+  }
+
+  get #listener(): FedDelivery<Tag>['handover']['target'] {
+    return this.#deliveries[0]!.handover.target;
+  }
+
+  keep(): void {
+    const job = this.#job;
+    if (job.outcome) return void (this.isKept = false);
+    job.work = this;
+    job.enter(job.owner!.retries, this.#ending.outcome);
+    job.attempts = 0;
+    job.since = job.retried = undefined;
+    job.waited = true;
+    for (const delivery of this.#deliveries) delivery.failures++;
+    // Only the watcher can move it, so `idle` does not wait for it.
+    job.holdAs('asleep');
+    for (const delivery of this.#deliveries) if (!delivery.isEnded) delivery.rest(this.#ending);
+  }
+
+  unsubscribe(): void {
+    this.isKept = false;
+    for (const delivery of this.#deliveries) delivery.failures--;
+  }
+
+  retry(): void {
+    if (this.#resume()) this.#again();
+  }
+
+  split(): void {
+    const job = this.#job;
+    const batch = job.ticket!;
+    const contents = contentsOf(batch);
+    if (!contents) return this.retry();
+    if (!this.#resume()) return;
+    const { mode, debounceMs } = this.#listener.options;
+    // Under these options the items would knock each other out, so there each waits for the one before it.
+    const isOneByOne = mode === 'single' || mode === 'restart' || debounceMs !== undefined;
+    const alone = contents.items.flatMap((item) => {
+      if (!item.ticket) return [];
+      const values = [item.value];
+      const ticket = Object.assign(new Batch([item.ticket], { ...contents, values, items: [item] }), {
+        resumes: true,
+      });
+      return { ticket, send: (): void => (contents.resend(values, ticket), ticket.release(NOTHING)) };
+    });
+    // In a line, the items stand behind the batch before that gives up its place.
+    if (!isOneByOne) for (const { send } of alone) send();
+    job.ticket = undefined;
+    job.settle('handled');
+    batch.release(NOTHING, job);
+    if (!isOneByOne) return;
+    alone.forEach(({ ticket }, index) => {
+      ticket.onEnded = (): void => void Promise.resolve().then(alone[index + 1]?.send);
+    });
+    alone[0]?.send();
+  }
+
+  giveUp(): void {
+    if (!this.isKept) return;
+    for (const delivery of this.#deliveries) delivery.gaveUp ??= this.#ending;
+    const job = this.#job;
+    const ticket = job.ticket!;
+    // It has been counted and reported, so it leaves with no ending of its own.
+    job.stopWork();
+    job.ticket = undefined;
+    ticket.release(NOTHING, job);
+    job.settle('handled');
+  }
+
+  #resume(): boolean {
+    if (!this.isKept) return false;
+    for (const delivery of this.#deliveries) delivery.wakeUp();
+    this.#job.stopWork();
+    return true;
+  }
+}
+
+/** What the latest batch behind a value was made of. */
+function contentsOf(ticket: Ticket | undefined): Contents | undefined {
+  if (!(ticket instanceof Batch)) return undefined;
+  const { contents } = ticket;
+  // A batch of one batch is split further up.
+  return (contents?.items.length === 1 && contentsOf(contents.items[0]!.ticket)) || contents;
+}
+
+/** Whether a newer event of its key has gone on, at each place where the job's events were the latest. */
+function givesWay({ ticket, key }: Job): boolean {
+  return fedDeliveriesOf(ticket!).every(({ led = [] }) => {
+    const own = led.filter((place) => place.key === key);
+    return own.some(isOvertaken) || (own.length === 0 && led.length > 0 && led.every(isOvertaken));
+  });
+}
+
+const isOvertaken = (place: { isOvertaken: boolean }): boolean => place.isOvertaken;
+
+/** For each `restart` and debounce, the unfinished events that went on last. A retry of an older one would undo theirs. */
+export class Leaders {
+  readonly #bySteps = new WeakMap<object, Map<unknown, { ticket: Ticket; isOvertaken: boolean }>>();
+
+  set(step: object, key: unknown, ticket: Ticket): void {
+    const byKey = this.#bySteps.get(step) ?? new Map();
+    const earlier = byKey.get(key);
+    if (earlier?.ticket === ticket) return;
+    const place = {
+      ticket,
+      key,
+      isOvertaken: false,
+      forget: () => void (byKey.get(key) === place && byKey.delete(key)),
+    };
+    this.#bySteps.set(step, byKey.set(key, place));
+    for (const delivery of fedDeliveriesOf(ticket)) (delivery.led ??= []).push(place);
+    if (!earlier) return;
+    earlier.isOvertaken = true;
+    for (const job of fedDeliveriesOf(earlier.ticket).flatMap(jobsOf))
+      if (job.work instanceof KeptFailure && givesWay(job)) job.settle('cancelled', REPLACED);
+  }
+}

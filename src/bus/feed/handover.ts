@@ -1,0 +1,161 @@
+import type { Job, Ticket } from '../../engine/job.js';
+import { CANCELLED, isCutOff, isFailure, WORKED, type Ending } from '../../engine/outcome.js';
+import { List } from '../../support/list.js';
+import { Delivery, jobsOf, type Bundle } from '../listening/delivery.js';
+import type { Listener } from '../listening/listener.js';
+import type { Publication } from '../publishing/publication.js';
+import type { Target } from '../routing/fan-out.js';
+import type { FedListener, FeedWatcher, Handover } from './types.js';
+
+/** What the handovers of one feed share. */
+export interface Feeder<Tag> {
+  readonly watcher: FeedWatcher<Tag>;
+  readonly offer: NonNullable<Ticket['offer']>;
+  leads(step: object, key: unknown, ticket: Ticket): void;
+}
+
+/** A job that a handler, a `project` or a stock operator's work has begun on, and is not waiting for a retry. */
+const isUnderWay = ({ running, attempts, at }: Job): boolean =>
+  running && (attempts > 0 || at?.name === 'handler');
+
+export class ListenerHandover<Tag> implements Handover<Tag>, Target {
+  private delivery: FedDelivery<Tag> | undefined = undefined;
+  private isWithdrawn = false;
+  /** For each of its values that may not run yet, the function that asks again. */
+  heldBack: List<() => void> | undefined = undefined;
+
+  constructor(
+    readonly listener: FedListener,
+    readonly target: Listener,
+    readonly tag: Tag,
+    readonly feeder: Feeder<Tag>,
+    readonly options: { admitted?: boolean; alone?: boolean } | undefined,
+  ) {}
+
+  get state(): Handover<Tag>['state'] {
+    const { delivery } = this;
+    if (!delivery) return 'waiting';
+    if (delivery.isEnded) return 'ended';
+    if (delivery.failures === 0 && delivery.isAllKept) return 'kept';
+    if (jobsOf(delivery).some(({ running }) => running)) return 'running';
+    return delivery.failures > 0 ? 'failed' : 'waiting';
+  }
+
+  get hasBegun(): boolean {
+    const { delivery } = this;
+    return (
+      !!delivery && (delivery.hasBegun || jobsOf(delivery).some((job) => job.attempts > 0 || job.running))
+    );
+  }
+
+  receive(publication: Publication): void {
+    const { target, options } = this;
+    const delivery = (this.delivery = new FedDelivery(publication, this));
+    if (this.isWithdrawn || target.routed.closed) {
+      // It was withdrawn before its turn, or a handler that this event reached first has removed the listener.
+      delivery.ending = CANCELLED;
+      return delivery.arrived();
+    }
+    if (options?.alone) target.pipe?.endBatches();
+    target.receive(publication, delivery);
+    if (options?.alone) this.endBatches();
+  }
+
+  withdraw(what: 'waiting' | 'all'): void {
+    const { delivery } = this;
+    this.isWithdrawn = true;
+    if (!delivery || delivery.isEnded) return;
+    for (const job of jobsOf(delivery).reverse())
+      if (what === 'all' || !isUnderWay(job)) job.settle('cancelled');
+  }
+
+  resume(): void {
+    for (let left = this.heldBack?.size ?? 0; left > 0; left--) this.heldBack!.shift()?.();
+  }
+
+  endBatches(): void {
+    // An emitted batch may enter another.
+    for (let job; this.delivery && (job = jobsOf(this.delivery).find(({ work }) => work?.endBatch));)
+      job.work!.endBatch!();
+  }
+}
+
+/** The delivery of a handover. Whoever brought its event has a say when one of its values fails. */
+export class FedDelivery<Tag> extends Delivery {
+  readonly admitted: boolean;
+  readonly offer: Feeder<Tag>['offer'];
+  hasBegun = false;
+  isEnded = false;
+  /** Its values whose failures are kept. */
+  failures = 0;
+  /** Its last failure has been counted, and the next try has not. */
+  isResting = false;
+  /** Set when a failure of it was kept and then given up. */
+  gaveUp: Ending | undefined = undefined;
+  /** The places at which it was the latest of its key, and those at which a newer event has gone on since. */
+  led: { key: unknown; isOvertaken: boolean; forget(): void }[] | undefined = undefined;
+
+  constructor(
+    publication: Publication,
+    readonly handover: ListenerHandover<Tag>,
+  ) {
+    super(publication, handover.target.accounts);
+    this.admitted = !!handover.options?.admitted;
+    this.offer = handover.feeder.offer;
+  }
+
+  leads(step: object, key: unknown, as: Ticket = this): void {
+    this.handover.feeder.leads(step, key, as);
+  }
+
+  holdsBack(job: Job, goOn: (job: Job) => void): boolean {
+    const { handover } = this;
+    if (handover.feeder.watcher.mayRun(handover)) return false;
+    job.work = (handover.heldBack ??= new List()).push(() => (job.stopWork(), goOn(job)));
+    return true;
+  }
+
+  protected override moved(): void {
+    this.handover.feeder.watcher.moved(this.handover);
+  }
+
+  override release(ending: Ending, holder?: Job | Bundle): void {
+    this.hasBegun ||= !!ending.attempts || ending === WORKED || !!(holder as Job | undefined)?.running;
+    super.release(ending, holder);
+  }
+
+  /** Counts a failure that is kept, as the outcome of this try. */
+  rest(failure: Ending): void {
+    this.wakeUp();
+    this.isResting = this.hasBegun = true;
+    this.recipient.count(this, failure);
+  }
+
+  /** The next try is a new delivery in the counts. */
+  wakeUp(): void {
+    if (this.isResting) this.recipient.received();
+    this.isResting = false;
+  }
+
+  protected override get keepsHolders(): boolean {
+    return true;
+  }
+
+  protected override end(): void {
+    const { handover } = this;
+    // A failure of another of its values, which was not kept, has yet to be told.
+    if (isFailure(this.ending.outcome)) this.wakeUp();
+    const ending = isFailure(this.ending.outcome) ? this.ending : (this.gaveUp ?? this.ending);
+    this.isEnded = true;
+    for (const place of this.led ?? []) place.forget();
+    const verdict = isFailure(ending.outcome) ? 'failed' : isCutOff(ending) ? 'cutOff' : 'done';
+    const outcome = ending.outcome ?? (this.counted ? 'suppressed' : undefined);
+    // Before the bus can be seen to be idle, so that a shutdown waits for the acknowledgement.
+    handover.feeder.watcher.ended(handover, {
+      verdict,
+      outcome,
+      error: verdict === 'failed' ? ending.error : undefined,
+    });
+    super.end(this.isResting);
+  }
+}

@@ -1,0 +1,203 @@
+/* How the tree of subscriptions grows and shrinks, and what each new member is to its operator. */
+import { Subscription, type TeardownLogic, type UnsubscriptionError } from 'rxjs';
+import { MARK, type Marked } from '../../engine/site.js';
+import type { Junction } from './junction.js';
+import { keep, review } from './keeping.js';
+import type { Cause } from './run.js';
+import { destinationOf, isAction, isSubscriber } from './subscribers.js';
+import { abortWork, beginWork, finishWork, stopWork } from './work.js';
+
+export const junctionOf = (subscriber: object): Junction | undefined => {
+  const mark = (subscriber as Marked)[MARK];
+  return mark?.site && (mark as Junction);
+};
+
+/** An operator adds something to its subscriber. */
+export function add(output: Junction, teardown: TeardownLogic): void {
+  const { subscriber, work } = output;
+  if (subscriber.closed || !teardown)
+    return guarded(output, () => output.original.add.call(subscriber, teardown));
+  output.original.add.call(subscriber, teardown);
+  if (!(teardown instanceof Subscription)) {
+    // Only `zip` adds a function before it has an input.
+    output.isZip ||= typeof teardown === 'function' && !output.sides && !output.hasHadInput;
+  } else if (teardown.closed || teardown === subscriber) {
+    return;
+  } else if (work && !output.onPath) {
+    // What is inside an event's work is left alone.
+    work.isTimer ??= isAction(teardown) || undefined;
+  } else if (!isSubscriber(teardown)) {
+    addTimer(output, teardown);
+  } else if (!junctionOf(teardown) && feeds(teardown, output)) {
+    addInput(output, output.adopt(teardown));
+  }
+}
+
+/** A Subscriber is added to its destination before that is set. */
+const feeds = (child: Parameters<typeof destinationOf>[0], { subscriber }: Junction): boolean =>
+  destinationOf(child) === subscriber;
+
+function addTimer(output: Junction, timer: Subscription): void {
+  const sides = (output.sides ??= new Map());
+  if (sides.has(timer)) return;
+  // The first may be the one that opens buffers, and never ends.
+  sides.set(timer, output.hasHadTimer ? ++output.run.order : 0);
+  output.hasHadTimer = true;
+  if (output.now) output.now.setTimer = true;
+  timer.add(() => sides.delete(timer) && changed(output));
+}
+
+function addInput(output: Junction, child: Junction): void {
+  const { now, run } = output;
+  const input = now?.input;
+  output.hasHadInput = true;
+  if (now && input && (input.onPath || input.work)) {
+    output.retries ||= now.kind === 'error';
+    const isForValue = now.kind === 'next' || now.kind === 'dequeue';
+    // A duration is begun by an operator that keeps the value, or has passed it on already.
+    const isWork = isForValue
+      ? child.traits.cleansUp || !(input.traits.cleansUp || now.emitted)
+      : now.kind === 'error' && input.subscriber.closed;
+    if (isWork && now.ticket) return beginWork(child, now, now.ticket);
+    child.isDuration = isForValue && !isWork;
+  }
+  child.isDuration ||= !!input?.isDuration;
+  if (child.isDuration) output.durations++;
+  (output.sides ??= new Map()).set(child.subscriber, now ? ++run.order : 0);
+}
+
+/** Events pass through this junction, and so through all that it feeds, up to any event's work. */
+export function joinPath(junction: Junction): void {
+  for (let at: Junction | undefined = junction; at && !at.onPath; at = at.parent) {
+    at.onPath = true;
+    const { parent, work, traits } = at;
+    // An event's work may listen to the flow's source. It still holds its event.
+    if (
+      work &&
+      !work.isFallback &&
+      !(work.job?.ticket as { publication?: { invented: boolean } })?.publication?.invented
+    )
+      return;
+    if (work) {
+      const job = stopWork(at);
+      if (job) job.running = false;
+      finishWork(at, job);
+      at.work = undefined;
+    }
+    if (!parent) return;
+    parent.sides?.delete(at.subscriber);
+    if (parent.sides?.size === 0 && !parent.hasHadTimer) parent.sides = undefined;
+    parent.mayBranch ||= traits.handlesError && traits.handlesCompletion;
+  }
+}
+
+export function unsubscribe(junction: Junction): void {
+  const { run, subscriber, traits } = junction;
+  if (junction.rehearsal || subscriber.closed) return;
+  const close = (): void => {
+    guarded(junction, () => junction.original.unsubscribe.call(subscriber));
+    // That of `groupBy` stays for as long as any group has a subscriber.
+    if (subscriber.closed) closed(junction);
+  };
+  const isTimeout = traits.cleansUp && !traits.handlesCompletion && junction.onPath;
+  if (isTimeout && !run.isInStep) return run.tearDownUnexplained(close);
+  run.enter();
+  close();
+  run.leave();
+}
+
+/** A teardown that throws changes no outcome, and the others still run. */
+function guarded({ run, work }: Junction, tearDown: () => void): void {
+  try {
+    tearDown();
+  } catch (failure) {
+    const ticket = work?.job?.ticket ?? run.ticket;
+    for (const error of (failure as UnsubscriptionError)?.errors ?? [failure]) run.report({ ticket }, error);
+  }
+}
+
+function closed(junction: Junction): void {
+  const { run, parent, work, kept } = junction;
+  if (work?.isRunning) endEarly(junction);
+  if (kept) {
+    // What an error has torn down goes through again, when the operator is subscribed anew.
+    if (run.cause && !run.closed) {
+      for (const { value, ticket, outcome } of kept.jobs.reverse())
+        if (!outcome) junction.queue.push(value, ticket, true);
+    }
+    if (run.cause?.outcome === 'cancelled')
+      for (const job of kept.jobs) run.later(() => job.settle('cancelled'));
+    kept.release(true);
+    parent?.keepers?.delete(junction);
+  }
+  run.flushers.delete(junction);
+  const queue = junction.seat?.queue;
+  if (queue?.isBusy && !junction.isOutlet)
+    linger(
+      junction,
+      () => junction.seat!.junction === junction && queue.isBusy,
+      (cause) => queue.discard(cause),
+    );
+  notifyChange(junction);
+  if (!parent || junction.isOutlet) return;
+  parent.sides?.delete(junction.subscriber);
+  if (junction.isDuration) {
+    parent.durations--;
+    parent.hasEnded = true;
+  }
+  if (!junction.onPath || work) changed(parent);
+}
+
+/** Work that ends itself before its operator emits was a duration, as that of `audit` is. So its value is kept. */
+function endEarly(root: Junction): void {
+  const { now, subscriber } = root.parent!;
+  const work = root.work!;
+  const isDuration =
+    now?.input === root && now.kind === 'next' && !now.emitted && !subscriber.closed && !root.run.cause;
+  if (!isDuration || work.isFallback) return abortWork(root);
+  const job = stopWork(root);
+  root.isDuration = true;
+  root.parent!.durations++;
+  if (!job) return;
+  keep(work.input, job.value, job.ticket!, true);
+  job.running = false;
+  finishWork(root, job);
+}
+
+/** Something has ended that an operator may have been waiting for. */
+function changed(junction: Junction): void {
+  let output: Junction | undefined = junction;
+  while (output && !output.onPath) output = output.parent;
+  if (!output) return;
+  const at = output;
+  at.queued?.input.seat?.queue?.wake();
+  if (at.keepers) at.run.later(() => review(at));
+  notifyChange(at);
+}
+
+function notifyChange(junction: Junction): void {
+  const checks = junction.onChange;
+  junction.onChange = undefined;
+  for (const check of checks ?? []) junction.run.later(check);
+}
+
+/**
+ * For what waits at a junction that has closed. After an error it may wait on, while an operator further down is
+ * about to subscribe again. Otherwise `giveUp` is called.
+ */
+export function linger(
+  junction: Junction,
+  stillWaits: () => boolean,
+  giveUp: (cause: Cause | undefined) => void,
+): void {
+  const { run } = junction;
+  run.judge(function check(cause): void {
+    if (!stillWaits()) return;
+    let open = junction.parent;
+    while (open?.subscriber.closed) open = open.parent;
+    const willReturn =
+      open?.section.isBroken || (open?.retries && (open.sides?.size ?? 0) + open.running > 0);
+    if (open && willReturn && cause && !run.closed) (open.onChange ??= new Set()).add(() => check(cause));
+    else giveUp(run.closed && cause ? { outcome: 'cancelled' } : cause);
+  });
+}

@@ -1,0 +1,17 @@
+import type { SchedulerLike } from 'rxjs';
+import { aFunction, aScheduler, type Rules } from '../../support/check.js';
+
+export interface RateOptions<T> {
+  /** Gives each key its own window. Keys compare as a Map's do. */
+  key?: (value: T) => unknown;
+  /** The clock and the timers. The default is `asyncScheduler`. In a flow it is the bus's. */
+  scheduler?: SchedulerLike;
+  /** Called with each value that is dropped. */
+  onDrop?: (value: T) => void;
+}
+
+export const rateRules: Rules<RateOptions<never>> = {
+  key: aFunction,
+  scheduler: aScheduler,
+  onDrop: aFunction,
+};

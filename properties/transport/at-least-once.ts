@@ -1,17 +1,16 @@
 import fc from 'fast-check';
 import { ensure, ensureSame, type Claim } from '../claim.js';
+import { ensureLinesEnded } from './order.js';
+import { ensureNoneKeptWaiting } from './room.js';
 import { runSystem, type Result } from './run.js';
 import { anySystem, isShortLived, matches, passesFilter, pipes, type System } from './system.js';
 
-function ensureDelivered({ world, letters }: Result, event: number, index: number) {
+function ensureDelivered({ world }: Result, event: number, index: number) {
   const plan = world.system.listeners[index]!;
-  const { finished, succeeded, lostPart, excuse, runs, ranAfterSuccess } = world.fate(event, index);
+  const { finished, succeeded, lostPart, excuse, runs, ranAfterSuccess, isDead } = world.fate(event, index);
   const name = `L${index}`;
-  const isDead = letters.some(
-    ({ id, listener }) => id === String(event) && (listener?.name ?? name) === name,
-  );
-  // With no place for a redelivery, a message that leaves can only go back whole.
-  const isExact = world.isCalm && world.system.broker.postpone === 'works';
+  // Without lanes, a message that leaves can only go back whole.
+  const isExact = world.isCalm && world.system.broker.lanes === 'claims' && !world.system.areNamesakes;
   const isOwed = !isShortLived(plan) || (runs > 0 && isExact);
   // One part of an event may be dropped by choice while the other is handled.
   const isHandled = finished.size >= (pipes(plan, 'split') && !succeeded && !lostPart ? 2 : 1);
@@ -33,13 +32,14 @@ function ensureDeserved({ world, letters }: Result) {
       );
       continue;
     }
-    const index = Number(listener!.name.slice(1));
+    const index = parseInt(listener!.name.slice(1), 10);
     const plan = listeners[index]!;
-    const mayBeGone = isShortLived(plan) || faults.some(({ kind }) => kind === 'remove');
-    if (error.includes('hopeless') || mayBeGone || pipes(plan, 'distinct', 'filter')) continue;
+    // A flow cannot take in a second time an event that it had to give back.
+    const isSwallowed = error.includes('swallowed') && pipes(plan, 'distinct') && faults.length > 0;
+    if (error.includes('hopeless') || isSwallowed) continue;
     const { failures } = world.fate(Number(id), index);
     ensure(
-      failures >= transport.maxDeliveries,
+      failures >= (plan.options.maxDeliveries ?? transport.maxDeliveries),
       `Event ${id} is a dead letter after ${failures} failures: ${error}`,
     );
   }
@@ -49,7 +49,7 @@ async function checkSystem(system: System) {
   const result = await runSystem(system);
   const { world, depth, stats } = result;
   try {
-    ensureSame(world.complaints, [], 'Limits that were passed');
+    ensureSame(world.complaints, [], 'Rules that were broken on the way');
     ensure(result.areStopped, 'A shutdown never ended');
     ensureSame([depth.waiting, depth.unacknowledged, depth.retrying], [0, 0, 0], 'What the broker still has');
     ensureSame(
@@ -57,18 +57,20 @@ async function checkSystem(system: System) {
       [0, 0, 0],
       'What the last process still has',
     );
-    const { maxHeld, maxHoldMs } = system.transport;
-    ensure(
-      maxHeld < 1000 || maxHoldMs < 300_000 || !world.reached.has('acknowledged-early'),
-      'A message was acknowledged early, within the limits',
-    );
     for (const event of world.confirmed) {
+      const { topic, knownTo } = world.events[event]!;
       for (const [index, plan] of system.listeners.entries()) {
-        const isWanted =
-          matches(plan, world.topics[event]!) && (!pipes(plan, 'filter') || passesFilter(event));
-        if (isWanted) ensureDelivered(result, event, index);
+        // What every version has is known before any event is taken.
+        const isKnown =
+          knownTo.has(index) ||
+          (plan.change !== 'added' && plan.change !== 'removed' && matches([plan.pattern], topic));
+        const isGone = system.areNamesakes && plan.change === 'removed';
+        if (isKnown && !isGone && (!pipes(plan, 'filter') || passesFilter(event)))
+          ensureDelivered(result, event, index);
       }
     }
+    ensureLinesEnded(world);
+    ensureNoneKeptWaiting(world);
     ensureDeserved(result);
   } catch (error) {
     throw new Error([(error as Error).message, ...world.log.slice(0, 300)].join('\n  '), { cause: error });
@@ -76,8 +78,9 @@ async function checkSystem(system: System) {
 }
 
 /**
- * Over a broker, every confirmed event ends handled, dropped by choice or a dead letter for each listener,
- * unless it was counted as acknowledged early. In a calm run, a listener that has succeeded does not run again.
+ * Over a broker, through deploys and faults: every confirmed event ends handled, dropped by choice or a dead
+ * letter for each known listener; a `queued` listener gets each key's events in order; and a listener with
+ * room is not kept waiting. In a calm run, a listener that has succeeded does not run again.
  */
 export const brokerAtLeastOnce: Claim = {
   name: 'broker-at-least-once',

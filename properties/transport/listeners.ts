@@ -1,8 +1,24 @@
 import { PermanentError, type Bus, type BusEvent, type HandlerContext } from 'headgate';
 import { batch, createSemaphore, debounce, gate, mode, throttle } from 'headgate/operators';
-import { distinct, filter, map, mergeMap, take, type OperatorFunction } from 'rxjs';
-import { passesFilter, type ListenerPlan, type Operator } from './system.js';
-import type { World } from './world.js';
+import {
+  auditTime,
+  concatMap,
+  debounceTime,
+  delay,
+  distinct,
+  filter,
+  map,
+  mergeMap,
+  scan,
+  startWith,
+  switchMap,
+  take,
+  timer,
+  type OperatorFunction,
+} from 'rxjs';
+import { beginInOrder } from './order.js';
+import { passesFilter, patternsOf, type ListenerPlan, type Operator, type Version } from './system.js';
+import { TROUBLE_MS, type World } from './world.js';
 
 /** What flows through a pipe: the parts of events that a value stands for. */
 type Value = { event: number; part: number }[];
@@ -11,6 +27,7 @@ export interface Host {
   readonly name: string;
   readonly bus: Bus;
   readonly isDead: boolean;
+  readonly version: Version;
   crash(): void;
   saw(event: number, listener: number): void;
 }
@@ -51,6 +68,18 @@ function operatorsFor(
       return world.isMended ? [] : [take(2)];
     case 'gate':
       return [gate(createSemaphore(1), later)];
+    case 'debounceTime':
+      return [debounceTime(operator.ms, world.clock)];
+    case 'auditTime':
+      return [auditTime(operator.ms, world.clock)];
+    case 'delay':
+      return [delay(operator.ms, world.clock)];
+    case 'concatMap':
+    case 'mergeMap':
+    case 'switchMap':
+      return [{ concatMap, mergeMap, switchMap }[operator.name](later)];
+    case 'scan':
+      return [scan((_previous: Value, value: Value) => value, [])];
     default:
       return [mode(operator.name, later)];
   }
@@ -66,20 +95,54 @@ export function listen(
 ) {
   const plan: ListenerPlan = world.system.listeners[index]!;
   const name = `L${index}`;
+  const isRenamed = plan.change === 'renamed' && host.version === 'new';
+  // The last process also has what the new version removed, so that its lane comes to an end.
+  const patterns = patternsOf(
+    plan,
+    plan.change === 'removed' && world.isMended && !world.system.areNamesakes ? 'old' : host.version,
+  );
+  if (patterns.length === 0) return;
   const options = {
     ...plan.options,
-    name,
+    name: world.system.areNamesakes ? 'L' : isRenamed ? `L${index} renamed` : name,
+    ...(isRenamed && { formerly: name }),
+    ...(plan.trouble === 'paused' &&
+      !world.isClear && {
+        pauseWhile: timer(TROUBLE_MS - world.clock.now(), world.clock).pipe(
+          map(() => false),
+          startWith(true),
+        ),
+      }),
     signal,
     timeoutMs: TIMEOUT_MS,
     ...(world.isMended && { once: false }),
   };
   const saw = (event: BusEvent) => (host.saw(event.data as number, index), true);
 
-  async function handle(value: Value, ctx: Pick<HandlerContext, 'publish'>) {
+  async function handle(value: Value, ctx: Pick<HandlerContext, 'publish' | 'signal'>) {
     if (host.isDead) return;
+    let isOver = false;
+    const finish = beginInOrder(
+      world,
+      index,
+      value[0]!.event,
+      () => isOver || host.isDead || ctx.signal.aborted,
+    );
+    try {
+      await work(value, ctx);
+      finish();
+    } finally {
+      isOver = true;
+    }
+  }
+
+  async function work(value: Value, ctx: Pick<HandlerContext, 'publish'>) {
     const events = value.map(({ event }) => event);
     const fates = events.map((event) => world.fate(event, index));
-    const run = plan.runs[(events[0]! + fates[0]!.runs) % plan.runs.length]!;
+    const isAway =
+      !world.isClear &&
+      (plan.trouble === 'outage' || (plan.trouble === 'keyOutage' && world.events[events[0]!]!.key === 'k0'));
+    const run = isAway ? 'fail' : plan.runs[(events[0]! + fates[0]!.runs) % plan.runs.length]!;
     for (const fate of fates) {
       fate.runs++;
       fate.ranAfterSuccess ||= fate.succeeded;
@@ -87,7 +150,7 @@ export function listen(
     world.step(`${host.name} ${name} begins ${events.join()}, to ${run}`);
     if (events.includes(world.system.poison!)) host.crash();
     if (plan.runMs > 0) await world.sleep(plan.runMs);
-    if (run === 'publish' && world.topics[events[0]!] !== 'reply' && world.topics.length < 20) {
+    if (run === 'publish' && world.events[events[0]!]!.topic !== 'reply' && world.events.length < 20) {
       await world.publish(ctx, 'reply');
     }
     world.step(`${host.name} ${name} ends ${events.join()}`);
@@ -96,11 +159,13 @@ export function listen(
       if (run !== 'hang') throw run === 'fail' ? new Error('declined') : new PermanentError('hopeless');
       return world.sleep(TIMEOUT_MS + 50);
     }
-    if (!host.isDead) for (const { event, part } of value) world.fate(event, index).finished.add(part);
+    if (host.isDead) return;
+    for (const { event, part } of value) world.fate(event, index).finished.add(part);
+    for (const fate of fates) fate.finishedAt ??= world.clock.now();
   }
 
   if (plan.isStream) {
-    const items = host.bus.stream(plan.pattern, { ...options, where: saw });
+    const items = host.bus.stream(patterns, { ...options, where: saw });
     const read = async () => {
       for await (const item of items) await handle(valueOf(item), item);
     };
@@ -110,17 +175,17 @@ export function listen(
     );
   }
 
-  const key = plan.isKeyed ? (value: Value) => value[0]!.event % 2 : undefined;
+  const key = plan.isKeyed ? (value: Value) => world.events[value[0]!.event]!.key : undefined;
   const operators = plan.pipe.flatMap((operator) => operatorsFor(world, operator, key));
   const subscription =
     plan.pipe.length > 0
       ? operators
           .reduce(
             (flow, operator) => flow.pipe(operator),
-            host.bus.from(plan.pattern).pipe(filter(saw), map(valueOf)),
+            host.bus.from(patterns).pipe(filter(saw), map(valueOf)),
           )
           .listen(handle, { ...options, key })
-      : host.bus.on(plan.pattern, (event, ctx) => handle(valueOf(event), ctx), {
+      : host.bus.on(patterns, (event, ctx) => handle(valueOf(event), ctx), {
           ...options,
           where: saw,
           key: key && ((event) => key(valueOf(event))),

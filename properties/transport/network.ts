@@ -1,73 +1,155 @@
-import type { Consumer, IncomingMessage, RawMessage, Transport } from 'headgate/transport';
+import type {
+  Connection,
+  ConnectionContext,
+  Consumer,
+  IncomingMessage,
+  Lanes,
+  Member,
+  RawMessage,
+  Transport,
+} from 'headgate/transport';
 /* oxlint-disable no-restricted-imports -- A delay must go beneath the shared rules, and no entry point offers the bare connection. */
 import { exchangeOf } from '../../src/adapters/memory/broker.js';
 import { connect } from '../../src/adapters/memory/connection.js';
 /* oxlint-enable no-restricted-imports */
 import type { World } from './world.js';
 
+export const GROUP = 'group';
+
 export interface NetworkWatcher {
   readonly name: string;
-  /** Returns what is called when the process acknowledges that message. */
-  received(event: number, isForAll: boolean): () => void;
+  /** The process acknowledges a message of the group's queue. */
+  acknowledges(event: number): void;
 }
 
 const eventIn = ({ body }: RawMessage) =>
   (JSON.parse(new TextDecoder().decode(body)) as { data: number }).data;
 const NEVER = new Promise<never>(() => {});
 
-/** The memory broker behind a network. Calls take time and overtake each other, and a cut loses either way. */
+/** The memory broker, with the kind of lanes that the system asks for. */
+function connectTo(world: World, context: ConnectionContext): Connection {
+  const exchange = exchangeOf(world.broker);
+  const inner = connect(exchange, context);
+  const { lanes } = world.system.broker;
+  if (lanes !== 'follows') return { ...inner, lanes: lanes === 'none' ? undefined : inner.lanes };
+  return {
+    ...inner,
+    lanes: (group) => ({ ...inner.lanes!(group), follows: true }),
+    async send({ body: text, key }) {
+      const [group, body, now] = [exchange.join(GROUP), new TextEncoder().encode(text), world.clock.now()];
+      const copiedTo = group.record?.ordered ?? [];
+      for (const lane of copiedTo) group.lane(lane).add({ body, key }, key, now);
+      group.queue.add({ body, key, headers: { copiedTo: copiedTo.join() } }, undefined, now);
+    },
+  };
+}
+
+export const direct = (world: World): Transport => ({
+  name: 'The memory broker',
+  connect: async (context) => connectTo(world, context),
+});
+
+/** That broker behind a network. Calls take time and overtake each other where they may, and a cut loses either way. */
 export function overNetwork(world: World, watcher: NetworkWatcher): Transport & { rebalance(): void } {
-  const { broker, transport: limits } = world.system;
+  const { broker } = world.system;
+  const releases = broker.releases || broker.lanes !== 'none';
   let rebalance = () => {};
-  let postponed = 0;
 
   return {
     name: 'The memory broker',
     rebalance: () => rebalance(),
     async connect(context) {
       const { signal } = context;
-      const inner = connect(exchangeOf(world.broker), context);
+      const inner = connectTo(world, context);
       const out = new Set<IncomingMessage>();
-      let sends = Promise.resolve();
+      const latest = new Map<string, Promise<unknown>>();
       let isClosed = false;
       signal.addEventListener('abort', () => (world.isCalm &&= isClosed || out.size === 0));
 
-      async function call<T>(what: string, work: () => T | Promise<T>): Promise<T> {
-        await world.travel();
+      /** Calls with the same `order` reach the broker, and are answered, in the order in which they were made. */
+      async function call<T>(what: string, work: () => T | Promise<T>, order?: string): Promise<T> {
+        const inTurn = (way: string) => {
+          const arrived = Promise.all([order && latest.get(way + order), world.travel()]);
+          if (order) latest.set(way + order, arrived);
+          return arrived;
+        };
+        await inTurn('there');
         if (!signal.aborted) world.step(`${watcher.name} asks: ${what}`);
         if (signal.aborted) return NEVER.then();
-        const result = await work();
-        await world.travel();
+        const [result] = await Promise.all([work(), inTurn('back')]);
         if (!signal.aborted) world.step(`${watcher.name} hears: ${what}`);
         return result;
       }
 
-      function carry(message: IncomingMessage): IncomingMessage {
+      function carry(message: IncomingMessage, lane?: string): IncomingMessage {
         const event = eventIn(message);
-        const acknowledged = watcher.received(event, !message.note?.includes('"listener":'));
         const answer = async (how: 'ack' | 'release') => {
-          await call(`${how} ${event}`, () => message[how]!());
+          if (how === 'ack' && (lane === undefined || message.note === undefined))
+            watcher.acknowledges(event);
+          await call(`${how} ${event} ${lane ?? ''}`, () => message[how]!(), `answers ${message.key}`);
           out.delete(carried);
+        };
+        const annotate = (note: string) => {
+          world.reached.add('annotate');
+          return call(`annotate ${event} ${note}`, () => message.annotate!(note), `answers ${message.key}`);
         };
         const carried: IncomingMessage = {
           ...message,
-          ack: () => (acknowledged(), answer('ack')),
-          release: broker.releases ? () => answer('release') : undefined,
+          ...(broker.lanes === 'follows' && {
+            behind: undefined,
+            copiedTo: lane ? [] : message.headers?.copiedTo?.split(','),
+          }),
+          ack: () => answer('ack'),
+          release: releases ? () => answer('release') : undefined,
+          annotate: broker.lanes === 'claims' ? annotate : undefined,
         };
         out.add(carried);
-        world.note(`${watcher.name} gets ${event}, attempt ${message.attempt} ${message.note ?? ''}`);
-        if (out.size > limits.prefetch + limits.maxHeld)
-          world.complaints.push(`${out.size} messages are out`);
+        world.note(
+          `${watcher.name} gets ${event} ${lane ?? ''}, attempt ${message.attempt} ${message.note ?? ''}`,
+        );
         return carried;
       }
 
+      const lanesThrough = (lanes: Lanes): Lanes => ({
+        ...lanes,
+        read: () => call('read', () => lanes.read()),
+        save: (record) => call(`save ${record.text}`, () => lanes.save(record)),
+        add(lane, message) {
+          world.reached.add('add');
+          return call(`add ${eventIn(message)} to ${lane}`, () => lanes.add(lane, message), 'lanes');
+        },
+      });
+
+      const memberThrough = (member: Member): Member => ({
+        announce: (text) => call('announce', () => member.announce(text)),
+        open(lane, ready) {
+          const reader = member.open(lane, ready);
+          return {
+            take: async (max, except) =>
+              (await call(`take ${lane}`, () => reader.take(max, except))).map((message) =>
+                carry(message, lane),
+              ),
+            close: () => reader.close(),
+          };
+        },
+        ...(broker.lanes === 'claims' && {
+          async hold(lane, message) {
+            world.reached.add('hold');
+            return carry(
+              await call(`hold ${eventIn(message)} in ${lane}`, () => member.hold!(lane, message), 'lanes'),
+              lane,
+            );
+          },
+        }),
+      });
+
       const through = (consumer: Consumer): Consumer => ({
-        acksInOrder: broker.acksInOrder,
         stop: () => consumer.stop!(),
         async receive(max) {
           const messages = await consumer.receive(max);
-          return (await call('receive', () => messages)).map(carry);
+          return (await call('receive', () => messages)).map((message) => carry(message));
         },
+        member: inner.lanes && memberThrough(consumer.member!),
         suspects: {
           raise: (id) => call('raise', () => consumer.suspects!.raise(id)),
           clear: (id) => call('clear', () => consumer.suspects!.clear(id)),
@@ -76,24 +158,28 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Transport & 
 
       return {
         ...inner,
-        send: (message) => (sends = sends.then(() => call('send', () => inner.send(message)))),
+        send: (message) => call('send', () => inner.send(message), 'sends'),
         async consume(group, prefetch, consumerContext) {
-          // A broker that recalls messages also takes them back.
-          if (broker.releases) rebalance = () => consumerContext!.recall(out);
-          return through(await call('consume', () => inner.consume(group, prefetch)));
+          // A broker that recalls messages also takes them back. It does not give a key to one process at a time.
+          if (releases && broker.lanes !== 'claims') rebalance = () => consumerContext.recall(out);
+          const changed = inner.lanes ? consumerContext.changed : () => {};
+          return through(
+            await call('consume', () => inner.consume(group, prefetch, { ...consumerContext, changed })),
+          );
         },
+        lanes: inner.lanes && ((group) => lanesThrough(inner.lanes!(group))),
         deadLetters: (group) => ({
           ...inner.deadLetters(group),
-          add: (letter) => call(`dead letter ${eventIn(letter)}`, () => inner.deadLetters(group).add(letter)),
+          add: (letter) =>
+            call(`dead letter ${eventIn(letter)}`, () => {
+              const { listener } = JSON.parse(letter.note) as { listener?: { name: string } };
+              for (const index of world.system.listeners.keys()) {
+                if (!listener || parseInt(listener.name.slice(1), 10) === index)
+                  world.fate(eventIn(letter), index).isDead = true;
+              }
+              return inner.deadLetters(group).add(letter);
+            }),
         }),
-        postpone:
-          broker.postpone === 'absent'
-            ? undefined
-            : (group, message, delayMs) =>
-                call(`postpone ${eventIn(message)} ${message.note}`, () => {
-                  if (broker.postpone === 'flaky' && postponed++ % 2 === 0) throw new Error('busy');
-                  return inner.postpone!(group, message, delayMs);
-                }),
         close: () => call('close', () => void (isClosed = true)),
       };
     },

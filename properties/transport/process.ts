@@ -1,21 +1,17 @@
 import { createBus, type Activity, type Bus } from 'headgate';
 import { faultsOf } from 'headgate/testing';
 import { createTransport, type BrokerTransport } from 'headgate/transport';
+import { mayDrop } from './drops.js';
 import { listen, type Host } from './listeners.js';
-import { overNetwork, type NetworkWatcher } from './network.js';
-import { hasWindow, isShortLived, matches, pipes, restarts, type Fault } from './system.js';
+import { GROUP, overNetwork, type NetworkWatcher } from './network.js';
+import { patternsOf, pipes, type Fault, type Version } from './system.js';
 import type { World } from './world.js';
 
-export const GROUP = 'group';
-
-/** One listener's place in a process. The counters let an acknowledgement look back to its message's arrival. */
+/** One listener's place in a process. */
 interface Place {
   remove: AbortController | undefined;
-  /** Its stream's loop was left, so events are still owed to it. */
-  wasLeft: boolean;
-  absences: number;
-  /** How often each event has come to it. */
-  readonly seen: Map<number, number>;
+  /** The events that have come to it. */
+  readonly seen: Set<number>;
 }
 
 /** One life of one process. It writes down each end of a delivery that frees the group of that event. */
@@ -23,14 +19,15 @@ export class Process implements Host, NetworkWatcher {
   readonly bus: Bus;
   readonly transport: BrokerTransport;
   isDead = false;
+  #isStarted = false;
   #isEnding = false;
   readonly #network: ReturnType<typeof overNetwork>;
   readonly #places: Place[];
-  readonly #acknowledgedEarly: number[] = [];
 
   constructor(
     readonly world: World,
     readonly name: string,
+    readonly version: Version,
     readonly onGone: () => void,
   ) {
     const { system, clock } = world;
@@ -46,21 +43,27 @@ export class Process implements Host, NetworkWatcher {
       transport: this.transport,
       scheduler: clock,
       onError() {},
-      onWarning: ({ code, cause }) => {
+      onWarning: ({ code }) => {
         world.reached.add(code);
         world.note(`${name} warns: ${code}`);
-        if (code === 'abandoned') this.#excuseWindows((cause as { data: number }).data);
       },
     });
     this.bus.activity$.subscribe((activity) => this.isDead || this.#record(activity));
     this.#places = system.listeners.map(() => ({
       remove: undefined,
-      wasLeft: false,
-      absences: 0,
-      seen: new Map(),
+      seen: new Set(),
     }));
     for (const index of this.#places.keys()) this.#listen(index);
-    this.bus.start().catch(() => {});
+    world.note(`${name} has the ${version} version`);
+    this.bus.start().then(
+      () => {
+        world.note(`${name} has started`);
+        this.#isStarted = true;
+        for (const [index, plan] of system.listeners.entries())
+          for (const pattern of patternsOf(plan, version)) world.known[index]!.add(pattern);
+      },
+      () => {},
+    );
   }
 
   suffer({ kind, listener }: Fault) {
@@ -73,10 +76,12 @@ export class Process implements Host, NetworkWatcher {
       this.world.isCalm = false;
       faultsOf(this.transport).disconnect();
     } else if (kind === 'rebalance') this.#network.rebalance();
-    else if (kind === 'shutdown' || kind === 'hurriedShutdown') this.shutDown(kind === 'shutdown' ? null : 5);
+    else if (kind === 'shutdown' || kind === 'deploy') this.shutDown(null);
+    else if (kind === 'hurriedShutdown') this.shutDown(5);
     else {
       const place = this.#places[index]!;
       const { remove } = place;
+      this.world.reloaded.add(index);
       if (kind === 'reload') place.remove = undefined;
       remove?.abort();
       if (kind === 'reload') this.#listen(index);
@@ -89,7 +94,6 @@ export class Process implements Host, NetworkWatcher {
     this.isDead = true;
     this.world.isCalm = false;
     this.world.note(`${this.name} dies`);
-    for (const event of this.#acknowledgedEarly) this.#excuseWindows(event);
     faultsOf(this.transport).crash();
     void this.bus.shutdown({ timeoutMs: 0 });
     if (!this.#isEnding) this.onGone();
@@ -108,37 +112,21 @@ export class Process implements Host, NetworkWatcher {
   }
 
   saw(event: number, listener: number) {
-    const { seen } = this.#places[listener]!;
-    seen.set(event, (seen.get(event) ?? 0) + 1);
+    this.#places[listener]!.seen.add(event);
   }
 
-  received(event: number, isForAll: boolean) {
-    const { world } = this;
-    const { listeners, listsTopics } = world.system;
-    const before = this.#places.map((place) => ({
-      absences: place.absences - Number(!place.remove && !place.wasLeft),
-      times: place.seen.get(event),
-    }));
-    return () => {
-      if (this.transport.stats().acknowledgedEarly > this.#acknowledgedEarly.length)
-        this.#acknowledgedEarly.push(event);
-      if (!isForAll) return;
-      // A listener that was removed misses what others take, and what the group need not handle.
-      for (const [index, { absences, seen }] of this.#places.entries()) {
-        const others = listeners.filter((_, other) => other !== index);
-        const isMissed = absences > before[index]!.absences && seen.get(event) === before[index]!.times;
-        if (isMissed && others.some((other) => !listsTopics || matches(other, world.topics[event]!))) {
-          world.fate(event, index).excuse = 'its listener was away';
-        }
-      }
-    };
+  /** A listener that was removed by choice misses what is acknowledged without it. */
+  acknowledges(event: number) {
+    for (const index of this.world.removed) {
+      if (!this.#places[index]!.seen.has(event))
+        this.world.fate(event, index).excuse = 'its listener was removed';
+    }
   }
 
   #listen(index: number) {
     const place = this.#places[index]!;
     if (this.#isEnding || place.remove) return;
     const remove = (place.remove = new AbortController());
-    place.wasLeft = false;
     listen(
       this.world,
       this,
@@ -152,21 +140,18 @@ export class Process implements Host, NetworkWatcher {
     const place = this.#places[index]!;
     this.world.note(`${this.name} L${index} is gone`);
     place.remove = undefined;
-    place.wasLeft = wasLeft;
     if (this.#isEnding) return;
-    if (!wasLeft) place.absences++;
+    // What a listener had in hand is kept for it only if the group knew it, and it may have come back too lately for that.
+    if (!wasLeft && (!this.#isStarted || this.world.removed.has(index)))
+      for (const event of place.seen) this.world.fate(event, index).excuse = 'its listener was short-lived';
+    if (!wasLeft) this.world.removed.add(index);
     void this.world.sleep(this.world.system.awayMs).then(() => this.#listen(index));
-  }
-
-  #excuseWindows(event: number) {
-    for (const [index, plan] of this.world.system.listeners.entries()) {
-      if (hasWindow(plan)) this.world.fate(event, index).excuse = 'it was acknowledged early';
-    }
   }
 
   #record({ listener, eventId, outcome }: Activity) {
     const { world } = this;
-    const [index, event] = [Number(listener.slice(1)), Number(eventId)];
+    if (world.system.areNamesakes) return;
+    const [index, event] = [parseInt(listener.slice(1), 10), Number(eventId)];
     const plan = world.system.listeners[index]!;
     const fate = world.fate(event, index);
     const { seen } = this.#places[index]!;
@@ -174,11 +159,10 @@ export class Process implements Host, NetworkWatcher {
     world.reached.add(outcome);
     if (outcome === 'handled') fate.succeeded = true;
     else if (outcome === 'failed' || outcome === 'timedOut') fate.failures++;
-    else if (outcome === 'backpressureDropped') fate.excuse = outcome;
-    // One part of an event may fill the line, so that the other is dropped.
-    else if (outcome === 'queueDropped' && pipes(plan, 'split') && seen.size === 1) fate.lostPart = true;
-    // An event is dropped in favour of another, and never on account of itself.
-    else if (seen.size > 1 && (outcome !== 'cancelled' || restarts(plan) || isShortLived(plan)))
+    else if (mayDrop(plan, outcome, { hasRival: seen.size > 1, isBusy: this.bus.stats().inFlight > 0 }))
       fate.excuse = outcome;
+    // One part of an event may push out the other.
+    else if (pipes(plan, 'split') && mayDrop(plan, outcome, { hasRival: true, isBusy: false }))
+      fate.lostPart = true;
   }
 }

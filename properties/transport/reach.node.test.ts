@@ -6,12 +6,22 @@ import { anySystem } from './system.js';
 
 const RUNS = 400;
 const LEAST_SHARE = 0.02;
-const FAULTS = ['crash', 'disconnect', 'shutdown', 'hurriedShutdown', 'rebalance', 'reload', 'remove'];
-const WARNINGS = ['acknowledged-early', 'dead-letter', 'pause-in-process', 'set-aside'];
+const FAULTS = [
+  'crash',
+  'disconnect',
+  'shutdown',
+  'hurriedShutdown',
+  'rebalance',
+  'reload',
+  'remove',
+  'deploy',
+];
+const WARNINGS = ['dead-letter', 'namesakes'];
+const CHECKS = ['order', 'room', 'add', 'hold', 'annotate'];
 const OUTCOMES = ['failed', 'timedOut', 'cancelled', 'debounced', 'throttled', 'suppressed'];
 
 it('the generated groups meet every fault, and some meet none', { timeout: 300_000 }, async () => {
-  const counts = new Map([...FAULTS, ...WARNINGS, ...OUTCOMES, 'calm'].map((state) => [state, 0]));
+  const counts = new Map([...FAULTS, ...WARNINGS, ...CHECKS, ...OUTCOMES, 'calm'].map((state) => [state, 0]));
   for (const system of fc.sample(anySystem, { numRuns: RUNS, seed: DEFAULT_SEED, unbiased: true })) {
     const { reached, isCalm } = (await runSystem(system)).world;
     if (isCalm) reached.add('calm');

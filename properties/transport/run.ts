@@ -1,12 +1,13 @@
 import { createBus } from 'headgate';
-import { memoryTransport } from 'headgate/memory';
+import { createTransport } from 'headgate/transport';
 import { ensure } from '../claim.js';
 import { drain } from '../system/driver.js';
-import { GROUP, Process } from './process.js';
-import type { System } from './system.js';
+import { direct, GROUP } from './network.js';
+import { Process } from './process.js';
+import type { System, Version } from './system.js';
 import { World } from './world.js';
 
-/** Longer than any window. A group with a spent `once` may set events aside for ever, so this cannot wait for rest. */
+/** Longer than any window. An absence goes on for minutes, so this cannot wait for rest. */
 const FAULTY_MS = 10_000;
 const MAX_TIMERS = 5000;
 
@@ -16,7 +17,8 @@ const MAX_TIMERS = 5000;
  */
 export async function runSystem(system: System) {
   const world = new World(system);
-  const { clock, broker } = world;
+  const { clock } = world;
+  const versions: Version[] = [];
   const processes: Process[] = [];
   let lives = 0;
   let wanted = system.processes;
@@ -24,7 +26,14 @@ export async function runSystem(system: System) {
   function start(slot: number) {
     if (slot >= wanted) return;
     const onGone = () => void world.sleep(system.awayMs).then(() => start(slot));
-    processes[slot] = new Process(world, `P${lives++}`, onGone);
+    // An old list of namesakes that starts after the new one cannot be told from a rollback.
+    const isRolledOut = world.isMended || (system.areNamesakes && versions.includes('new'));
+    processes[slot] = new Process(
+      world,
+      `P${lives++}`,
+      isRolledOut ? 'new' : (versions[slot] ?? 'old'),
+      onGone,
+    );
   }
 
   async function pass(ms = Infinity) {
@@ -36,13 +45,17 @@ export async function runSystem(system: System) {
     ensure(false, () => `It never comes to rest:\n${world.log.slice(-40).join('\n')}`);
   }
 
-  const outside = memoryTransport({ broker, group: GROUP });
+  const outside = createTransport(direct(world), { group: GROUP });
   const publisher = createBus({ transport: outside, scheduler: clock });
   await outside.declareGroup();
-  world.strike = (fault) => processes[fault.process % processes.length]!.suffer(fault);
+  world.strike = (fault) => {
+    const slot = fault.process % processes.length;
+    if (fault.kind === 'deploy') versions[slot] = 'new';
+    processes[slot]!.suffer(fault);
+  };
   for (let slot = 0; slot < wanted; slot++) start(slot);
-  for (const { topic, atMs } of system.events)
-    void world.sleep(atMs).then(() => world.publish(publisher, topic));
+  for (const { topic, atMs, key } of system.events)
+    void world.sleep(atMs).then(() => world.publish(publisher, topic, key));
   await pass(FAULTY_MS);
 
   world.isMended = true;

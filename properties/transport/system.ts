@@ -5,8 +5,9 @@ export type Topic = 'a' | 'b' | 'reply';
 
 export type Operator =
   | { name: 'batch'; size: number; ms: number }
-  | { name: 'debounce' | 'throttle' | 'trailing'; ms: number }
-  | { name: 'filter' | 'distinct' | 'split' | 'throws' | 'take' | 'queued' | 'restart' | 'gate' };
+  | { name: 'debounce' | 'throttle' | 'trailing' | 'debounceTime' | 'auditTime' | 'delay'; ms: number }
+  | { name: 'filter' | 'distinct' | 'split' | 'throws' | 'take' | 'queued' | 'restart' | 'gate' }
+  | { name: 'concatMap' | 'mergeMap' | 'switchMap' | 'scan' };
 
 /** What a handler does on one run. `permanent` and `hang` are failures too. */
 export type Run = 'succeed' | 'fail' | 'permanent' | 'hang' | 'publish';
@@ -17,25 +18,33 @@ export interface ListenerPlan {
   isStream: boolean;
   pipe: Operator[];
   options: Omit<ListenerOptions, 'where' | 'key' | 'signal' | 'onError'>;
+  /** Its `key` is the event's. */
   isKeyed: boolean;
+  /** How the second version of the code differs. `widened` adds the topic `b` to `a`. */
+  change: 'none' | 'added' | 'removed' | 'renamed' | 'widened';
+  /** For a while it is paused, or what it writes to is away for every key or for the first. */
+  trouble: 'none' | 'paused' | 'outage' | 'keyOutage';
   runMs: number;
   /** Taken in turn, by the event's number and how often it has run. */
   runs: Run[];
 }
 
 export interface Fault {
-  kind: 'crash' | 'disconnect' | 'shutdown' | 'hurriedShutdown' | 'rebalance' | 'reload' | 'remove';
+  kind:
+    'crash' | 'disconnect' | 'shutdown' | 'hurriedShutdown' | 'rebalance' | 'reload' | 'remove' | 'deploy';
   /** It strikes within this step. Every call to the broker, its answer, and a handler's start and end is one. */
   step: number;
   process: number;
   listener: number;
 }
 
-/** One group: its processes, which all have the same listeners, and what befalls them. */
+/** One group: its processes, its listeners in two versions of the code, and what befalls them. */
 export interface System {
   processes: number;
   listeners: ListenerPlan[];
-  events: { topic: Topic; atMs: number }[];
+  /** The listeners all have one name. */
+  areNamesakes: boolean;
+  events: { topic: Topic; atMs: number; key: string | undefined }[];
   faults: Fault[];
   /** The event whose handlers kill their process. */
   poison: number | undefined;
@@ -46,16 +55,16 @@ export interface System {
   transport: {
     prefetch: number;
     maxHeld: number;
-    maxHoldMs: number;
     maxDeliveries: number;
   };
   bus: { maxConcurrentDispatches: number; maxBacklog: number };
   broker: {
     /** Taken in turn, for each way of each call. */
     latencies: number[];
-    postpone: 'works' | 'flaky' | 'absent';
+    /** `claims` is as Redis is, and `follows` as Kafka is. */
+    lanes: 'claims' | 'follows' | 'none';
+    /** Without lanes, a broker may be unable to take a message back. */
     releases: boolean;
-    acksInOrder: boolean;
   };
 }
 
@@ -69,6 +78,8 @@ const operator: fc.Arbitrary<Operator> = fc.oneof(
   record({ name: oneOf('debounce', 'throttle', 'trailing'), ms: windowMs }),
   record({ name: oneOf('filter', 'distinct') }),
   record({ name: oneOf('split', 'throws', 'take', 'queued', 'restart', 'gate') }),
+  record({ name: oneOf('debounceTime', 'auditTime', 'delay'), ms: oneOf(5, 30, 400) }),
+  record({ name: oneOf('concatMap', 'mergeMap', 'switchMap', 'scan') }),
 );
 
 type Options = ListenerPlan['options'];
@@ -92,7 +103,10 @@ const overlap = option(
 );
 const retry = option({ retry: { attempts: 2, delayMs: 10 } });
 
-const listener: fc.Arbitrary<ListenerPlan> = record({
+type Behaviour = Omit<ListenerPlan, 'change'>;
+
+const anyBehaviour: fc.Arbitrary<Behaviour> = record({
+  trouble: fc.constant('none' as const),
   pattern: oneOf('*', 'a', 'b'),
   isStream: sometimes(fc.constant(true), false, 5),
   pipe: sometimes(fc.array(operator, { minLength: 1, maxLength: 3 }), [], 2),
@@ -109,6 +123,62 @@ const listener: fc.Arbitrary<ListenerPlan> = record({
     : { ...plan, options: Object.assign({}, ...options) as Options },
 );
 
+const plain = (more: { [Name in keyof Behaviour]?: fc.Arbitrary<Behaviour[Name]> }) =>
+  record({ pattern: oneOf('*', 'a', 'b'), ...more }).map(
+    (given) =>
+      ({
+        isStream: false,
+        pipe: [],
+        options: {},
+        isKeyed: false,
+        runMs: 0,
+        runs: ['succeed'],
+        trouble: 'none',
+        ...given,
+      }) as Behaviour,
+  );
+const failsAtTimes = oneOf<Run[]>(['succeed'], ['fail', 'succeed'], ['succeed', 'succeed', 'fail']);
+
+const healthy = plain({});
+const ledger = plain({
+  options: oneOf<Options>({ mode: 'queued' }, { mode: 'queued', maxDeliveries: 20 }),
+  isKeyed: oneOf(true, true, false),
+  pipe: sometimes(oneOf<Operator[]>([{ name: 'scan' }], [{ name: 'distinct' }]), []),
+  runMs: oneOf(0, 3, 25),
+  runs: failsAtTimes,
+  trouble: oneOf('none', 'none', 'outage', 'keyOutage'),
+});
+const slow = plain({
+  options: oneOf<Options>({ concurrency: 1 }, {}),
+  runMs: oneOf(150, 150, 3),
+  trouble: oneOf('none', 'paused', 'outage'),
+});
+
+const listener: fc.Arbitrary<ListenerPlan> = fc
+  .tuple(
+    fc.oneof(anyBehaviour, anyBehaviour, healthy, ledger, ledger, slow),
+    sometimes(oneOf('added', 'removed', 'renamed', 'widened'), 'none', 3),
+  )
+  .map(
+    ([plan, change]) => ({ ...plan, change, ...(change === 'widened' && { pattern: 'a' }) }) as ListenerPlan,
+  );
+
+/** A deploy adds one above the others, or removes the first. */
+const namesakes: fc.Arbitrary<ListenerPlan[]> = fc
+  .tuple(
+    fc.array(
+      plain({
+        pattern: fc.constant('*'),
+        runs: failsAtTimes,
+        options: fc.constant({ maxDeliveries: 20 }),
+        trouble: oneOf('none', 'outage'),
+      }),
+      { minLength: 2, maxLength: 3 },
+    ),
+    oneOf('added', 'removed'),
+  )
+  .map(([plans, change]) => plans.map((plan, index) => ({ ...plan, change: index === 0 ? change : 'none' })));
+
 const faults = (...kinds: Fault['kind'][]) =>
   fc.array(
     record({
@@ -121,16 +191,26 @@ const faults = (...kinds: Fault['kind'][]) =>
       maxLength: 6,
     },
   );
-const GENTLE = ['shutdown', 'rebalance', 'reload', 'remove'] as const;
+const GENTLE = ['shutdown', 'rebalance', 'reload', 'remove', 'deploy', 'deploy'] as const;
 
 export const anySystem: fc.Arbitrary<System> = record({
   processes: fc.integer({ min: 1, max: 3 }),
   listeners: fc.array(listener, { minLength: 1, maxLength: 3 }),
-  events: fc.array(record({ topic: oneOf<Topic>('a', 'b'), atMs: oneOf(0, 1, 10, 40, 150) }), {
-    minLength: 1,
-    maxLength: 10,
-  }),
+  namesakes: sometimes<ListenerPlan[] | undefined>(namesakes, undefined, 12),
+  events: fc.array(
+    record({
+      topic: oneOf<Topic>('a', 'b'),
+      atMs: oneOf(0, 1, 10, 40, 150, 1800),
+      key: oneOf('k0', 'k0', 'k1', undefined),
+    }),
+    {
+      minLength: 1,
+      maxLength: 12,
+      size: 'max',
+    },
+  ),
   faults: fc.oneof(
+    faults('deploy'),
     faults(...GENTLE),
     faults(...GENTLE, 'hurriedShutdown', 'crash', 'crash', 'disconnect', 'disconnect'),
   ),
@@ -140,19 +220,37 @@ export const anySystem: fc.Arbitrary<System> = record({
   transport: record({
     prefetch: oneOf(100, 1, 2, 4),
     maxHeld: oneOf(1000, 0, 2),
-    maxHoldMs: oneOf(300_000, 10),
     maxDeliveries: oneOf(3, 1, 2),
   }),
   bus: record({ maxConcurrentDispatches: oneOf(100, 1, 2), maxBacklog: oneOf(1000, 4) }),
   broker: record({
     latencies: fc.array(oneOf(0, 0, 1, 4), { minLength: 1, maxLength: 5 }),
-    postpone: oneOf('works', 'works', 'works', 'flaky', 'absent'),
+    lanes: oneOf('claims', 'claims', 'claims', 'follows', 'none'),
     releases: oneOf(true, false),
-    acksInOrder: oneOf(false, true),
   }),
+}).map(({ namesakes: unnamed, ...system }): System => {
+  const hasLanes = system.broker.lanes !== 'none';
+  if (hasLanes && unnamed) {
+    const faults = system.faults.filter(({ kind }) => kind !== 'reload' && kind !== 'remove');
+    return { ...system, listeners: unnamed, areNamesakes: true, faults, poison: undefined };
+  }
+  // Without lanes, no process knows of another's listeners.
+  const listeners = hasLanes
+    ? system.listeners
+    : system.listeners.map((plan) => ({ ...plan, change: 'none' as const }));
+  return { ...system, listeners, areNamesakes: false };
 });
 
-export const matches = ({ pattern }: ListenerPlan, topic: string) => pattern === '*' || pattern === topic;
+export type Version = 'old' | 'new';
+
+/** The patterns of a listener in one version of the code. It has none where it does not exist. */
+export function patternsOf({ pattern, change }: ListenerPlan, version: Version): string[] {
+  if (change === (version === 'old' ? 'added' : 'removed')) return [];
+  return change === 'widened' && version === 'new' ? [pattern, 'b'] : [pattern];
+}
+
+export const matches = (patterns: Iterable<string>, topic: string) =>
+  [...patterns].some((pattern) => pattern === '*' || pattern === topic);
 
 export const pipes = ({ pipe }: ListenerPlan, ...names: Operator['name'][]) =>
   pipe.some(({ name }) => names.includes(name));
@@ -160,10 +258,11 @@ export const pipes = ({ pipe }: ListenerPlan, ...names: Operator['name'][]) =>
 /** It ends by itself, so no event is sure to reach it. */
 export const isShortLived = (plan: ListenerPlan) => !!plan.options.once || pipes(plan, 'take');
 
-export const hasWindow = (plan: ListenerPlan) =>
-  plan.options.debounceMs !== undefined || pipes(plan, 'debounce', 'trailing');
-
-export const restarts = (plan: ListenerPlan) => plan.options.mode === 'restart' || pipes(plan, 'restart');
+/** Nothing in it may lose an event or change the order of two, and it takes one event at a time. */
+export const isLedger = ({ options: { mode, maxDeliveries: _, ...others }, pipe }: ListenerPlan) =>
+  mode === 'queued' &&
+  Object.keys(others).length === 0 &&
+  pipe.every(({ name }) => name === 'scan' || name === 'distinct');
 
 /** The events that the `filter` operator lets through. */
 export const passesFilter = (event: number) => event % 3 !== 1;

@@ -1,6 +1,8 @@
 import { VirtualClock } from 'headgate/testing';
 import { MemoryBroker } from 'headgate/memory';
-import type { Fault, System } from './system.js';
+import { matches, type Fault, type System } from './system.js';
+
+export const TROUBLE_MS = 3000;
 
 /** What became of one event at one listener, in all processes. */
 export class Fate {
@@ -11,18 +13,38 @@ export class Fate {
   /** The bus counted it as handled. */
   succeeded = false;
   ranAfterSuccess = false;
+  /** When a handler first ran it to the end. */
+  finishedAt: number | undefined;
+  /** The broker has a dead letter for it. */
+  isDead = false;
   /** The bus counted a part of it as dropped from a full line. */
   lostPart = false;
   /** Why it need not be handled. */
   excuse: string | undefined;
 }
 
+export interface Published {
+  readonly topic: string;
+  readonly key: string | undefined;
+  readonly time: number;
+  /** The listeners that some process had started with, on a pattern that fits. */
+  readonly knownTo: ReadonlySet<number>;
+}
+
 /** What the processes of one run share: the clock, the broker, and the record of what happened. */
 export class World {
   readonly clock = new VirtualClock();
   readonly broker = new MemoryBroker();
-  /** The topic of each event, by its number. */
-  readonly topics: string[] = [];
+  /** Each event, by its number. */
+  readonly events: Published[] = [];
+  /** For each listener, the patterns with which a process has started. */
+  readonly known: Set<string>[];
+  /** The listeners that some process has removed by choice. */
+  readonly removed = new Set<number>();
+  /** Those, and the ones that a process has replaced at once. The old copy's handler may then overlap the new one's. */
+  readonly reloaded = new Set<number>();
+  /** For each listener and key: the event whose handler last ran to its end, and the handler that runs now. */
+  readonly lines = new Map<string, { last?: number; running?: { event: number; isOver(): boolean } }>();
   readonly confirmed = new Set<number>();
   /** For the message of a failure. */
   readonly log: string[] = [];
@@ -39,7 +61,20 @@ export class World {
   #steps = 0;
   #calls = 0;
 
-  constructor(readonly system: System) {}
+  constructor(readonly system: System) {
+    this.known = system.listeners.map(() => new Set());
+  }
+
+  /** Pauses and outages are over. */
+  get isClear() {
+    return this.clock.now() >= TROUBLE_MS;
+  }
+
+  line(listener: number, key: string) {
+    const id = `${listener} ${key}`;
+    if (!this.lines.has(id)) this.lines.set(id, {});
+    return this.lines.get(id)!;
+  }
 
   fate(event: number, listener: number) {
     const key = `${event} ${listener}`;
@@ -69,11 +104,13 @@ export class World {
   }
 
   async publish(
-    bus: { publish(topic: string, data: number, options: { id: string }): Promise<unknown> },
+    bus: { publish(topic: string, data: number, options: { id: string; key?: string }): Promise<unknown> },
     topic: string,
+    key?: string,
   ) {
-    const event = this.topics.push(topic) - 1;
-    await bus.publish(topic, event, { id: String(event) });
+    const knownTo = new Set([...this.known.keys()].filter((index) => matches(this.known[index]!, topic)));
+    const event = this.events.push({ topic, key, time: this.clock.now(), knownTo }) - 1;
+    await bus.publish(topic, event, { id: String(event), key });
     this.confirmed.add(event);
   }
 }

@@ -11,7 +11,7 @@ export const roomCases = needing('lanes', {
       name: 'mail',
       concurrency: 1,
     });
-    member.bus.on('alarm', (event) => member.events.push(event), { name: 'alarm', reserved: 1 });
+    member.bus.on('alarm', (event) => member.events.push(event), { name: 'alarm', reservedSlots: 1 });
     await member.bus.start();
     await scene.publish(member, 500, () => 'key');
     await member.bus.publish('alarm', null, { key: 'key' });
@@ -34,7 +34,7 @@ export const roomCases = needing('lanes', {
       finished++;
     };
     member.bus.on('number', ({ data }) => ask(data as number), { name: 'ask' });
-    member.bus.on('reply', ({ data }) => replies[data as number]!.open(), { name: 'reply', reserved: 1 });
+    member.bus.on('reply', ({ data }) => replies[data as number]!.open(), { name: 'reply', reservedSlots: 1 });
     await member.bus.start();
     await scene.publish(member, 100);
     await scene.until('all wait', () => begun === 100);

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { capabilities } from './capabilities.js';
 import { runOrders } from './example.js';
 
-function suite(flags = capabilities.memory, overrides = {}, timeoutMs = 10_000) {
+function suite(flags = capabilities.memory, overrides = {}, timeoutMs = 30_000) {
   const brokers: Record<string, MemoryBroker> = {};
   return transportConformance({
     createTransport: (options, namespace) =>
@@ -14,8 +14,8 @@ function suite(flags = capabilities.memory, overrides = {}, timeoutMs = 10_000) 
   });
 }
 
-describe('memory: conformance', () => {
-  for (const { name, run } of suite()) it(name, run);
+describe.concurrent('memory: conformance', () => {
+  for (const { name, run } of suite()) it(name, run, 120_000);
 });
 
 it('the order example runs in process', async () => {

@@ -7,7 +7,7 @@ import type { Clock } from '../../support/clock.js';
  */
 export function backoff(failures: number, firstMs: number, maxMs: number, clock?: Clock): number {
   const ms = Math.min(firstMs * 2 ** Math.min(failures - 1, 31), maxMs);
-  return Math.ceil(clock?.isReal === false ? ms : ms * (1 - Math.random() / 4));
+  return Math.ceil(clock?.isSystem === false ? ms : ms * (1 - Math.random() / 4));
 }
 
 /** The wait before the broker is tried again. */

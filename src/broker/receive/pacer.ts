@@ -142,7 +142,7 @@ export class Pacer {
   /** Virtual time does not pass by itself, so there it would only stand in a test's way. */
   #isPatient(): boolean {
     const { clock } = this.#context;
-    if (this.#patience === 'unused' && clock.isReal) {
+    if (this.#patience === 'unused' && clock.isSystem) {
       this.#patience = 'running';
       this.#alarm.ringBy(clock.now() + PATIENCE_MS);
     }

@@ -68,6 +68,8 @@ export class Routes {
     this.#byTopic.clear();
     recipient.known = entryOf(this.#known.roster.listeners, recipient);
     if (recipient.known) this.#open = undefined;
+    // One that is merely absent is still in the list, as all are while the process shuts down.
+    if (recipient.standing === 'absent') return;
     const namesakes = this.#recipients.namesakesOf(recipient);
     const hash = hashOfNamesakes(namesakes);
     for (const namesake of namesakes) namesake.namesakes = hash;

@@ -37,7 +37,8 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
     if (!delivery) return 'waiting';
     if (delivery.isEnded) return 'ended';
     if (delivery.failures === 0 && delivery.isAllKept) return 'kept';
-    if (jobsOf(delivery).some(({ running }) => running)) return 'running';
+    // A handler that has its slot may be put off for one turn of the event loop.
+    if (jobsOf(delivery).some(({ running, at }) => running || at?.name === 'handler')) return 'running';
     return delivery.failures > 0 ? 'failed' : 'waiting';
   }
 

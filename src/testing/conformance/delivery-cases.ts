@@ -1,10 +1,9 @@
 import type { BusEvent } from '../../bus/index.js';
-import { nextTurn } from '../../support/next-turn.js';
 import { dataOf, latch, range, same, sorted, type Cases, type Member, type Scene } from './scene.js';
 
 /** Two members of one group, once the broker has settled on sharing between them. */
 async function pair(scene: Scene): Promise<Member[]> {
-  const members = await Promise.all(range(2).map(() => scene.collect({ prefetch: 2 }, nextTurn)));
+  const members = await Promise.all(range(2).map(() => scene.collect({ prefetch: 2 })));
   let probes = 0;
   await scene.until('both members get events', async () => {
     await Promise.all(

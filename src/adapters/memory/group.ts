@@ -1,4 +1,4 @@
-import type { GroupRecord, GroupState, StoredLetter } from '../../broker/adapter.js';
+import type { Depth, GroupRecord, GroupState, StoredLetter } from '../../broker/adapter.js';
 import { Queue } from './queue.js';
 
 export interface Seat {
@@ -20,6 +20,14 @@ export class Group {
       record: this.record,
       members: [...this.seats].flatMap(({ announcement }) => announcement ?? []),
     };
+  }
+
+  /** Its queue and all its lanes together. */
+  depth(now: number): Depth {
+    const depths = [this.queue, ...this.lanes.values()].map((queue) => queue.depth(now));
+    const total = (figure: 'waiting' | 'unacknowledged'): number =>
+      depths.reduce((sum, depth) => sum + depth[figure]!, 0);
+    return { waiting: total('waiting'), unacknowledged: total('unacknowledged') };
   }
 
   lane(name: string): Queue {

@@ -28,7 +28,7 @@ const filesIn = (folder, ending) =>
 
 /** The monitor's page ships as one bundle, in place of the module that makes it from source. */
 async function embedPage() {
-  const module = join(compiled, 'monitor/page-assets.js');
+  const module = join(compiled, 'monitor/http/page-assets.js');
   const { pageAssets } = await import(pathToFileURL(module).href);
   const assets = await pageAssets(resolve('src/monitor/ui'));
   writeFileSync(module, `export const pageAssets = async () => (${JSON.stringify(assets)});\n`);

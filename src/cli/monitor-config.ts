@@ -1,4 +1,4 @@
-import { isLoopback, withoutBrackets } from '../monitor/access.js';
+import { isLoopback, withoutBrackets } from '../monitor/http/access.js';
 import type { Monitor, ServerOptions } from '../monitor/index.js';
 import { isToken, serverRules, type WatchedBus } from '../monitor/options.js';
 import { aBoolean, type Rule } from '../support/check.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkCall, monitorRules, type MonitorOptions, type WatchedBus } from './options.js';
-import { createRoutes } from './routes.js';
-import { Watcher } from './watcher.js';
+import { createRoutes } from './http/routes.js';
+import { Watcher } from './collect/watcher.js';
 
 /** A disk that hangs must not take the page with it. */
 const STORE_PATIENCE_MS = 5000;

@@ -28,7 +28,7 @@ export type {
   MessageCounts,
   Transit,
 } from './broker-types.js';
-export type { DepthSource } from './depth-gauge.js';
+export type { DepthSource } from './collect/depth-gauge.js';
 export { createMonitor, type MonitorHandler } from './create-monitor.js';
 export type { MonitorOptions, ScheduledJob, ServerOptions, SharedOptions, WatchedBus } from './options.js';
 export { startMonitor, type Monitor } from './start-monitor.js';

@@ -11,7 +11,7 @@ import {
   withMethod,
   type Rules,
 } from '../support/check.js';
-import type { DepthSource } from './depth-gauge.js';
+import type { DepthSource } from './collect/depth-gauge.js';
 
 /** What the monitor reads. A bus of any event map will do. */
 export type WatchedBus = Pick<Bus, 'stats' | 'listeners' | 'running' | 'activity$' | 'scheduler'> & {

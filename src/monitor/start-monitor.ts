@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { isIP, type AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
-import { isLoopback, withoutBrackets } from './access.js';
+import { isLoopback, withoutBrackets } from './http/access.js';
 import { createMonitor } from './create-monitor.js';
 import { checkCall, HOST_NAME, serverRules, type ServerOptions, type WatchedBus } from './options.js';
 

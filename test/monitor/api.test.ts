@@ -1,7 +1,7 @@
 import { batch, createSemaphore, debounce, gate } from 'headgate/operators';
 import { describe, expect, test } from 'vitest';
-import { stagesOf } from '../../src/monitor/ui/stages.js';
-import { isLate } from '../../src/monitor/ui/verdicts.js';
+import { stagesOf } from '../../src/monitor/ui/handlers/stages.js';
+import { isLate } from '../../src/monitor/ui/parts/verdicts.js';
 import { never } from '../support/core.js';
 import { fail, monitored } from './rig.js';
 

@@ -3,7 +3,7 @@ import { createBus } from 'headgate';
 import { memoryTransport } from 'headgate/memory';
 import { createMonitor } from 'headgate/monitor';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { replayCommand } from '../../src/monitor/replay-command.js';
+import { replayCommand } from '../../src/monitor/http/replay-command.js';
 import { latch, never, settle } from '../support/core.js';
 import { fail, monitored } from './rig.js';
 

@@ -1,5 +1,5 @@
 /** @jsxImportSource preact */
 import { render } from 'preact';
-import { App } from './app.js';
+import { App } from './frame/app.js';
 
 render(<App />, document.getElementById('app')!);

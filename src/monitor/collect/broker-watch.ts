@@ -1,0 +1,61 @@
+import type { Subscription } from 'rxjs';
+import type { BusTransport } from '../../bus/transport-link.js';
+import type { BrokerTransport, ConnectionState } from '../../broker/index.js';
+import type { BrokerReport } from '../broker-types.js';
+import { DepthGauge, noDepth } from './depth-gauge.js';
+
+/** Whether `createTransport` made it. One that only has `attach` tells nothing of its broker. */
+export const isBroker = (transport: BusTransport | undefined): transport is BrokerTransport =>
+  transport !== undefined && 'state$' in transport;
+
+/** Follows a transport's connection, its counts, and what its broker holds. */
+export class BrokerWatch {
+  readonly transport: BrokerTransport;
+  readonly subscription: Subscription;
+  readonly #gauge: DepthGauge;
+  #state: ConnectionState = { status: 'idle' };
+
+  constructor(transport: BrokerTransport) {
+    this.transport = transport;
+    this.#gauge = new DepthGauge(transport);
+    this.subscription = transport.state$.subscribe((state) => {
+      this.#state = state;
+      this.#gauge.report = noDepth;
+    });
+  }
+
+  get status(): ConnectionState['status'] {
+    return this.#state.status;
+  }
+
+  /** Why the broker is away, if it is. One that nobody has tried to reach yet is not. */
+  get problem(): string | undefined {
+    const { status, error } = this.#state;
+    return status === 'connected' || status === 'closed' ? undefined : error?.message;
+  }
+
+  async refresh(): Promise<void> {
+    if (this.#canAsk) await this.#gauge.refresh();
+  }
+
+  report(): BrokerReport {
+    const { setAside, acknowledgedEarly, deadLettered, ...counts } = this.transport.stats();
+    return {
+      status: this.status,
+      error: this.problem ?? null,
+      group: this.transport.group ?? null,
+      messages: {
+        ...counts,
+        set_aside: setAside,
+        acknowledged_early: acknowledgedEarly,
+        dead_lettered: deadLettered,
+      },
+      ...(this.#canAsk ? this.#gauge.report : noDepth),
+    };
+  }
+
+  /** Without the bus's connection, each reading would open one of its own. */
+  get #canAsk(): boolean {
+    return this.status === 'connected' && this.transport.group !== undefined;
+  }
+}

@@ -1,0 +1,206 @@
+/** @jsxImportSource preact */
+import type { VNode } from 'preact';
+import type { Sample } from '../../api-types.js';
+import type { BrokerReport, DepthFigures, DepthReport } from '../../broker-types.js';
+import { Charts, type ChartSpec } from '../parts/chart.js';
+import { DeadLetters } from './dead-letters.js';
+import { count, duration, perSecond } from '../parts/format.js';
+import type { Snapshot } from '../frame/live.js';
+import { Card, Empty, Figures, Flag, Tile } from '../parts/parts.js';
+import type { Addressed } from '../frame/route.js';
+import type { Theme } from '../frame/theme.js';
+
+const ofBroker = (field: Exclude<keyof NonNullable<Sample['broker']>, 'connected'>) => (sample: Sample) =>
+  sample.broker?.[field];
+const ofOutbox = (field: keyof DepthFigures) => (sample: Sample) => sample.outbox?.[field];
+
+/** An empty queue has no oldest message. As a gap, that would hide the lone samples between two such. */
+const ageOf = (depth: DepthFigures | undefined): number | undefined =>
+  depth?.oldest_age_ms ?? (depth?.waiting === 0 && !depth.unacknowledged ? 0 : undefined);
+
+const brokerCharts: ChartSpec[] = [
+  {
+    title: 'Lag',
+    series: [
+      { label: 'Waiting', value: ofBroker('waiting'), colour: 'warn' },
+      { label: 'Unacknowledged', value: ofBroker('unacknowledged'), colour: 'muted' },
+    ],
+  },
+  {
+    title: 'Oldest message',
+    format: duration,
+    series: [{ label: 'Age', value: ({ broker }) => ageOf(broker), colour: 'warn' }],
+  },
+  {
+    title: 'Messages',
+    format: perSecond,
+    series: [
+      { label: 'Received', value: ofBroker('received_per_second'), colour: 'accent' },
+      { label: 'Sent', value: ofBroker('sent_per_second'), colour: 'muted' },
+    ],
+  },
+  {
+    title: 'Retry pauses',
+    series: [
+      { label: 'In the broker', value: ofBroker('retrying'), colour: 'warn' },
+      { label: 'In this process', value: ofBroker('pausing'), colour: 'muted' },
+    ],
+  },
+  {
+    title: 'Redeliveries',
+    format: perSecond,
+    series: [
+      { label: 'Redelivered', value: ofBroker('redelivered_per_second'), colour: 'bad' },
+      { label: 'Unmatched', value: ofBroker('unmatched_per_second'), colour: 'muted' },
+    ],
+  },
+  {
+    title: 'Connection',
+    format: (value) => (value > 0 ? 'up' : 'down'),
+    zero: 'down',
+    series: [{ label: 'State', value: ({ broker }) => broker && Number(broker.connected), colour: 'accent' }],
+  },
+];
+
+const outboxCharts: ChartSpec[] = [
+  {
+    title: 'Outbox',
+    series: [
+      { label: 'Waiting', value: ofOutbox('waiting'), colour: 'warn' },
+      { label: 'Retrying', value: ofOutbox('retrying'), colour: 'bad' },
+    ],
+  },
+  {
+    title: 'Oldest in the outbox',
+    format: duration,
+    series: [{ label: 'Age', value: ({ outbox }) => ageOf(outbox), colour: 'warn' }],
+  },
+];
+
+const statuses: Record<BrokerReport['status'], string> = {
+  idle: 'Not connected',
+  connecting: 'Connecting',
+  connected: 'Connected',
+  reconnecting: 'Reconnecting',
+  closed: 'Closed',
+};
+
+/** A figure that is not known is never shown as zero. */
+const figure = (value: number | undefined): string => (value === undefined ? '–' : count(value));
+
+export function LagTile({ label, report: { depth } }: { label: string; report: DepthReport }): VNode {
+  const age = depth?.oldest_age_ms;
+  const note =
+    depth?.waiting === undefined
+      ? 'Not known'
+      : age
+        ? `Oldest unfinished: ${duration(age)}`
+        : 'Waiting to be taken';
+  return <Tile label={label} value={figure(depth?.waiting)} note={note} />;
+}
+
+export const DeadLetterTile = ({
+  label,
+  report: { depth },
+}: {
+  label: string;
+  report: DepthReport;
+}): VNode => (
+  <Tile
+    label={label}
+    value={figure(depth?.dead_letters)}
+    flag={Boolean(depth?.dead_letters) && <Flag tone="bad">Given up</Flag>}
+    note={depth?.dead_letters === undefined ? 'Not known' : 'Kept for a replay'}
+  />
+);
+
+function BrokerTiles({ broker }: { broker: BrokerReport }): VNode {
+  const { status, group, depth, messages } = broker;
+  return (
+    <dl class="tiles">
+      <Tile
+        label="Connection"
+        value={statuses[status]}
+        note={group === null ? 'It only publishes' : `Group ${group}`}
+      />
+      {group !== null && (
+        <>
+          <LagTile label="Lag" report={broker} />
+          <Tile
+            label="Unacknowledged"
+            value={figure(depth?.unacknowledged)}
+            note={`${count(messages.unacknowledged)} in this process`}
+          />
+          <Tile
+            label="In a retry pause"
+            value={figure(depth?.retrying)}
+            note={`And ${count(messages.pausing)} in this process`}
+          />
+          <DeadLetterTile label="Dead letters" report={broker} />
+        </>
+      )}
+    </dl>
+  );
+}
+
+const MessageCounts = ({ broker: { messages } }: { broker: BrokerReport }): VNode => (
+  <Card title="This process" note="Messages since it started">
+    <Figures
+      of={[
+        ['Sent', messages.sent],
+        ['Not sent', messages.unsent, 'bad'],
+        ['Received', messages.received],
+        ['Redelivered', messages.redelivered],
+        ['Unmatched', messages.unmatched],
+        ['Set aside', messages.set_aside, 'bad'],
+        ['Acknowledged early', messages.acknowledged_early, 'bad'],
+        ['Run alone', messages.suspects, 'bad'],
+        ['Dead-lettered', messages.dead_lettered, 'bad'],
+      ]}
+    />
+  </Card>
+);
+
+function OutboxTiles({ outbox }: { outbox: DepthReport }): VNode {
+  const { depth } = outbox;
+  return (
+    <dl class="tiles">
+      <LagTile label="In the outbox" report={outbox} />
+      <Tile label="Being relayed" value={figure(depth?.unacknowledged)} note="Taken by a relay" />
+      <Tile
+        label="To be tried again"
+        value={figure(depth?.retrying)}
+        note={`${figure(depth?.scheduled)} held until a time`}
+      />
+      <DeadLetterTile label="Outbox dead letters" report={outbox} />
+    </dl>
+  );
+}
+
+export function Broker({ theme, ...props }: Addressed & { snapshot: Snapshot; theme: Theme }): VNode {
+  const { broker, outbox, samples } = props.snapshot;
+  if (!broker && !outbox) return <Empty title="There is no broker">This bus delivers in process.</Empty>;
+  return (
+    <>
+      <h1 class="unseen">Broker</h1>
+      {broker && (
+        <>
+          <BrokerTiles broker={broker} />
+          {broker.depth_error !== null && (
+            <p class="card lone">The broker does not tell its depth. {broker.depth_error}</p>
+          )}
+          <Charts specs={brokerCharts} samples={samples} theme={theme} />
+          <MessageCounts broker={broker} />
+          {broker.group !== null && <DeadLetters source="broker" {...props} />}
+        </>
+      )}
+      {outbox && (
+        <>
+          <OutboxTiles outbox={outbox} />
+          <Charts specs={outboxCharts} samples={samples} theme={theme} />
+          <DeadLetters source="outbox" {...props} />
+        </>
+      )}
+    </>
+  );
+}

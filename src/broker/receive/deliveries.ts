@@ -83,7 +83,7 @@ export class Deliveries {
     if (part.failed) retries.ended(part);
     if (part.write === 'buried') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
-    else if (verdict === 'failed') this.#bury(part, error);
+    else if (verdict === 'failed') this.#failedUnkept(part, error);
     else if (!outcome && this.#secondPasses.has(part))
       this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
     else this.#done(part, outcome !== undefined);
@@ -102,6 +102,13 @@ export class Deliveries {
     part.recipient.move(part, 'cutOff');
     if (part.recipient.isPresent) this.#parts.returning.remember(part);
     this.#parts.handBack.add(part);
+  }
+
+  /** Its listener was removed while it ran, so its next try is for whoever reads the lane. */
+  #failedUnkept(part: Part, error: unknown): void {
+    if (!this.#parts.retries.allowsAnother(part, error)) return this.#bury(part, error);
+    part.failures++;
+    this.#cutOff(part);
   }
 
   /** The bus has let it go unhandled, so it cannot be tried again where it was. */

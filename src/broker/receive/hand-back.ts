@@ -68,8 +68,10 @@ export class HandBack {
       const { message, recipient, failures } = part;
       recipient.move(part, 'left');
       if (message.state === 'lost') continue;
-      if (!toLanes.has(part)) message.record('unfinished');
-      else {
+      if (!toLanes.has(part)) {
+        if (part.isHome && hasFailed(part)) this.#writer.annotate(part);
+        message.record('unfinished');
+      } else {
         const heir = this.#heirOf(recipient);
         if (heir) this.#writer.add(message, heir, recipient.note({ failures }));
       }
@@ -86,17 +88,19 @@ export class HandBack {
   }
 }
 
+const hasFailed = ({ failures, earlierFailures }: Part): boolean => failures > earlierFailures;
+
 /** Whether a part is better stored in its lane than given back with its message. */
 function needsCopy(part: Part, isFollowedByCopy: boolean): boolean {
   const { message, recipient } = part;
   // A copy is the only way to keep the count on a broker that cannot change a note, and it costs the event its place.
   if (part.isHome)
-    return part.failures > part.earlierFailures && !message.incoming.annotate && !recipient.ordered;
+    return hasFailed(part) && !message.incoming.annotate && !recipient.ordered;
   if (message.state !== 'leaving') return true;
   if (!message.membership.lanes) return false;
   return (
     isFollowedByCopy ||
     message.result !== 'nothing' ||
-    message.parts.some((other) => other.isLive || other.failed)
+    message.parts.some((other) => other.isLive || hasFailed(other))
   );
 }

@@ -96,6 +96,11 @@ export class LaneWriter {
     this.#hold(part);
   }
 
+  /** Stores the count of failures with a part that is in its lane already. Not every broker can. */
+  annotate({ message: { incoming, membership }, recipient, failures }: Part): void {
+    membership.session.tell(() => incoming.annotate?.(writeNote(recipient.note({ failures }))));
+  }
+
   /** The connection has ended, and all its messages will come again. */
   lose(): void {
     this.#waiting = new List();

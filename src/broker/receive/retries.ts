@@ -3,8 +3,9 @@ import type { Failure } from '../../bus/feed/types.js';
 import { PermanentError } from '../../engine/errors.js';
 import { Alarm } from '../../support/alarm.js';
 import type { BrokerContext } from '../context.js';
+import type { RetryLimits } from '../options.js';
 import { describeEvent, describeListener } from '../reporter.js';
-import { areNamesakes, writeNote } from '../wire/note.js';
+import { areNamesakes } from '../wire/note.js';
 import type { Unblocking } from '../wire/record.js';
 import { blockingParts, keyText } from './blocked-lines.js';
 import type { LaneWriter } from './lane-writer.js';
@@ -64,6 +65,11 @@ export class Retries {
     if (!failed.failure.isKept) this.#endPause(failed.failure);
   }
 
+  /** Whether the part would get another try after one more failure, with this error. */
+  allowsAnother(part: Part, error: unknown): boolean {
+    return retryDelay(part.failures + 1, error, this.#limitsOf(part)) !== undefined;
+  }
+
   /** Carries out the commands that are new in the group's record. */
   obey(commands: readonly Unblocking[], serial: number): void {
     const since = this.#serial ?? serial;
@@ -82,15 +88,19 @@ export class Retries {
     for (const failure of this.#pauses.keys()) this.#endPause(failure);
   }
 
+  #limitsOf({ message, recipient }: Part): RetryLimits {
+    const { settings } = this.#context;
+    const limits = message.membership.lanes ? settings : settings.withoutLanes;
+    return { ...limits, maxDeliveries: recipient.fed.options.maxDeliveries ?? limits.maxDeliveries };
+  }
+
   #decide(failure: Failure<Part>, parts: Part[]): void {
     if (!failure.isKept) return;
-    const { settings, clock, scheduler, stats } = this.#context;
-    const { recipient, message } = parts[0]!;
-    const limits = message.membership.lanes ? settings : settings.withoutLanes;
-    const { maxDeliveries = limits.maxDeliveries } = recipient.fed.options;
+    const { clock, scheduler, stats } = this.#context;
+    const limits = this.#limitsOf(parts[0]!);
     const failures =
       failure.count + parts.reduce((least, part) => Math.min(least, part.earlierFailures), Infinity);
-    const delayMs = retryDelay(failures, failure.error, { ...limits, maxDeliveries }, clock);
+    const delayMs = retryDelay(failures, failure.error, limits, clock);
     const isDoomed = parts.some((part) => this.#doomed.has(part));
     if (isDoomed || (delayMs === undefined && !failure.canSplit)) return void this.#bury(failure);
 
@@ -112,15 +122,12 @@ export class Retries {
 
   /** Stores the count of failures where the broker allows. A part whose message is going back goes with it. */
   #keepSafe(part: Part): void {
-    const { message, recipient, failures } = part;
+    const { message, recipient } = part;
     if (message.state === 'leaving' || (message.state === 'lost' && !recipient.fed.isFlow))
       part.handover.withdraw('waiting');
     if (message.state === 'lost') return;
-    if (!part.isHome) this.#parts.writer.hold(part);
-    else
-      message.membership.session.tell(() =>
-        message.incoming.annotate?.(writeNote(recipient.note({ failures }))),
-      );
+    if (part.isHome) this.#parts.writer.annotate(part);
+    else this.#parts.writer.hold(part);
   }
 
   async #bury(failure: Failure<Part>): Promise<void> {

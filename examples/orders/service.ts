@@ -18,11 +18,9 @@ const database = openDatabase(DATABASE_URL);
 const terminated = Promise.race([once(process, 'SIGTERM'), once(process, 'SIGINT')]);
 
 const redis = (options?: Partial<RedisTransportOptions>): BrokerTransport =>
-  // Ten attempts span about two minutes, which outlasts a restart of the database.
   redisTransport({
     url: REDIS_URL,
     stream: 'orders',
-    maxDeliveries: 10,
     claimIdleMs: Number(CLAIM_IDLE_MS),
     ...options,
   });

@@ -9,7 +9,7 @@ export function addBilling(bus: Bus<OrderEvents>, { inbox, outbox }: Database): 
       await tx.query('INSERT INTO charges VALUES ($1, $2)', [order.id, order.cents]);
       await outbox.add(tx, 'order.charged', order, { key: order.customer });
     }),
-    // Each call takes one of the pool's ten connections.
+    // The inbox uses up to eight of a pool's ten connections. More calls would only wait, each in a slot of the bus.
     {
       concurrency: 8,
       timeoutMs: 15_000,

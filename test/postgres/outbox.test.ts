@@ -471,11 +471,13 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       const far = createOutbox<Record<string, any>>(poolOn(proxy.url), { schema });
       const { bus, warnings } = relayTo({ transport: broker.transport() }, NEVER_POLL, far);
       await until(() => broker.sent.length > 0);
-      vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+      vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
       onTestFinished(() => void vi.useRealTimers());
       const shutdown = bus.shutdown();
       await vi.advanceTimersByTimeAsync(5001);
       await shutdown;
+      vi.useRealTimers();
+      await until(() => warnings.length > 0);
       expect(warnings).toMatchObject([{ message: expect.stringContaining('may be sent again') }]);
     });
 

@@ -18,7 +18,10 @@ export const lastOf = (results: QueryResult): QueryResult => [results].flat().at
 export interface PoolClient {
   query(text: string, values?: unknown[]): Promise<QueryResult>;
   on(event: 'error', listener: (error: Error) => void): unknown;
-  on(event: 'notification', listener: (message: { payload?: string | undefined }) => void): unknown;
+  on(
+    event: 'notification',
+    listener: (message: { channel: string; payload?: string | undefined }) => void,
+  ): unknown;
   off(event: 'error', listener: (error: Error) => void): unknown;
   release(destroy?: boolean): void;
   readonly processID?: number | null;

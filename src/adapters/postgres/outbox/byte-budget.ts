@@ -13,14 +13,12 @@ export class ByteBudget {
     this.#targetMs = claimIdleMs / 10;
   }
 
-  /** Takes note of a claim, and says whether the budget may have cut it short. */
-  spend(rows: readonly { body: string }[], ms: number): boolean {
+  /** Takes note of how long a claim took. */
+  spend(rows: readonly { body: string }[], ms: number): void {
     const bytes = rows.reduce((sum, { body }) => sum + Buffer.byteLength(body), 0);
-    const isSpent = bytes >= this.bytes;
-    if (isSpent || ms > this.#targetMs) {
+    if (bytes >= this.bytes || ms > this.#targetMs) {
       const fitting = (bytes * this.#targetMs) / ms;
       this.bytes = Math.round(Math.max(FIRST_BYTES, Math.min(fitting, 4 * this.bytes, MOST_BYTES)));
     }
-    return isSpent;
   }
 }

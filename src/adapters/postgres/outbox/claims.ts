@@ -1,55 +1,71 @@
+import { noop } from 'rxjs';
 import { DURABLY } from '../transaction.js';
 import { ByteBudget } from './byte-budget.js';
+import { claimQuery, hasReady, lineByLine, oldestFirst } from './claim-query.js';
 import { Membership, WITHOUT_WAITING_FOR_DISK } from './membership.js';
 import type { OwnConnection, Query } from './own-connection.js';
-import { CHANNEL } from './tables.js';
+import { CHANNEL, GROUP_CHANNEL, NO_LANE } from './tables.js';
 
 export interface ClaimedRow {
   readonly position: string;
+  readonly line: string;
   readonly key: string | null;
   readonly body: string;
   readonly note: string | null;
   /** This claim, and the earlier ones that ended with their relay. */
   readonly claims: number;
   readonly failedSends: number;
+  /** That of the group's record, when the row was claimed. */
+  readonly revision: number;
+  /** The ordered lanes that have a row of this key, with spaces between them. */
+  readonly behind: string | null;
 }
 
-/** How many rows a claim looks through for keys that no other relay has. */
-const LOOK_AHEAD = 10_000;
+type RowId = Pick<ClaimedRow, 'position'>;
+/** A row to pass over, a key, or both. */
+type Exception = Partial<Pick<ClaimedRow, 'position' | 'key'>>;
 
-const positionsOf = (rows: readonly ClaimedRow[]): string[] => rows.map(({ position }) => position);
+const positionsOf = (rows: readonly Partial<RowId>[]): string[] =>
+  rows.flatMap(({ position }) => position ?? []);
 
 /**
  * One relay's share of the outbox, for the life of one connection.
  *
  * Relays claim in turn, oldest rows first, and leave alone the keys of which another has rows. So one
- * relay at a time has a key, and has its earliest rows.
+ * relay at a time has a key, and has its earliest rows. The same holds within each lane.
  */
 export class Claims {
   /** Deletes a row that is done. */
-  readonly remove: (row: ClaimedRow) => Promise<void>;
+  readonly remove: (row: RowId) => Promise<void>;
   /** Gives a row back, in its place. */
-  readonly release: (row: ClaimedRow) => Promise<void>;
+  readonly release: (row: RowId) => Promise<void>;
+  membership!: Membership;
   readonly #connection: OwnConnection;
+  readonly #table: string;
   readonly #budget: ByteBudget;
-  #member!: Membership;
-  /** Whether a claim may find something that the last one did not. */
+  /** For each lane, where the last claim that went line by line ended, so that every line gets a turn. */
+  readonly #lastLines = new Map<string, string | undefined>();
+  /** Whether a claim of the queue may find something that the last one did not. */
   #changed = false;
   #wake: (() => void) | undefined;
   #dueTimer: NodeJS.Timeout | undefined;
 
-  static async open(connection: OwnConnection): Promise<Claims> {
+  /** @param onGroupChange Called when a lane, the record or the relays may have changed. */
+  static async open(connection: OwnConnection, onGroupChange: () => void = noop): Promise<Claims> {
     const claims = new Claims(connection);
-    claims.#member = await Membership.join(connection, () => claims.wake());
+    claims.membership = await Membership.join(connection, {
+      queue: () => claims.wake(),
+      group: onGroupChange,
+    });
     return claims;
   }
 
   private constructor(connection: OwnConnection) {
     this.#connection = connection;
+    this.#table = `${connection.schema}.outbox`;
     this.#budget = new ByteBudget(connection.config.claimIdleMs);
     this.remove = connection.batched(
-      (query, rows) =>
-        query(`DELETE FROM ${connection.schema}.outbox WHERE position = ANY ($1)`, [positionsOf(rows)]),
+      (query, rows) => query(`DELETE FROM ${this.#table} WHERE position = ANY ($1)`, [positionsOf(rows)]),
       WITHOUT_WAITING_FOR_DISK,
     );
     this.release = connection.batched((query, rows) => this.#giveBack(query, positionsOf(rows)));
@@ -60,69 +76,35 @@ export class Claims {
   }
 
   /**
-   * Claims up to `max` rows, oldest first. It passes over the rows in `except`, and all of their keys.
+   * Claims up to `max` rows of the queue.
    *
    * A commit that did not wait for the disk is visible all the same, and a crash would undo it. The claim's
    * own commit does wait, and so takes every earlier one to the disk before its event is sent.
    */
-  take(max: number, except: readonly ClaimedRow[] = []): Promise<ClaimedRow[]> {
-    const { schema } = this.#connection;
+  take(max: number, except: readonly Exception[] = []): Promise<ClaimedRow[]> {
     const opening = `
       SELECT ${DURABLY};
-      UPDATE ${schema}.outbox SET state = 'ready' WHERE position = ANY (ARRAY(
-        SELECT position FROM ${schema}.outbox
-        WHERE state IN ('scheduled', 'retrying') AND due_at <= now()
+      UPDATE ${this.#table} SET state = 'ready' WHERE position = ANY (ARRAY(
+        SELECT position FROM ${this.#table} WHERE state IN ('scheduled', 'retrying') AND due_at <= now()
         ORDER BY due_at LIMIT ${max} FOR UPDATE SKIP LOCKED))`;
-    // A row is locked while a transaction cancels or replaces it. That may roll back, so its key waits.
-    const claim = `
-      WITH wanted AS (
-        SELECT position, key, bytes, sum(bytes) OVER (ORDER BY position) - bytes < $5 AS fits FROM (
-          SELECT * FROM (
-            SELECT position, key, octet_length(body) AS bytes FROM ${schema}.outbox
-            WHERE state = 'ready' AND position <> ALL ($3) AND (key IS NULL OR key <> ALL ($4))
-            ORDER BY position LIMIT $2::integer + ${LOOK_AHEAD}
-          ) oldest
-          WHERE key IS NULL OR key NOT IN (
-            SELECT key FROM ${schema}.outbox WHERE state = 'claimed' AND relay <> $1 AND key IS NOT NULL)
-          ORDER BY position LIMIT $2) free
-      ), locked AS (
-        SELECT position FROM ${schema}.outbox
-        WHERE position = ANY (ARRAY(SELECT position FROM wanted WHERE fits)) FOR UPDATE SKIP LOCKED
-      ), busy AS (
-        SELECT position, key FROM wanted WHERE fits AND position NOT IN (SELECT position FROM locked)
-      ), claimed AS (
-        UPDATE ${schema}.outbox SET state = 'claimed', relay = $1, claims = claims + 1, identity = NULL
-        WHERE position = ANY (ARRAY(SELECT position FROM locked)) AND state = 'ready'
-          AND (key IS NULL OR key NOT IN (SELECT key FROM busy WHERE key IS NOT NULL))
-        RETURNING *)
-      SELECT position::text, key, body, note, claims, failed_sends AS "failedSends" FROM (
-        SELECT position, key, body, note, claims, failed_sends FROM claimed
-        UNION ALL SELECT position, key, NULL, NULL, 0, 0 FROM busy) found
-      ORDER BY found.position`;
-
-    return this.#member.inTurn(async (query) => {
-      const passed = [...except];
-      for (;;) {
-        const keys = passed.flatMap(({ key }) => key ?? []);
-        const began = performance.now();
-        const found = await query<ClaimedRow>(claim, [
-          this.#member.id,
-          max,
-          positionsOf(passed),
-          keys,
-          this.#budget.bytes,
-        ]);
-        const rows = found.filter(({ claims }) => claims > 0);
-        if (rows.length === 0 && found.length > 0) {
-          passed.push(...found);
-          continue;
-        }
-        const isSpent = this.#budget.spend(rows, performance.now() - began);
-        if (isSpent || rows.length === max || rows.length < found.length) this.#changed = true;
-        else await this.#wakeWhenDue(query);
-        return rows;
-      }
+    return this.membership.inTurn(async (query) => {
+      const { rows, mayHaveMore } = await this.#claim(query, NO_LANE, max, except);
+      if (mayHaveMore) this.#changed = true;
+      return rows;
     }, opening);
+  }
+
+  /** Claims `max` rows of a lane, or fewer if it has no more for this relay. */
+  async takeFromLane(lane: string, max: number, except: readonly Exception[]): Promise<ClaimedRow[]> {
+    const taken: ClaimedRow[] = [];
+    for (;;) {
+      const { rows, mayHaveMore } = await this.membership.inTurn(
+        (query) => this.#claim(query, lane, max - taken.length, except),
+        WITHOUT_WAITING_FOR_DISK,
+      );
+      for (const row of rows) taken.push(row);
+      if (!mayHaveMore || taken.length === max) return taken;
+    }
   }
 
   /** Resolves when `take` is worth calling again: at a notice, when a row falls due, or after `pollMs`. */
@@ -137,43 +119,81 @@ export class Claims {
   }
 
   /** Puts off a row that could not be sent. The later rows of its key go on. */
-  async putOff({ position }: ClaimedRow, delayMs: number): Promise<void> {
-    await this.#connection.transaction((query) =>
-      query(
-        `UPDATE ${this.#connection.schema}.outbox
-         SET state = 'retrying', relay = NULL, claims = 0, failed_sends = failed_sends + 1,
-           due_at = clock_timestamp() + $3 * interval '1 ms'
-         WHERE position = $1 AND relay = $2`,
-        [position, this.#member.id, delayMs],
-      ),
+  async putOff({ position }: RowId, delayMs: number): Promise<void> {
+    await this.#connection.query(
+      `UPDATE ${this.#table}
+       SET state = 'retrying', relay = NULL, claims = 0, failed_sends = failed_sends + 1,
+         due_at = clock_timestamp() + $3 * interval '1 ms'
+       WHERE position = $1 AND relay = $2`,
+      [position, this.membership.id, delayMs],
     );
     this.wake();
   }
 
-  /** Gives back every row, once the writes that were asked for are done. */
+  /** Gives back every row and leaves the group, once the writes that were asked for are done. */
   async close(): Promise<void> {
-    await this.#connection.transaction((query) => this.#giveBack(query, null));
+    await Promise.all([
+      this.membership.announce(null),
+      this.#connection.transaction((query) => this.#giveBack(query, null)),
+    ]);
   }
 
   async #giveBack(query: Query, positions: string[] | null): Promise<void> {
-    const { schema, config } = this.#connection;
     await query(
       `WITH given AS (
-         UPDATE ${schema}.outbox SET state = 'ready', relay = NULL, claims = claims - 1
+         UPDATE ${this.#table} SET state = 'ready', relay = NULL, claims = claims - 1
          WHERE state = 'claimed' AND relay = $1 AND ($2::bigint[] IS NULL OR position = ANY ($2)))
-       SELECT pg_notify('${CHANNEL}', $3)`,
-      [this.#member.id, positions, config.schemaName],
+       SELECT pg_notify('${CHANNEL}', $3), pg_notify('${GROUP_CHANNEL}', $3)`,
+      [this.membership.id, positions, this.#connection.config.schemaName],
     );
   }
 
-  async #wakeWhenDue(query: Query): Promise<void> {
+  async #claim(
+    query: Query,
+    lane: string,
+    max: number,
+    except: readonly Exception[],
+  ): Promise<{ rows: ClaimedRow[]; mayHaveMore: boolean }> {
+    const passed = [...except];
+    const claimBy = async (pick: string): Promise<ClaimedRow[]> => {
+      const keys = passed.flatMap(({ key }) => key ?? []);
+      const values = [this.membership.id, lane, max, this.#budget.bytes, positionsOf(passed), keys];
+      const began = performance.now();
+      const found = await query<ClaimedRow>(claimQuery(this.#connection.schema, pick), values);
+      const rows = found.filter(({ claims }) => claims > 0);
+      this.#budget.spend(rows, performance.now() - began);
+      if (rows.length > 0 || found.length === 0) return rows;
+      // All of them were locked.
+      passed.push(...found);
+      return claimBy(pick);
+    };
+
+    let rows = await claimBy(oldestFirst(this.#table));
+    const isAnyLeft = rows.length === max || (await this.#lookAhead(query, lane));
+    if (rows.length === 0 && isAnyLeft) {
+      const lastLine = this.#lastLines.get(lane);
+      rows = await claimBy(lineByLine(this.#table, lastLine));
+      if (rows.length === 0 && lastLine) rows = await claimBy(lineByLine(this.#table, undefined));
+      const lines = rows.map(({ line }) => BigInt(line));
+      this.#lastLines.set(lane, lines.length > 0 ? `${lines.reduce((a, b) => (a > b ? a : b))}` : undefined);
+    }
+    return { rows, mayHaveMore: isAnyLeft && rows.length > 0 };
+  }
+
+  /** Says whether ready rows are left, and sets the timer for the next row that falls due. */
+  async #lookAhead(query: Query, lane: string): Promise<boolean> {
     // A due row that is locked would wake the relay without end, so only the poll finds that one.
-    const [next] = await query<{ ms: string }>(
-      `SELECT (extract(epoch FROM due_at - clock_timestamp()) * 1000)::text AS ms FROM ${this.#connection.schema}.outbox
-       WHERE state IN ('scheduled', 'retrying') AND due_at > now() ORDER BY due_at LIMIT 1`,
+    const [next] = await query<{ isAnyLeft: boolean | null; ms: string | null }>(
+      `SELECT ${hasReady(this.#table, '$1')} AS "isAnyLeft", (
+         SELECT (extract(epoch FROM due_at - clock_timestamp()) * 1000)::text FROM ${this.#table}
+         WHERE state IN ('scheduled', 'retrying') AND due_at > now() ORDER BY due_at LIMIT 1) AS ms`,
+      [lane],
     );
-    clearTimeout(this.#dueTimer);
-    const ms = Math.ceil(Number(next?.ms));
-    if (ms < this.#member.pollMs) this.#dueTimer = setTimeout(() => this.wake(), Math.max(0, ms));
+    if (lane === NO_LANE) {
+      clearTimeout(this.#dueTimer);
+      const ms = Math.ceil(Number(next!.ms ?? Infinity));
+      if (ms < this.membership.pollMs) this.#dueTimer = setTimeout(() => this.wake(), Math.max(0, ms));
+    }
+    return next!.isAnyLeft !== null;
   }
 }

@@ -1,10 +1,24 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { OwnConnection, Query } from './own-connection.js';
+import { CHANNEL, GROUP_CHANNEL } from './tables.js';
 
 const POLL_MS = { direct: 1000, pooled: 100 };
 
 /** For writes that a crash of the server may undo: it ends every claim anyway, and a row may come twice. */
 export const WITHOUT_WAITING_FOR_DISK = 'SET LOCAL synchronous_commit = off;';
+
+/** A condition on a row of `outbox_relays`. */
+export const IS_DEAD =
+  '(expires_at < now() OR pid IS NOT NULL AND NOT EXISTS (SELECT FROM pg_stat_get_activity(outbox_relays.pid)))';
+
+export const takenForDead = (): Error =>
+  new Error('another relay took this one for dead, and ended its claims');
+
+/** Each is called at its notice, and both after each poll. */
+export interface Watcher {
+  readonly queue: () => void;
+  readonly group: () => void;
+}
 
 /**
  * One relay's place among those of an outbox, for the life of one connection.
@@ -21,28 +35,27 @@ export class Membership {
   readonly pollMs: number;
   readonly #connection: OwnConnection;
   readonly #pid: number | null;
-  readonly #wake: () => void;
+  readonly #watcher: Watcher;
   /** The same for all relays of this outbox. */
   readonly #lockKey: number;
   #renewal: NodeJS.Timeout | undefined;
   #deadline: NodeJS.Timeout | undefined;
 
-  /** @param wake Called at a notice, and after each poll. */
-  static async join(connection: OwnConnection, wake: () => void): Promise<Membership> {
+  static async join(connection: OwnConnection, watcher: Watcher): Promise<Membership> {
     const pid = await connection.ownPid();
-    if (pid !== null) await connection.listen(wake);
+    if (pid !== null) await connection.listen({ [CHANNEL]: watcher.queue, [GROUP_CHANNEL]: watcher.group });
     connection.context.signal.throwIfAborted();
-    const membership = new Membership(connection, pid, wake);
+    const membership = new Membership(connection, pid, watcher);
     await membership.#renew(true);
     return membership;
   }
 
-  private constructor(connection: OwnConnection, pid: number | null, wake: () => void) {
+  private constructor(connection: OwnConnection, pid: number | null, watcher: Watcher) {
     const { schema, config, context } = connection;
     this.pollMs = config.pollMs ?? (pid === null ? POLL_MS.pooled : POLL_MS.direct);
     this.#connection = connection;
     this.#pid = pid;
-    this.#wake = wake;
+    this.#watcher = watcher;
     this.#lockKey = createHash('sha256').update(schema).digest().readUIntBE(0, 3);
     context.signal.addEventListener('abort', () => {
       clearTimeout(this.#renewal);
@@ -56,6 +69,15 @@ export class Membership {
     return this.#connection.transaction(
       work,
       `SELECT pg_advisory_xact_lock(hashtext('headgate.outbox'), ${this.#lockKey}); ${opening}`,
+    );
+  }
+
+  /** Stores what the relay tells the others of its listeners. Null withdraws it. */
+  async announce(text: string | null): Promise<void> {
+    const { schema, config } = this.#connection;
+    await this.#connection.query(
+      `UPDATE ${schema}.outbox_relays SET announcement = $2 WHERE id = $1 RETURNING pg_notify('${GROUP_CHANNEL}', $3)`,
+      [this.id, text, config.schemaName],
     );
   }
 
@@ -74,10 +96,10 @@ export class Membership {
           : `UPDATE ${schema}.outbox_relays SET pid = $2, expires_at = ${expiry} WHERE id = $1 RETURNING id`,
         [this.id, this.#pid, claimIdleMs],
       );
-      if (renewed.length === 0) throw new Error('another relay took this one for dead, and ended its claims');
+      if (renewed.length === 0) throw takenForDead();
       await query(`
         DELETE FROM ${schema}.outbox_relays
-        WHERE expires_at < now() OR pid NOT IN (SELECT pid FROM pg_stat_activity) OR id = ANY ('{${abandoned.join()}}');
+        WHERE ${IS_DEAD} OR id = ANY ('{${abandoned.join()}}');
         UPDATE ${schema}.outbox SET state = 'ready', relay = NULL
         WHERE state = 'claimed' AND relay NOT IN (SELECT id FROM ${schema}.outbox_relays)`);
     }, WITHOUT_WAITING_FOR_DISK);
@@ -89,6 +111,7 @@ export class Membership {
     this.#deadline = setTimeout(lapse, Math.max(0, askedAt + claimIdleMs - performance.now()));
     const pauseMs = Math.min(this.pollMs, claimIdleMs / 3);
     this.#renewal = setTimeout(() => void this.#renew().catch(context.lost), pauseMs);
-    this.#wake();
+    this.#watcher.queue();
+    this.#watcher.group();
   }
 }

@@ -1,4 +1,6 @@
 import type { BusEvent } from '../../../bus/events.js';
+import { currentCause } from '../../../bus/internals.js';
+import { correlate } from '../../../bus/publishing/correlation.js';
 import { extensionName } from '../../../support/extension-name.js';
 
 /** What the application has registered with OpenTelemetry. */
@@ -29,4 +31,7 @@ export function noteOrigin(event: BusEvent): void {
     });
   // A trace's fields belong together, so a caller that gives one gives them all.
   if (event.extensions?.traceparent === undefined) event.extensions = { ...trace, ...event.extensions };
+
+  const cause = currentCause();
+  if (cause?.extensions?.correlationid) correlate(event, cause);
 }

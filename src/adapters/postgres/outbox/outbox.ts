@@ -5,7 +5,8 @@ import { asUriReference } from '../../../broker/wire/attributes.js';
 import { encode } from '../../../broker/wire/codec.js';
 import { deadLettersOf, type DeadLetters } from '../../../broker/admin/dead-letters.js';
 import { settingsFrom } from '../../../broker/options.js';
-import type { Depth } from '../../../broker/adapter.js';
+import type { GroupDepth, ListenerDepth } from '../../../broker/admin/depth.js';
+import { groupCommands, type GroupCommands } from '../../../broker/admin/group-commands.js';
 import {
   aBoolean,
   aName,
@@ -18,11 +19,11 @@ import {
   type Rules,
 } from '../../../support/check.js';
 import { noteOrigin } from './origin.js';
-import { CHANNEL, identityOf, outboxTables } from './tables.js';
+import { CHANNEL, identityOf, keyText, outboxTables } from './tables.js';
 import { checkPool, type Pool, type Queryable } from '../pool.js';
-import { CLAIM_IDLE_MS, GROUP, startRelay, type Relay, type RelayOptions } from './relay.js';
+import { CLAIM_IDLE_MS, startRelay, type Relay, type RelayOptions } from './relay.js';
 import { aSchemaName, DEFAULT_SCHEMA, explained, migrate, quote } from '../schema.js';
-import { tableTransport } from './table-transport.js';
+import { GROUP, tableTransport } from './table-transport.js';
 
 export interface OutboxOptions {
   /** The schema of the tables. Each outbox in a database needs its own. The default is `headgate`. */
@@ -51,17 +52,19 @@ export interface AddOptions {
   replace?: boolean;
 }
 
-export interface OutboxDepth extends Depth {
+export interface OutboxDepth extends GroupDepth {
   readonly waiting: number;
   readonly unacknowledged: number;
   readonly retrying: number;
   readonly deadLetters: number;
   /** Events whose `deliverAt` has not come. They are not `waiting`. */
   readonly scheduled: number;
+  /** The listeners that relays have fed. It is empty if they publish to a transport. */
+  readonly listeners: readonly ListenerDepth[];
 }
 
 /** Events that are published if, and only if, their transaction commits. Every member may be destructured. */
-export interface Outbox<Events = AnyEvents> {
+export interface Outbox<Events = AnyEvents> extends Pick<GroupCommands, 'forgetListener' | 'unblock'> {
   /** Makes or upgrades the tables. Any number of processes may call it at once. */
   readonly migrate: () => Promise<void>;
   /** Writes an event in the transaction that `client` is in, and resolves to its id. */
@@ -133,7 +136,15 @@ export function createOutbox<Events extends object = AnyEvents>(
   });
   const { schema: schemaName = DEFAULT_SCHEMA, notify = true, ...rest } = options;
   const settings = settingsFrom(call, { ...rest, group: GROUP }, {});
-  const config = { pool, schemaName, claimIdleMs: CLAIM_IDLE_MS, abandoned: new Set<string>() };
+  const config = {
+    pool,
+    schemaName,
+    isRelay: false,
+    claimIdleMs: CLAIM_IDLE_MS,
+    abandoned: new Set<string>(),
+  };
+  const table = tableTransport(config);
+  const { depth, forgetListener, unblock } = groupCommands(table, settings);
   const schema = quote(schemaName);
   const source = asUriReference(settings.source);
   const into = `
@@ -159,15 +170,13 @@ export function createOutbox<Events extends object = AnyEvents>(
       checkOptions('outbox.add', addOptions, addRules);
       const { key, deliverAt, id = randomUUID(), extensions, replace } = addOptions;
       if (replace && addOptions.id === undefined) throw new TypeError('outbox.add: replace needs an id');
-      const event: BusEvent = { topic, data, id, time: Date.now(), extensions: { ...extensions } };
+      const event: BusEvent = { topic, data, id, time: Date.now(), key, extensions };
       noteOrigin(event);
-      const body = encode(event, key, settings);
-      // The column only tells keys apart. As JSON it can hold any string, which `text` cannot.
-      const keyText = key === undefined ? null : JSON.stringify(key);
+      const body = encode(event, settings);
       const dueAt = deliverAt === undefined ? null : new Date(deliverAt).toISOString();
       const row = [
         body,
-        keyText,
+        keyText(key),
         dueAt ? 'scheduled' : 'ready',
         dueAt,
         identityOf(id, source),
@@ -189,22 +198,9 @@ export function createOutbox<Events extends object = AnyEvents>(
 
     relay: (bus, relayOptions = {}) => startRelay(bus as unknown as Bus, config, relayOptions),
 
-    async depth() {
-      const { rows } = await pool
-        .query(
-          `SELECT json_strip_nulls(json_build_object(
-             'waiting', count(*) FILTER (WHERE state <> 'claimed' AND due_at <= now() OR state = 'ready'),
-             'unacknowledged', count(*) FILTER (WHERE state = 'claimed'),
-             'retrying', count(*) FILTER (WHERE state = 'retrying' AND due_at > now()),
-             'scheduled', count(*) FILTER (WHERE state = 'scheduled' AND due_at > now()),
-             'deadLetters', (SELECT count(*) FROM ${schema}.outbox_dead_letters),
-             'oldestAgeMs', round(extract(epoch FROM now() - min(due_at) FILTER (WHERE due_at <= now())) * 1000)
-           ))::text AS depth FROM ${schema}.outbox`,
-        )
-        .catch((error: unknown) => Promise.reject(explained(outboxTables, error)));
-      return JSON.parse((rows[0] as { depth: string }).depth) as OutboxDepth;
-    },
-
-    deadLetters: deadLettersOf(tableTransport(config), settings),
+    depth: depth as Outbox['depth'],
+    forgetListener,
+    unblock,
+    deadLetters: deadLettersOf(table, settings),
   };
 }

@@ -1,24 +1,26 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { noop } from 'rxjs';
 import type { Bus } from '../../../bus/bus.js';
 import { BusClosedError } from '../../../bus/errors.js';
 import { internalsOf } from '../../../bus/internals.js';
 import { feedBus } from '../../../broker/feed-bus.js';
-import { settingsFrom, type Settings, type TransportOptions } from '../../../broker/options.js';
-import { Reporter } from '../../../broker/reporter.js';
+import { settingsFrom, type TransportOptions } from '../../../broker/options.js';
 import { checkOptions, milliseconds } from '../../../support/check.js';
-import { messageOf } from '../../../support/message-of.js';
 import type { OutboxConfig } from './own-connection.js';
 import { Sender } from './sender.js';
-import { tableTransport } from './table-transport.js';
+import { GROUP, tableTransport } from './table-transport.js';
 
 export interface RelayOptions extends Pick<
   TransportOptions,
-  'maxDeliveries' | 'redeliveryDelayMs' | 'maxRedeliveryDelayMs' | 'topics' | 'maxHeld' | 'maxHoldMs'
+  | 'maxDeliveries'
+  | 'redeliveryDelayMs'
+  | 'maxRedeliveryDelayMs'
+  | 'topics'
+  | 'maxHeld'
+  | 'maxHoldMs'
+  | 'absentListenerMs'
 > {
   /** How many rows the relay works on at once. The default is 500. */
   prefetch?: number;
-  /** How often it looks for rows without a notice, and for relays that have died. The default is 1 s, or 100 ms behind a pooler. */
+  /** How often it looks for rows and for dead relays. The default is 1 s, or 100 ms behind a pooler. */
   pollMs?: number;
   /** How long it may be silent before its rows go to another. The default is 30 s. */
   claimIdleMs?: number;
@@ -30,9 +32,6 @@ export interface Relay {
 }
 
 export const CLAIM_IDLE_MS = 30_000;
-
-/** The outbox has one group, so any name will do. */
-export const GROUP = 'outbox';
 
 export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions): Relay {
   const call = 'outbox.relay';
@@ -49,6 +48,7 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
     topics: forListeners,
     maxHeld: forListeners,
     maxHoldMs: forListeners,
+    absentListenerMs: forListeners,
   });
   const { pollMs, claimIdleMs = outbox.claimIdleMs, prefetch = 500, ...rest } = options;
   const settings = settingsFrom(call, { ...rest, prefetch, group: GROUP }, {});
@@ -59,38 +59,9 @@ export function startRelay(bus: Bus, outbox: OutboxConfig, options: RelayOptions
   }
   if (internals.state !== 'open') throw new BusClosedError('Cannot relay: the bus was shut down');
 
-  const config = { ...outbox, pollMs, claimIdleMs };
-  if (!internals.transport) return relayToListeners(bus, config, settings);
-  const sender = new Sender(bus, config, settings);
-  return { stop: () => sender.stop() };
-}
-
-/** The table is the bus's broker. Nobody awaits the start, so it is repeated until it succeeds. */
-function relayToListeners(bus: Bus, config: OutboxConfig, settings: Settings): Relay {
-  const internals = internalsOf(bus);
-  const feed = feedBus(bus, tableTransport(config), settings);
-  const report = new Reporter({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) });
-  const stopping = new AbortController();
-  const closing = internals.closing$.subscribe(() => stopping.abort());
-
-  async function start(): Promise<void> {
-    while (!stopping.signal.aborted) {
-      try {
-        return await feed.start();
-      } catch (error) {
-        if (stopping.signal.aborted) return;
-        report.unlessRepeated('outbox-unreachable', `The relay will try again. ${messageOf(error)}`);
-        await sleep(config.pollMs ?? 1000, undefined, stopping).catch(noop);
-      }
-    }
-  }
-
-  void start();
-  return {
-    stop() {
-      stopping.abort();
-      closing.unsubscribe();
-      return feed.stop();
-    },
-  };
+  const config = { ...outbox, isRelay: true, pollMs, claimIdleMs };
+  const relay = internals.transport
+    ? new Sender(bus, config, settings)
+    : feedBus(bus, tableTransport(config), settings);
+  return { stop: () => relay.stop() };
 }

@@ -1,23 +1,27 @@
+import { AsyncResource } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { noop } from 'rxjs';
-import type { Bus } from '../../../bus/bus.js';
-import { BusClosedError } from '../../../bus/errors.js';
-import { internalsOf, type BusInternals } from '../../../bus/internals.js';
-import { backoff, brokerBackoff } from '../../../broker/connection/backoff.js';
-import { decode } from '../../../broker/wire/codec.js';
-import type { ConnectionState } from '../../../broker/connection/connector.js';
+import { noop, type Subscription } from 'rxjs';
+import type { Connection, ConnectionContext, DeadLetterStore } from '../../../broker/adapter.js';
+import { brokerBackoff } from '../../../broker/connection/backoff.js';
+import { Connector, type ConnectionState } from '../../../broker/connection/connector.js';
 import type { BrokerTransport } from '../../../broker/create-transport.js';
 import { isDenial, TransportError } from '../../../broker/errors.js';
 import { joinShutdown } from '../../../broker/feed-bus.js';
-import { writeLetter } from '../../../broker/wire/letter.js';
 import type { Settings } from '../../../broker/options.js';
+import { retryDelay } from '../../../broker/receive/retry-rules.js';
 import { Reporter } from '../../../broker/reporter.js';
-import { CLOSE_TIMEOUT_MS } from '../../../broker/connection/session.js';
+import { decode } from '../../../broker/wire/codec.js';
+import { writeLetter } from '../../../broker/wire/letter.js';
+import { SET_ASIDE } from '../../../broker/wire/record.js';
+import type { Bus } from '../../../bus/bus.js';
+import { BusClosedError, BusWarning } from '../../../bus/errors.js';
+import { internalsOf, type BusInternals } from '../../../bus/internals.js';
 import { BacklogFullError } from '../../../engine/errors.js';
+import { Clock } from '../../../support/clock.js';
 import { messageOf } from '../../../support/message-of.js';
 import { Claims, type ClaimedRow } from './claims.js';
 import { OwnConnection, type OutboxConfig } from './own-connection.js';
-import { deadLetterStore } from './table-transport.js';
+import { connectionOver, GROUP, tableTransport } from './table-transport.js';
 
 /** What became of the rows of one batch. A row that is in none of the lists was not tried. */
 interface BatchResult {
@@ -28,15 +32,18 @@ interface BatchResult {
 }
 
 /** One list for each key, in order, and one for each row without a key. */
-function lanesOf(rows: ClaimedRow[]): ClaimedRow[][] {
-  const lanes = new Map<unknown, ClaimedRow[]>();
+function linesOf(rows: ClaimedRow[]): ClaimedRow[][] {
+  const lines = new Map<unknown, ClaimedRow[]>();
   for (const row of rows) {
-    const lane = lanes.get(row.key ?? row);
-    if (lane) lane.push(row);
-    else lanes.set(row.key ?? row, [row]);
+    const line = lines.get(row.key ?? row);
+    if (line) line.push(row);
+    else lines.set(row.key ?? row, [row]);
   }
-  return [...lanes.values()];
+  return [...lines.values()];
 }
+
+/** An event has its own origin. The span or the handler in which a relay was started must not take its place. */
+const atTopLevel = AsyncResource.bind((work: () => Promise<void>) => work());
 
 /** The relay of a bus with a transport: it publishes rows, and deletes those that the broker confirms. */
 export class Sender {
@@ -45,112 +52,112 @@ export class Sender {
   readonly #config: OutboxConfig;
   readonly #settings: Settings;
   readonly #report: Reporter;
+  readonly #connector: Connector;
+  readonly #watch: Subscription;
   readonly #stopping = new AbortController();
-  readonly #ended: Promise<void>;
   #claims: Claims | undefined;
-  /** Ends the present connection. */
-  #life: AbortController | undefined;
+  /** Resolves when the work on the latest connection has ended. */
+  #sending = Promise.resolve();
   #brokerStatus: ConnectionState['status'] = 'connected';
-  /** Connections to the database that have failed since the last batch. */
-  #failures = 0;
 
   constructor(bus: Bus, config: OutboxConfig, settings: Settings) {
     const internals = internalsOf(bus);
+    const { scheduler } = bus;
     this.#bus = bus;
     this.#internals = internals;
     this.#config = config;
     this.#settings = settings;
-    this.#report = new Reporter({ scheduler: bus.scheduler, warn: (warning) => internals.warn(warning) });
+    this.#report = new Reporter({ scheduler, warn: (warning) => internals.warn(warning) });
 
-    const watch = joinShutdown(bus, { stop: () => void this.stop(), close: () => this.#close() });
-    watch.add(
+    // The usual codes of a connection would pass for the broker's.
+    const warn = ({ message }: BusWarning): void =>
+      internals.warn(new BusWarning('outbox-unreachable', message));
+    const transport = {
+      ...tableTransport(config),
+      connect: (context: ConnectionContext) => this.#connect(context),
+    };
+    const parts = {
+      transport,
+      settings,
+      scheduler,
+      clock: new Clock(scheduler),
+      report: new Reporter({ scheduler, warn }),
+    };
+    this.#connector = new Connector(parts, () => true, noop);
+
+    this.#watch = joinShutdown(bus, { stop: () => void this.stop(), close: () => this.#close() });
+    this.#watch.add(
       (internals.transport as Partial<BrokerTransport>).state$?.subscribe(({ status }) => {
         this.#brokerStatus = status;
         this.#claims?.wake();
       }),
     );
-    this.#ended = this.#keepConnected().finally(() => watch.unsubscribe());
+    this.#connector.wake();
   }
 
   /** Waits for the sends that have begun, and gives back the other rows. */
-  stop(): Promise<void> {
+  async stop(): Promise<void> {
     this.#stopping.abort();
     this.#claims?.wake();
-    return this.#ended;
+    await this.#sending;
+    await this.#close();
   }
 
   /** The bus's shutdown waits until what was sent is deleted, but not for long. */
   async #close(): Promise<void> {
-    const giveUp = (): void => this.#life?.abort(new Error(`no answer in ${CLOSE_TIMEOUT_MS} ms`));
-    const timer = setTimeout(giveUp, CLOSE_TIMEOUT_MS);
-    await this.#ended;
-    clearTimeout(timer);
+    await this.#connector.close(this.#sending);
+    this.#watch.unsubscribe();
   }
 
   get #isStopped(): boolean {
     return this.#stopping.signal.aborted;
   }
 
-  async #keepConnected(): Promise<void> {
-    while (!this.#isStopped) {
-      try {
-        await this.#useOneConnection();
-      } catch (error) {
-        const next = this.#isStopped
-          ? "The relay's last events may be sent again"
-          : 'The relay will try again';
-        this.#report.unlessRepeated('outbox-unreachable', `${next}. ${messageOf(error)}`);
-        await sleep(brokerBackoff(++this.#failures), undefined, this.#stopping).catch(noop);
-      }
-    }
-  }
-
-  async #useOneConnection(): Promise<void> {
-    const life = (this.#life = new AbortController());
-    const context = { signal: life.signal, lost: (error: unknown): void => life.abort(error) };
-    try {
-      const connection = await this.#unlessStopped(OwnConnection.open(this.#config, context));
-      const claims = connection && (await this.#unlessStopped(Claims.open(connection)));
-      if (!claims) return;
-      this.#claims = claims;
-      await this.#sendAll(connection, claims);
-    } catch (error) {
-      throw life.signal.reason ?? error;
-    } finally {
-      life.abort();
-    }
-  }
-
-  /** A database that does not answer must not hold up `stop` before anything has been claimed. */
-  #unlessStopped<T>(work: Promise<T>): Promise<T | undefined> {
-    const { signal } = this.#stopping;
-    return new Promise((resolve, reject) => {
-      const giveUp = (): void => resolve(undefined);
-      signal.addEventListener('abort', giveUp);
-      void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', giveUp));
+  async #connect(context: ConnectionContext): Promise<Connection> {
+    // A send of the last connection's must not land among the repeats of its key.
+    await this.#sending;
+    const own = await OwnConnection.open(this.#config, context);
+    // A dead letter that no listener failed is replayed among the events that are set aside.
+    const takeReplays = own.batched<void>(async (query) => {
+      const moved = await query(
+        `UPDATE ${own.schema}.outbox SET lane = '' WHERE lane <> '' AND lane = $1 AND state = 'ready' RETURNING true`,
+        [SET_ASIDE],
+      );
+      if (moved.length > 0) this.#claims?.wake();
     });
+    const claims = (this.#claims = await Claims.open(own, () => void takeReplays().catch(context.lost)));
+    const connection = connectionOver(own);
+    const sendAll = (): Promise<void> => this.#sendAll(claims, connection.deadLetters(GROUP), context.signal);
+    this.#sending = atTopLevel(sendAll).catch((error: unknown) => {
+      if (this.#isStopped)
+        this.#report.always(
+          'outbox-unreachable',
+          `The relay's last events may be sent again. ${messageOf(error)}`,
+        );
+      context.lost(error);
+    });
+    return connection;
   }
 
   /**
    * A stalled row holds back its key until the pause is over. Meanwhile the other keys go on, unless they
    * stall too, which shows that the broker takes nothing.
    */
-  async #sendAll(connection: OwnConnection, claims: Claims): Promise<void> {
+  async #sendAll(claims: Claims, letters: DeadLetterStore, connected: AbortSignal): Promise<void> {
     let stalled: ClaimedRow[] = [];
     let pause: Promise<void> | undefined;
     let pauses = 0;
 
     while (!this.#isStopped) {
       await claims.changed();
-      connection.context.signal.throwIfAborted();
+      connected.throwIfAborted();
       // Rows are left to the relays that do reach the broker.
       if (this.#isStopped || this.#brokerStatus === 'reconnecting') continue;
       // The other half of the backlog is left to the application's own publishes.
       const size = Math.min(this.#settings.prefetch, Math.ceil(this.#internals.backlog.limit / 2));
       const rows = await claims.take(size, stalled);
-      const result = await this.#send(rows, connection.context.signal);
-      await this.#store(connection, claims, rows, result);
-      this.#failures = 0;
+      const result = await this.#send(rows, connected);
+      await this.#store(claims, letters, rows, result);
 
       if (result.stalled.length === 0) {
         if (!pause) pauses = 0;
@@ -173,12 +180,11 @@ export class Sender {
   /** Keys go side by side. Within a key each row waits for the last one's confirmation, so none overtakes. */
   async #send(rows: ClaimedRow[], connected: AbortSignal): Promise<BatchResult> {
     const result: BatchResult = { sent: [], stalled: [], unsendable: [] };
-    const sendLane = async (lane: ClaimedRow[]): Promise<void> => {
-      for (const row of lane) {
+    const sendLine = async (line: ClaimedRow[]): Promise<void> => {
+      for (const row of line) {
         if (this.#isStopped || connected.aborted) return;
         try {
-          const { event, key } = decode(Buffer.from(row.body), Date.now);
-          const { topic, data, id, source, time, extensions } = event;
+          const { topic, data, id, source, time, extensions, key } = decode(Buffer.from(row.body), Date.now);
           await this.#bus.publish(topic, data, { id, source, time, extensions, key });
           result.sent.push(row);
         } catch (error) {
@@ -187,7 +193,7 @@ export class Sender {
         }
       }
     };
-    await Promise.all(lanesOf(rows).map(sendLane));
+    await Promise.all(linesOf(rows).map(sendLine));
     return result;
   }
 
@@ -204,19 +210,18 @@ export class Sender {
   }
 
   async #store(
-    connection: OwnConnection,
     claims: Claims,
+    letters: DeadLetterStore,
     rows: ClaimedRow[],
     { sent, unsendable }: BatchResult,
   ): Promise<void> {
-    const { maxDeliveries, redeliveryDelayMs, maxRedeliveryDelayMs } = this.#settings;
-    const letters = deadLetterStore(connection);
     const fail = async (row: ClaimedRow, cause: unknown): Promise<void> => {
       const attempts = row.failedSends + 1;
       const error = messageOf(cause);
-      if (attempts < maxDeliveries) {
+      const delayMs = retryDelay(attempts, cause, this.#settings);
+      if (delayMs !== undefined) {
         this.#report.unlessRepeated('outbox-unsendable', `An event of the outbox was put off. ${error}`);
-        return claims.putOff(row, backoff(attempts, redeliveryDelayMs, maxRedeliveryDelayMs));
+        return claims.putOff(row, delayMs);
       }
       const details = { error, cause, attempts, time: Date.now() };
       await letters.add(writeLetter({ body: Buffer.from(row.body) }, details, (text) => text));

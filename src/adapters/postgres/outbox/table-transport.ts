@@ -1,20 +1,22 @@
 import type {
   Connection,
-  Consumer,
   DeadLetterStore,
+  Depth,
+  OutgoingMessage,
   StoredLetter,
-  SuspectStore,
   Transport,
 } from '../../../broker/adapter.js';
-import { Claims } from './claims.js';
-import { CHANNEL } from './tables.js';
+import { consume } from './consumer.js';
+import { TableLanes } from './lanes.js';
 import { OwnConnection, type OutboxConfig } from './own-connection.js';
+import { CHANNEL, keyText, textOf } from './tables.js';
+
+/** The outbox has one group, so any name will do. */
+export const GROUP = 'outbox';
 
 const DEAD_LETTERS_PER_PAGE = 100;
 
-const textOf = (body: Uint8Array): string => new TextDecoder().decode(body);
-
-export function deadLetterStore(connection: OwnConnection): DeadLetterStore {
+function deadLetterStore(connection: OwnConnection): DeadLetterStore {
   const table = `${connection.schema}.outbox_dead_letters`;
   return {
     add: connection.batched((query, letters: StoredLetter[]) =>
@@ -24,20 +26,18 @@ export function deadLetterStore(connection: OwnConnection): DeadLetterStore {
       ]),
     ),
     async *read() {
-      const [newest] = await connection.transaction((query) =>
-        query<{ position: string | null }>(`SELECT max(position)::text AS position FROM ${table}`),
+      const [newest] = await connection.query<{ position: string | null }>(
+        `SELECT max(position)::text AS position FROM ${table}`,
       );
       for (let after: string | undefined = '0'; after !== undefined;) {
-        const page = await connection.transaction((query) =>
-          query<{ position: string; body: string; note: string }>(
-            `SELECT position::text, body, note FROM ${table} letter WHERE position > $1 AND position <= $2
-             ORDER BY letter.position LIMIT ${DEAD_LETTERS_PER_PAGE}`,
-            [after, newest?.position],
-          ),
+        const page: { position: string; body: string; note: string }[] = await connection.query(
+          `SELECT position::text, body, note FROM ${table} letter WHERE position > $1 AND position <= $2
+           ORDER BY letter.position LIMIT ${DEAD_LETTERS_PER_PAGE}`,
+          [after, newest?.position],
         );
         for (const { position, body, note } of page) {
           const remove = (): Promise<unknown> =>
-            connection.transaction((query) => query(`DELETE FROM ${table} WHERE position = $1`, [position]));
+            connection.query(`DELETE FROM ${table} WHERE position = $1`, [position]);
           yield { body: Buffer.from(body), note, remove };
         }
         after = page.at(-1)?.position;
@@ -46,74 +46,47 @@ export function deadLetterStore(connection: OwnConnection): DeadLetterStore {
   };
 }
 
-function suspectStore(connection: OwnConnection): SuspectStore {
-  const table = `${connection.schema}.outbox_suspects`;
-  return {
-    async raise(id) {
-      const [raised] = await connection.transaction((query) =>
-        query<{ count: number }>(
-          `INSERT INTO ${table} AS suspect VALUES ($1, 1)
-           ON CONFLICT (id) DO UPDATE SET count = suspect.count + 1 RETURNING count`,
-          [id],
-        ),
-      );
-      return raised!.count;
-    },
-    clear: (id) => connection.transaction((query) => query(`DELETE FROM ${table} WHERE id = $1`, [id])),
-  };
-}
-
-function consumerOf(claims: Claims, suspects: SuspectStore): Consumer {
-  let stopped = false;
-  return {
-    async receive(max) {
-      await claims.changed();
-      if (stopped) return [];
-      return (await claims.take(max)).map((row) => ({
-        body: Buffer.from(row.body),
-        attempt: row.claims,
-        note: row.note ?? undefined,
-        ack: () => claims.remove(row),
-        release: () => claims.release(row),
-      }));
-    },
-    stop: () => void (stopped = true),
-    suspects,
-  };
-}
-
-function connectionOver(connection: OwnConnection): Connection {
-  const deadLetters = deadLetterStore(connection);
-  let claims: Claims | undefined;
-  // These rows have left their key's order, so they have no key.
-  const insert = connection.batched((query, rows: { body: string; note?: string; delayMs: number }[]) =>
-    query(
-      `INSERT INTO ${connection.schema}.outbox (state, due_at, body, note)
-       SELECT CASE delay WHEN 0 THEN 'ready' ELSE 'retrying' END, clock_timestamp() + delay * interval '1 ms',
-         body, note
-       FROM unnest($1::float8[], $2::text[], $3::text[]) AS given (delay, body, note)
-       RETURNING pg_notify('${CHANNEL}', $4)`,
-      [
-        rows.map(({ delayMs }) => delayMs),
-        rows.map(({ body }) => body),
-        rows.map(({ note }) => note),
-        connection.config.schemaName,
-      ],
-    ),
+/** The figures of the rows that are in no lane. */
+async function depthOf(connection: OwnConnection): Promise<Depth & { scheduled: number }> {
+  const { schema } = connection;
+  const [row] = await connection.query<{ depth: string }>(
+    `SELECT json_strip_nulls(json_build_object(
+       'waiting', count(*) FILTER (WHERE state <> 'claimed' AND due_at <= now() OR state = 'ready'),
+       'unacknowledged', count(*) FILTER (WHERE state = 'claimed'),
+       'retrying', count(*) FILTER (WHERE state = 'retrying' AND due_at > now()),
+       'scheduled', count(*) FILTER (WHERE state = 'scheduled' AND due_at > now()),
+       'deadLetters', (SELECT count(*) FROM ${schema}.outbox_dead_letters),
+       'oldestAgeMs', round(extract(epoch FROM now() - min(due_at) FILTER (WHERE due_at <= now())) * 1000)
+     ))::text AS depth FROM ${schema}.outbox WHERE lane = ''`,
   );
+  return JSON.parse(row!.depth) as Depth & { scheduled: number };
+}
+
+export function connectionOver(connection: OwnConnection): Connection {
+  const deadLetters = deadLetterStore(connection);
+  const lanes = new TableLanes(connection);
+  let consumer: { close(): Promise<void> } | undefined;
   return {
-    send: ({ body }) => insert({ body, delayMs: 0 }),
-    postpone: (_group, { body, note }, delayMs) => insert({ body: textOf(body), note, delayMs }),
-    async consume() {
-      claims = await Claims.open(connection);
-      return consumerOf(claims, suspectStore(connection));
-    },
+    send: connection.batched((query, messages: OutgoingMessage[]) =>
+      query(
+        `INSERT INTO ${connection.schema}.outbox (body, key) SELECT * FROM unnest($1::text[], $2::text[])
+         RETURNING pg_notify('${CHANNEL}', $3)`,
+        [
+          messages.map(({ body }) => body),
+          messages.map(({ key }) => keyText(key)),
+          connection.config.schemaName,
+        ],
+      ),
+    ),
+    consume: async (_group, _prefetch, context) => (consumer = await consume(connection, lanes, context)),
     deadLetters: () => deadLetters,
-    close: async () => claims?.close(),
+    lanes: () => lanes,
+    depth: () => depthOf(connection),
+    close: async () => consumer?.close(),
   };
 }
 
-/** The outbox as a broker with one group, so that it has a broker's retries and dead letters. */
+/** The outbox as a broker with one group, so that it has a broker's lanes, retries and dead letters. */
 export const tableTransport = (config: OutboxConfig): Transport => ({
   name: 'The outbox',
   connect: async (context) => connectionOver(await OwnConnection.open(config, context)),

@@ -35,7 +35,7 @@ export function storedTests(server: Server, admin: () => Redis) {
 
   it.for(['712d715', '0aa0e72'])('handles the events and dead letters that %s stored', async (release, t) => {
     const { bus, transport, bill, mail } = await restore(t, release, 'shop');
-    t.expect(await transport.deadLetters.list({ listener: 'bill' })).toMatchObject([
+    t.expect(await transport.deadLetters.list()).toMatchObject([
       { event: { topic: 'order', data: 'dead' }, key: 'A', error: 'bill: declined', attempts: 1 },
     ]);
     await bus.start();

@@ -48,7 +48,7 @@ describeBroker(broker, (server) => {
     sentinelTests();
     storedTests(server, () => admin);
     trimTests(server, () => admin);
-    queueTests(server, () => admin, 10);
+    queueTests(server, () => admin, 5);
 
     it('works with the oldest ioredis', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
@@ -81,24 +81,27 @@ describeBroker(broker, (server) => {
       t.expect([slow!.events.length, eager!.events.length, await pending(name)]).toEqual([1, 0, 0]);
     });
 
-    it('takes over from a consumer that has gone, and then forgets it', async (t) => {
+    it('gives up its messages when it is cut off for claimIdleMs, and another takes them over', async (t) => {
       const name = uniqueName();
       const proxy = await proxyTo(t, server.url);
-      const gone = busOn(t, transportFor(proxy.url, name, { group: name }));
-      gone.bus.on('*', never);
+      const options = { group: name, claimIdleMs: 2000, driver: { socketTimeout: 600_000 } };
+      const gone = busOn(t, transportFor(proxy.url, name, options));
+      gone.bus.on('*', never, { name: 'job' });
       await gone.bus.start();
-      for (let n = 0; n < 30; n++) await gone.bus.publish('n', n);
-      await until(() => gone.events.length === 30);
-      proxy.fail();
+      await Promise.all(Array.from({ length: 30 }, (_, n) => gone.bus.publish('n', n)));
+      await until(() => gone.events.length >= 30);
+      proxy.silence();
+      proxy.refuse();
+      await until(() => gone.states.at(-1) === 'reconnecting');
 
-      const heir = busOn(t, transportFor(server.url, name, { group: name, claimIdleMs: 200, prefetch: 4 }));
+      const heir = busOn(t, transportFor(server.url, name, { group: name, prefetch: 4 }));
+      heir.bus.on('*', () => {}, { name: 'job' });
       await heir.bus.start();
       await heir.acknowledged(30);
-      t.expect(heir.events).toEqual(gone.events);
+      t.expect(heir.events).toEqual(gone.events.slice(0, 30));
       await heir.bus.shutdown();
-      const next = busOn(t, transportFor(server.url, name, { group: name, claimIdleMs: 200 }));
-      await next.bus.start();
-      await until(async () => ((await admin.xinfo('CONSUMERS', name, name)) as unknown[]).length <= 1);
+      const consumers = (await admin.xinfo('CONSUMERS', name, name)) as string[][];
+      t.expect(['arriving', 'waiting']).toEqual(t.expect.arrayContaining(consumers.map(([, name]) => name)));
     });
 
     it('notices a silent connection, and recovers an entry that its last read was given', async (t) => {

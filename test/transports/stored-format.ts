@@ -33,6 +33,7 @@ export function storedFormatTest(server: Server, write: RawWriter) {
       topic: 'order.placed',
       time: 1767323045678,
       data: 7,
+      key: 'A-1',
       source: 'headgate',
       datacontenttype: 'application/json',
     });

@@ -8,21 +8,24 @@ interface Circumstances {
   isBusy: boolean;
 }
 
+const debounces = (plan: ListenerPlan) => plan.options.debounceMs !== undefined || pipes(plan, 'debounce');
+
+/** A newer event replaces an older one, even one that waits for a retry. */
+export const keepsLatest = (plan: ListenerPlan) => plan.options.mode === 'restart' || pipes(plan, 'restart', 'switchMap') || debounces(plan);
+
 /**
  * Whether the listener asked for such a loss, and there was a cause for it. That the bus reports a drop is not
  * enough: an event is dropped in favour of another, and never on account of itself.
  */
 export function mayDrop(plan: ListenerPlan, outcome: Outcome, { hasRival, isBusy }: Circumstances): boolean {
-  const { mode, debounceMs, throttleMs, maxQueued, backpressure } = plan.options;
+  const { mode, throttleMs, maxQueued, backpressure } = plan.options;
   if (outcome === 'backpressureDropped') return backpressure === 'drop_newest' && isBusy;
-  const debounces = debounceMs !== undefined || pipes(plan, 'debounce');
   const asked: Partial<Record<Outcome, boolean>> = {
-    debounced: debounces,
+    debounced: debounces(plan),
     throttled: throttleMs !== undefined || pipes(plan, 'throttle', 'trailing'),
     queueDropped: maxQueued !== undefined,
     suppressed: mode === 'single' || pipes(plan, 'debounceTime', 'auditTime') || isShortLived(plan),
-    // A retry gives way to a newer event under a debounce too.
-    cancelled: mode === 'restart' || pipes(plan, 'restart', 'switchMap') || debounces || isShortLived(plan),
+    cancelled: keepsLatest(plan) || isShortLived(plan),
   };
   return hasRival && (asked[outcome] ?? false);
 }

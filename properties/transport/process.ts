@@ -1,7 +1,7 @@
 import { createBus, type Activity, type Bus } from 'headgate';
 import { faultsOf } from 'headgate/testing';
 import { createTransport, type BrokerTransport } from 'headgate/transport';
-import { mayDrop } from './drops.js';
+import { keepsLatest, mayDrop } from './drops.js';
 import { listen, type Host } from './listeners.js';
 import { GROUP, overNetwork, type NetworkWatcher } from './network.js';
 import { patternsOf, pipes, type Fault, type Version } from './system.js';
@@ -12,6 +12,8 @@ interface Place {
   remove: AbortController | undefined;
   /** The events that have come to it. */
   readonly seen: Set<number>;
+  /** Those that have failed, and whose retries give way to any later event. */
+  readonly yielding: Set<number>;
 }
 
 /** One life of one process. It writes down each end of a delivery that frees the group of that event. */
@@ -52,6 +54,7 @@ export class Process implements Host, NetworkWatcher {
     this.#places = system.listeners.map(() => ({
       remove: undefined,
       seen: new Set(),
+      yielding: new Set(),
     }));
     for (const index of this.#places.keys()) this.#listen(index);
     world.note(`${name} has the ${version} version`);
@@ -112,7 +115,9 @@ export class Process implements Host, NetworkWatcher {
   }
 
   saw(event: number, listener: number) {
-    this.#places[listener]!.seen.add(event);
+    const { seen, yielding } = this.#places[listener]!;
+    seen.add(event);
+    for (const older of yielding) if (older !== event) this.world.fate(older, listener).excuse = 'it gave way';
   }
 
   /** A listener that was removed by choice misses what is acknowledged without it. */
@@ -154,12 +159,16 @@ export class Process implements Host, NetworkWatcher {
     const [index, event] = [parseInt(listener.slice(1), 10), Number(eventId)];
     const plan = world.system.listeners[index]!;
     const fate = world.fate(event, index);
-    const { seen } = this.#places[index]!;
+    const { seen, yielding } = this.#places[index]!;
     world.note(`${this.name} ${listener} ${event} is ${outcome}`);
     world.reached.add(outcome);
     if (outcome === 'handled') fate.succeeded = true;
-    else if (outcome === 'failed' || outcome === 'timedOut') fate.failures++;
-    else if (mayDrop(plan, outcome, { hasRival: seen.size > 1, isBusy: this.bus.stats().inFlight > 0 }))
+    else if (outcome === 'failed' || outcome === 'timedOut') {
+      fate.failures++;
+      if (!keepsLatest(plan)) return;
+      yielding.add(event);
+      if ([...seen].at(-1) !== event) fate.excuse = 'it gave way';
+    } else if (mayDrop(plan, outcome, { hasRival: seen.size > 1, isBusy: this.bus.stats().inFlight > 0 }))
       fate.excuse = outcome;
     // One part of an event may push out the other.
     else if (pipes(plan, 'split') && mayDrop(plan, outcome, { hasRival: true, isBusy: false }))

@@ -1,94 +1,134 @@
 import { fault, type Mutant } from './plant.js';
 
-const DISPATCH = 'broker/bus-dispatch.ts';
-const MESSAGE = 'broker/taken-message.ts';
-const WORK = 'broker/message-work.ts';
-const HOLDING = "const isHolding = !isBusy && (work.isIn('batch') || work.isIn('window'));";
-
-const broker = (name: string, ...edit: Mutant['edits'][number]) =>
-  fault(`broker: ${name}`, 'broker-at-least-once', ...edit);
-
-/** Each acknowledges the message at once, and otherwise lets its deliveries go on. */
-const acknowledged = (when: string, condition: string) =>
-  broker(
-    `acknowledged ${when}`,
-    MESSAGE,
-    HOLDING,
-    `$& if (this.session && ${condition}) this.answer(true, () => {});`,
-  );
+const broker = (name: string, file: string, find: string, replace: string) =>
+  fault(`broker: ${name}`, 'broker-at-least-once', `broker/${file}.ts`, find, replace);
 
 export const transportFaults: Mutant[] = [
-  acknowledged('while its handler runs', "work.isIn('active')"),
-  acknowledged('in a batch', "isHolding && work.isIn('batch')"),
-  acknowledged('in a window, uncounted', "isHolding && !work.isIn('batch')"),
-  acknowledged('when one listener of two is done', "work.hasProgress && work.isIn('active')"),
-  acknowledged(
-    'before what is left is stored',
-    "work.pending > 0 && work.hasProgress && !work.isIn('active') && !this.isLeaving",
-  ),
+  // Only what is done is acknowledged.
   broker(
-    'acknowledged in a batch at maxHeld',
-    MESSAGE,
-    "this.endBatches();\n    if (this.isHeld && !this.work.isIn('batch'))",
-    'if (this.isHeld)',
+    'acknowledged when one listener of two is done',
+    'receive/open-messages',
+    '--message.pending > 0 ||',
+    '--message.pending !== (message.parts.length > 1 ? 1 : 0) ||',
   ),
   broker(
     'acknowledged when it should go back',
-    MESSAGE,
-    '!work.cutOff && !work.isIncomplete',
-    '!work.isIncomplete',
+    'receive/open-messages',
+    "result === 'unfinished' ? incoming.release?.() : incoming.ack()",
+    'incoming.ack()',
   ),
   broker(
-    'acknowledged before it began',
-    WORK,
-    '  isIncomplete = true;\n  /**',
-    '  isIncomplete = false;\n  /**',
-  ),
-  broker('acknowledged though a write failed', WORK, 'if (!isSafe) this.isIncomplete = true;', ''),
-  broker(
-    'acknowledged when it is cancelled',
-    DISPATCH,
-    "outcome === 'cancelled' && error !== REPLACED",
-    'false',
-  ),
-  broker('acknowledged when it times out', DISPATCH, 'outcome && isFailure(outcome)', "outcome === 'failed'"),
-  broker(
-    'acknowledged when a pipe swallows it again',
-    DISPATCH,
-    "!outcome && redelivery === 'handler'",
-    'false',
-  ),
-  broker('acknowledged when its stream was left', WORK, 'port.departedStreams(topic)', '[]'),
-  broker('acknowledged with no listener, among the topics', WORK, ' || isRequired(topic)', ''),
-  broker(
-    'acknowledged when a handler removes its listener',
-    DISPATCH,
-    '!listener.subscription.closed',
-    'true',
+    'acknowledged when it is cut off',
+    'receive/deliveries',
+    "verdict === 'cutOff') this.#cutOff(part)",
+    "verdict === 'cutOff') this.#done(part, true)",
   ),
   broker(
-    'a throttle drops a redelivery',
-    'engine/holding.ts',
-    'if (job.ticket?.redelivery) return pass(job);',
-    '',
+    'acknowledged in a window',
+    'receive/deliveries',
+    'part.recipient.move(part, stateOf(part));\n    // An operator',
+    "if (stateOf(part) === 'kept') this.#parts.open.settle(part.message);\n    $&",
   ),
-  broker('a pipe keeps its state after a lost connection', DISPATCH, 'this.#flows.add(entry);', ';'),
   broker(
-    'a redelivery goes to every listener',
-    'broker/bus-port.ts',
-    'if (note.listener && !(entry && isSameListener(entry.id, note.listener))) continue;',
-    '',
+    'acknowledged before its copy is stored',
+    'receive/lane-writer',
+    'await session.call(() => lanes.add(lane, copyOf(message, to, note)));',
+    'this.#context.scheduler.schedule(() => session.tell(() => lanes.add(lane, copyOf(message, to, note))), 30);',
+  ),
+  broker(
+    'a lost event is taken for done when it comes back',
+    'receive/returning',
+    "state === 'done' && (fed.isFlow || !hasClaim(part))",
+    '!isLive',
+  ),
+
+  // A known listener misses nothing.
+  broker(
+    'nothing is left for a listener that the process lacks',
+    'receive/routes',
+    'elsewhere.push(known);',
+    ';',
+  ),
+  broker('a new pattern is not made known', 'known/roster-edits', '!fits(listed, pattern)', 'false'),
+  broker('a former name is ignored', 'receive/recipients', 'formerly !== undefined', 'false'),
+  broker(
+    'an absence ends at once',
+    'known/absences',
+    'else if (!absence?.isReported) continue;',
+    'else if (true) endEntry(known, 0);',
+  ),
+  broker(
+    'namesakes are told apart by order after their list has changed',
+    'receive/routes',
+    'if (!first) return false;',
+    'if (first || !first) return false;',
+  ),
+
+  // A listener with room is not kept waiting.
+  broker('a full listener holds up the others', 'receive/pacer', 'if (!membership.lanes ||', 'if (true ||'),
+  broker(
+    "a failing key's events fill its listener",
+    'receive/recipient',
+    'key && (this.ordered || keyRateLimit) ? new Map() : undefined',
+    'undefined',
+  ),
+
+  // A key's order holds.
+  broker(
+    'an event overtakes its key in the lane',
+    'receive/dispatcher',
+    'isBlocked || writer.isBehind(recipient, message)',
+    'isBlocked',
+  ),
+  broker(
+    'earlier events stay behind when a later one goes to the lane',
+    'receive/lane-writer',
+    'if (!recipient.ordered) return;',
+    'return;',
+  ),
+  broker(
+    "a lane's events have no line",
+    'receive/lane-writer',
+    'note: writeNote(note), line }',
+    'note: writeNote(note), line: undefined }',
+  ),
+  broker(
+    'a handler goes on without its key',
+    'receive/returning',
+    "hasClaim(part) ? 'all' : 'waiting'",
+    "'waiting'",
+  ),
+  broker("a flow's events run while they are adrift", 'receive/receiver', "tag.state !== 'adrift' && ", ''),
+
+  // Retries and dead letters.
+  broker(
+    'a flow takes a returning event from the top',
+    'receive/dispatcher',
+    'returning.has(event) ? returning.take(message, recipient) : undefined',
+    'undefined',
+  ),
+  broker(
+    "a lane's message goes to every listener",
+    'receive/routes',
+    'const here = everyone.here.filter(isAddressee);',
+    'const here = everyone.here;',
   ),
   broker(
     'a delivery that is cut off uses an attempt',
-    'broker/retry-rules.ts',
-    'failures: note.failures, reached }',
-    'failures: (note.failures ?? 0) + 1, reached }',
+    'receive/hand-back',
+    'recipient.note({ failures })',
+    'recipient.note({ failures: failures + 1 })',
+  ),
+  broker(
+    "a listener's own maxDeliveries is ignored",
+    'receive/retries',
+    'recipient.fed.options.maxDeliveries ?? ',
+    '',
   ),
   broker(
     'a message that kills its process keeps coming',
-    'broker/suspects.ts',
-    'deaths < this.#parts.settings.maxDeliveries',
+    'receive/suspects',
+    'deaths < Math.min(MOST_DEATHS, this.#context.settings.maxDeliveries)',
     'true',
   ),
 ];

@@ -51,7 +51,11 @@ async function checkSystem(system: System) {
   try {
     ensureSame(world.complaints, [], 'Rules that were broken on the way');
     ensure(result.areStopped, 'A shutdown never ended');
-    ensureSame([depth.waiting, depth.unacknowledged, depth.retrying ?? 0], [0, 0, 0], 'What the broker still has');
+    ensureSame(
+      [depth.waiting, depth.unacknowledged, depth.retrying ?? 0],
+      [0, 0, 0],
+      'What the broker still has',
+    );
     ensureSame(
       [stats.unacknowledged, stats.held, stats.pausing],
       [0, 0, 0],

@@ -11,7 +11,8 @@ interface Circumstances {
 const debounces = (plan: ListenerPlan) => plan.options.debounceMs !== undefined || pipes(plan, 'debounce');
 
 /** A newer event replaces an older one, even one that waits for a retry. */
-export const keepsLatest = (plan: ListenerPlan) => plan.options.mode === 'restart' || pipes(plan, 'restart', 'switchMap') || debounces(plan);
+export const keepsLatest = (plan: ListenerPlan) =>
+  plan.options.mode === 'restart' || pipes(plan, 'restart', 'switchMap') || debounces(plan);
 
 /**
  * Whether the listener asked for such a loss, and there was a cause for it. That the bus reports a drop is not

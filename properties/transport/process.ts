@@ -117,7 +117,8 @@ export class Process implements Host, NetworkWatcher {
   saw(event: number, listener: number) {
     const { seen, yielding } = this.#places[listener]!;
     seen.add(event);
-    for (const older of yielding) if (older !== event) this.world.fate(older, listener).excuse = 'it gave way';
+    for (const older of yielding)
+      if (older !== event) this.world.fate(older, listener).excuse = 'it gave way';
   }
 
   /** A listener that was removed by choice misses what is acknowledged without it. */

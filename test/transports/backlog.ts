@@ -22,9 +22,10 @@ export function backlogTest(server: Server, size: number, heldByBroker?: (name: 
 
     const { bus, transport } = busOn(t, transportFor(server.url, name, { group: name, prefetch: PREFETCH }));
     const blocked = latch();
-    let most = 0;
+    let [most, mostOut] = [0, 0];
     bus.on('n', async () => {
-      most = Math.max(most, bus.stats().backlog, transport.stats().unacknowledged);
+      most = Math.max(most, bus.stats().backlog);
+      mostOut = Math.max(mostOut, transport.stats().unacknowledged);
       await blocked.opened;
       await nextTurn();
     });
@@ -36,5 +37,7 @@ export function backlogTest(server: Server, size: number, heldByBroker?: (name: 
     blocked.open();
     await until(() => transport.stats().acknowledged >= 10_000);
     t.expect(most).toBe(PREFETCH);
+    // The next messages are taken while the acknowledgements of the last are on their way.
+    t.expect(mostOut).toBeLessThanOrEqual(3 * PREFETCH);
   });
 }

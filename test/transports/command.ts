@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { folderWith, startCommand } from '../support/command.js';
 import { runOrders } from './example.js';
-import { busOn, uniqueName, waiting, type Server } from './support.js';
+import { busOn, uniqueName, until, waiting, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 export function commandTests(server: Server) {
@@ -86,6 +86,36 @@ export function flagTests(server: Server) {
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringMatching(/is not empty .*Add --force/) });
     expect(await run('group delete --force')).toMatchObject({ code: 0 });
     await expect(transportFor(server.url, name, { group: name }).depth()).rejects.toThrow('has no group');
+  });
+
+  it('headgate group shows a blocked line, unblocks it, and forgets its listener', async (t) => {
+    const name = uniqueName();
+    const run = commandOn(name);
+    const { bus, transport } = busOn(
+      t,
+      transportFor(server.url, name, { group: name, redeliveryDelayMs: 3_600_000 }),
+    );
+    bus.on('a', () => Promise.reject(new Error('no\nway')), {
+      name: 'ledger',
+      mode: 'queued',
+      key: ({ key }) => key,
+    });
+    await bus.start();
+    await bus.publish('a', 1, { key: 'A', id: 'first' });
+    await until(async () => (await transport.depth()).listeners!.some(({ blocked }) => blocked.length > 0));
+    const [depth, refused] = await Promise.all([run('group depth'), run('group forget --listener ledger')]);
+    expect(depth.stdout).toMatch(
+      /listener "ledger": active, .*retrying: 1.*\n {2}blocked at the key "A" by "first", failures: 1, error: "no\\nway"\n/,
+    );
+    expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('A running process has') });
+
+    expect((await run('group unblock --listener ledger --key A --action dead-letter')).stdout).toContain(
+      'reported: 1',
+    );
+    await until(() => transport.stats().deadLettered === 1);
+    await bus.shutdown();
+    expect(await run('group forget --listener ledger')).toMatchObject({ code: 0 });
+    expect((await transport.depth()).listeners!.map((listener) => listener.name)).not.toContain('ledger');
   });
 
   it('headgate dead-letters counts, pages and filters', async (t) => {

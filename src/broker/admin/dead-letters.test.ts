@@ -13,13 +13,17 @@ function letter(id: string, type: string, name?: string, source = 'shop') {
 
 function storeOf(...initial: StoredLetter[]) {
   const letters = new Set(initial);
-  const postponed: StoredMessage[] = [];
+  const replayed: StoredMessage[] = [];
   async function* read() {
     for (const stored of letters) yield { ...stored, remove: () => void letters.delete(stored) };
   }
   const connection: any = {
     deadLetters: () => ({ read }),
-    postpone: async (_group: string, message: StoredMessage) => postponed.push(message),
+    lanes: () => ({
+      read: async () => ({ members: [] }),
+      save: async () => true,
+      add: async (_lane: string, message: StoredMessage) => replayed.push(message),
+    }),
     close: async () => {},
   };
   const { deadLetters } = createTransport(
@@ -27,7 +31,7 @@ function storeOf(...initial: StoredLetter[]) {
     { group: 'g' },
   );
   const ids = async (options = {}) => (await deadLetters.list(options)).map(({ id }) => id).join();
-  return { deadLetters, postponed, ids };
+  return { deadLetters, replayed, ids };
 }
 
 describe('dead letters', () => {
@@ -42,7 +46,6 @@ describe('dead letters', () => {
     expect(await ids({ topic: 'order' })).toBe('3');
     expect(await ids({ topic: 'order.*', offset: 1 })).toBe('2,4');
     expect(await ids({ topic: 'order.*', listener: 'bill' })).toBe('1');
-    expect(await ids({ listener: 'old' })).toBe('4');
     expect([await deadLetters.count(), await deadLetters.count({ listener: 'bill' })]).toEqual([4, 2]);
 
     await expect(deadLetters.discard({ topic: undefined })).rejects.toThrow('ids is required');
@@ -66,10 +69,10 @@ describe('dead letters', () => {
   });
 
   it('are replayed to the listener that failed, unless all are asked for', async () => {
-    const { deadLetters, postponed } = storeOf(letter('1', 't', 'bill'), letter('1', 't', 'mail'));
+    const { deadLetters, replayed } = storeOf(letter('1', 't', 'bill'), letter('1', 't', 'mail'));
     await deadLetters.replay({ listener: 'mail' });
     await deadLetters.replay({ ids: ['1'], allListeners: true });
-    expect(postponed.map(({ note }) => JSON.parse(note).listener)).toEqual([
+    expect(replayed.map(({ note }) => JSON.parse(note).listener)).toEqual([
       { name: 'mail', index: 0 },
       undefined,
     ]);

@@ -50,7 +50,7 @@ async function withLanes(queue: Depth, lanes: Lanes): Promise<GroupDepth> {
   const empty = { waiting: 0, ...(queue.unacknowledged !== undefined && { unacknowledged: 0 }) };
   const [aside, ...depths] = await Promise.all<QueueDepth>([
     setAside > 0 ? lanes.depth(SET_ASIDE) : empty,
-    ...known.map(({ lane, used, ordered }) => (used || ordered ? lanes.depth(lane) : empty)),
+    ...known.map(({ lane, used }) => (used ? lanes.depth(lane) : empty)),
   ]);
   const listeners = known.map((entry, at): ListenerDepth => {
     const copies = live.filter((copy) => answersTo(copy, entry));

@@ -91,7 +91,7 @@ async function deleteGroup(connection: Connection, group: string): Promise<void>
   const lanes = connection.lanes?.(group);
   const { listeners, setAside } = readRoster((await lanes?.read())?.record);
   await connection.deleteGroup!(group);
-  for (const { lane, used, ordered } of listeners) if (used || ordered) await lanes!.remove(lane);
+  for (const { lane, used } of listeners) if (used) await lanes!.remove(lane);
   if (setAside > 0) await lanes!.remove(SET_ASIDE);
 }
 

@@ -172,6 +172,7 @@ export class KnownListeners {
     for (const copy of own) enrol(roster, copy, live, now);
     for (const copy of retiring) retire(roster, copy, live, now);
     for (const known of roster.listeners) {
+      if (known.ordered && this.#broker?.keeper.follows) known.used = true;
       if (own.some((copy) => answersTo(copy, known))) this.#inherited?.delete(known.lane);
       if (isOpen(known) && this.#inherited?.has(known.lane) && isSpareNamesake(known, own, live))
         endEntry(known, now);
@@ -192,7 +193,7 @@ export class KnownListeners {
     const longAgo = this.#context.scheduler.now() - PRUNE_AFTER_MS;
     const emptied: string[] = [];
     for (const known of roster.listeners.filter((entry) => !isOpen(entry))) {
-      if (known.used || known.ordered) {
+      if (known.used) {
         if (known.endedAt! > longAgo) continue;
         const { waiting, unacknowledged } = await session.call(() => keeper.depth(known.lane));
         if (waiting !== 0 || unacknowledged) continue;

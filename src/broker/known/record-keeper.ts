@@ -1,9 +1,11 @@
 import type { GroupState, Lanes, Member } from '../adapter.js';
 
 /** What `KnownListeners` needs of a broker. */
-export type RecordKeeper = Pick<Lanes, 'read' | 'save' | 'depth' | 'remove'> & Pick<Member, 'announce'>;
+export type RecordKeeper = Pick<Lanes, 'follows' | 'read' | 'save' | 'depth' | 'remove'> &
+  Pick<Member, 'announce'>;
 
 export const keeperIn = (lanes: Lanes, member: Member): RecordKeeper => ({
+  follows: lanes.follows,
   read: () => lanes.read(),
   save: (record) => lanes.save(record),
   depth: (lane) => lanes.depth(lane),

@@ -94,8 +94,7 @@ const hasFailed = ({ failures, earlierFailures }: Part): boolean => failures > e
 function needsCopy(part: Part, isFollowedByCopy: boolean): boolean {
   const { message, recipient } = part;
   // A copy is the only way to keep the count on a broker that cannot change a note, and it costs the event its place.
-  if (part.isHome)
-    return hasFailed(part) && !message.incoming.annotate && !recipient.ordered;
+  if (part.isHome) return hasFailed(part) && !message.incoming.annotate && !recipient.ordered;
   if (message.state !== 'leaving') return true;
   if (!message.membership.lanes) return false;
   return (

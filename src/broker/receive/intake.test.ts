@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { latch, never, settle } from '../../test/support/core.js';
-import { scripted } from '../../test/transports/scripted.js';
-import { createBus } from '../bus/index.js';
-import { RefusedError } from './index.js';
-import { readLetter } from './wire/letter.js';
+import { latch, never, settle } from '../../../test/support/core.js';
+import { scripted } from '../../../test/transports/scripted.js';
+import { createBus } from '../../bus/index.js';
+import { RefusedError } from '../index.js';
+import { readLetter } from '../wire/letter.js';
 
 const fail = () => Promise.reject(new Error('declined'));
 
@@ -59,26 +59,22 @@ describe('start', () => {
 });
 
 describe('a message', () => {
-  it('is retried with doubling waits, less their jitter, and fresh data, then stored before it is acknowledged', async () => {
+  it('is retried with doubling waits, then stored before it is acknowledged', async () => {
     const { bus, broker, deliver, advance, clock, log, warnings } = scripted({ maxRedeliveryDelayMs: 3000 });
-    bus.on('t', ({ data }) => log.push([clock.now(), data.n++]) && fail(), { name: 'bill' });
+    bus.on('t', () => log.push(clock.now()) && fail(), { name: 'bill' });
     broker.errors.deadLetter = new Error('disk full');
     await bus.start();
     await deliver({ n: 0 });
     await advance(60_000);
-    expect(log).toEqual([0, 423, 1364, 2937, 5583].map((time) => [time, 0]));
+    expect(log).toEqual([0, 500, 1500, 3500, 6500]);
     expect(broker.acks).toEqual([]);
     delete broker.errors.deadLetter;
     await advance(2000);
     expect(broker.acks).toHaveLength(1);
     expect(broker.letters.map(readLetter)).toMatchObject([
-      { error: 'bill: declined', attempts: 5, time: 5583 },
+      { error: 'bill: declined', attempts: 5, time: 6500 },
     ]);
-    expect(warnings.map(({ code }) => code)).toEqual([
-      'pause-in-process',
-      'dead-letter-failed',
-      'dead-letter',
-    ]);
+    expect(warnings.map(({ code }) => code)).toEqual(['dead-letter-failed', 'dead-letter']);
   });
 
   it('counts a timeout, and anything thrown, as a failure', async () => {
@@ -130,19 +126,14 @@ describe('a message', () => {
   });
 });
 
-describe('a pause that is spent in the process', () => {
-  it('goes on while the backlog is full', async () => {
-    const { bus, deliver, advance, log } = scripted({}, { maxBacklog: 2 });
-    const running = latch();
-    bus.on('t', ({ data }) => (log.push(data) <= 2 ? fail() : running.opened));
+describe('without lanes, a retry', () => {
+  it('counts toward prefetch', async () => {
+    const { bus, broker, deliver, advance } = scripted({ prefetch: 2 });
+    bus.on('t', fail);
     await bus.start();
     await deliver(1, 2);
-    await deliver(3);
     await advance(1000);
-    expect([log.length, bus.stats().backlog]).toEqual([4, 2]);
-    running.open();
-    await settle();
-    expect(log.toSorted((a, b) => a - b)).toEqual([1, 1, 2, 2, 3]);
+    expect(broker.asked).toEqual([2]);
   });
 
   it('does not keep a bus with no listener in its group', async () => {

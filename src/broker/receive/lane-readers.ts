@@ -49,11 +49,10 @@ export class LaneReaders {
 
   /** Decides which lanes to read. */
   choose(roster: Roster, recipients: Recipients, readsSetAside: boolean): void {
-    const { lanes } = this.#membership;
-    if (!lanes) return;
+    if (!this.#membership.lanes) return;
     const wanted = new Map<string, Recipient | undefined>();
     for (const known of roster.listeners) {
-      const recipient = (known.used || (known.ordered && lanes.follows)) && readerOf(known, recipients);
+      const recipient = known.used && readerOf(known, recipients);
       if (recipient) wanted.set(known.lane, recipient);
     }
     if (roster.setAside > 0 && readsSetAside) wanted.set(SET_ASIDE, undefined);

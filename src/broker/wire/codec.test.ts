@@ -5,8 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { decode, encode } from './codec.js';
 
 const settings = { source: 'shop', maxEventBytes: 10_000 };
-const write = (data: unknown, more = {}) =>
-  encode({ topic: 't', id: '1', time: 5, data, ...more }, undefined, settings);
+const write = (data: unknown, more = {}) => encode({ topic: 't', id: '1', time: 5, data, ...more }, settings);
 const read = (text: string) => decode(new TextEncoder().encode(text), () => 99);
 const foreign = (more: object) =>
   JSON.stringify({ specversion: '1.0', id: '1', source: 's', type: 't', ...more });
@@ -23,11 +22,8 @@ describe('encode', () => {
     const stored =
       '{"specversion":"1.0","id":"a-1","source":"shop","type":"order.placed","time":"1970-01-01T00:00:01.500Z",' +
       '"datacontenttype":"application/json","partitionkey":"k","data":{"n":1},"traceparent":"x"}';
-    expect(encode(event, 'k', settings)).toBe(stored);
-    expect(read(stored)).toEqual({
-      event: { ...event, source: 'shop', datacontenttype: 'application/json' },
-      key: 'k',
-    });
+    expect(encode({ ...event, key: 'k' }, settings)).toBe(stored);
+    expect(read(stored)).toEqual({ ...event, key: 'k', source: 'shop', datacontenttype: 'application/json' });
   });
 
   it.each([
@@ -63,7 +59,7 @@ describe('encode', () => {
           expect(String(error)).toMatch(/JSON cannot carry|maxEventBytes/);
           return;
         }
-        expect(read(text).event.data).toEqual(data);
+        expect(read(text).data).toEqual(data);
       }),
       { seed: 1, numRuns: 300 },
     );
@@ -89,8 +85,8 @@ describe('encode', () => {
 
   it('takes no data, absent properties, shared parts, and objects of another realm or none', () => {
     const part = Object.assign(Object.create(null), { a: 1 });
-    expect(read(write(undefined)).event.data).toBeUndefined();
-    expect(read(write([part, part, { b: undefined }, runInNewContext('({})')])).event.data).toEqual([
+    expect(read(write(undefined)).data).toBeUndefined();
+    expect(read(write([part, part, { b: undefined }, runInNewContext('({})')])).data).toEqual([
       { a: 1 },
       { a: 1 },
       {},
@@ -118,7 +114,7 @@ describe('encode', () => {
 describe('decode', () => {
   it('reads the optional parts of a foreign event', () => {
     const text = foreign({ data_base64: 'AP8=', subject: 'a', rank: 3, sampled: true, none: null });
-    expect(read(`\ufeff${text}`).event).toEqual({
+    expect(read(`\ufeff${text}`)).toEqual({
       topic: 't',
       id: '1',
       time: 99,
@@ -133,7 +129,7 @@ describe('decode', () => {
     ['2024-02-29t01:02:03.456789z', '2024-02-29T01:02:03.456Z'],
     ['2026-01-31 00:30:00+01:00', '2026-01-30T23:30:00.000Z'],
   ])('reads the time %s', (time, meant) => {
-    expect(read(foreign({ time })).event.time).toBe(Date.parse(meant));
+    expect(read(foreign({ time })).time).toBe(Date.parse(meant));
   });
 
   it.each(['1', '2026-01-02', '2026-01-02T03:04:05', '2026-02-30T00:00:00Z', '2026-01-02T24:00:00Z'])(
@@ -142,7 +138,7 @@ describe('decode', () => {
   );
 
   const withHeaders = (text: string, headers: Record<string, string>) =>
-    decode(new TextEncoder().encode(text), () => 99, headers).event;
+    decode(new TextEncoder().encode(text), () => 99, headers);
 
   it("reads the official SDK's binary mode", () => {
     const sent = { id: '7', source: '/shop', datacontenttype: 'application/json', data: { n: 1 } };

@@ -1,7 +1,7 @@
 import { faultsOf } from '../../broker/faults.js';
 import type { ListenerOptions } from '../../bus/index.js';
 import { PermanentError } from '../../engine/errors.js';
-import { dataOf, fail, HOUR, latch, never, same, type Cases, type Scene } from './scene.js';
+import { dataOf, fail, HOUR, latch, same, type Cases, type Scene } from './scene.js';
 
 async function failsUntilDead(scene: Scene, options: ListenerOptions): Promise<void> {
   const member = scene.member({ maxDeliveries: 3 });
@@ -104,13 +104,13 @@ export const retryCases: Cases = {
   },
 
   async 'the count of failures outlasts a shutdown, if there are lanes'(scene) {
-    const first = await scene.collect({}, () => (first.events.length < 3 ? fail() : never()));
+    const first = await scene.collect({ redeliveryDelayMs: HOUR }, fail);
     await scene.publish(first, 1);
-    await scene.until('the third attempt runs', () => first.events.length === 3);
-    await first.bus.shutdown({ timeoutMs: 0 });
+    await scene.pausing(first, 1);
+    await first.bus.shutdown();
     const second = await scene.collect({ maxDeliveries: 5 }, fail);
     await scene.acknowledged(second, 1);
-    same('the runs in the second process', second.events.length, scene.capabilities.lanes ? 3 : 5);
+    same('the runs in the second process', second.events.length, scene.capabilities.lanes ? 4 : 5);
   },
 
   async 'the count of failures outlasts a crash, if the broker keeps it'(scene) {

@@ -1,0 +1,187 @@
+import { distinct, map, scan } from 'rxjs';
+import { describe, expect, it } from 'vitest';
+import { latch, never } from '../../../test/support/core.js';
+import { group, MINUTE } from '../../../test/transports/group.js';
+import { exchangeOf } from '../../adapters/memory/broker.js';
+import { faultsOf } from '../faults.js';
+
+const byKey = { name: 'ledger', mode: 'queued', key: ({ key }) => key } as const;
+const range = (length: number) => Array.from({ length }, (_, n) => n);
+const fail = () => Promise.reject(new Error('the database is away'));
+
+describe('with all defaults', () => {
+  it('an outage of a minute loses nothing, keeps order, and is reported', async () => {
+    const { member, advance, clock } = group();
+    const { bus, transport, warnings } = member();
+    const applied: number[] = [];
+    bus.on('a', ({ data }) => (clock.now() < MINUTE ? fail() : applied.push(data)), byKey);
+    await bus.start();
+    for (const n of range(200)) await bus.publish('a', n, { key: `k${n % 4}` });
+    await advance(29_000);
+    expect(warnings).toEqual([]);
+    await advance(2 * MINUTE);
+    for (const key of range(4))
+      expect(applied.filter((n) => n % 4 === key)).toEqual(range(50).map((n) => 4 * n + key));
+    expect([warnings, await transport.deadLetters.count(), clock.timerCount]).toEqual([
+      ['line-blocked'],
+      0,
+      0,
+    ]);
+  });
+
+  it('an event is given up after 20 tries, in most of an hour', async () => {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member();
+    bus.on('a', fail);
+    await bus.start();
+    await publish('a', 1);
+    await advance(2000);
+    expect(await transport.depth()).toMatchObject({ waiting: 0, unacknowledged: 0, retrying: 1 });
+    await advance(60 * MINUTE);
+    expect(await transport.deadLetters.list()).toMatchObject([{ attempts: 20, time: 3_211_500 }]);
+  });
+});
+
+it('a message that kills its process ends after 5 runs alone, whatever maxDeliveries allows', async () => {
+  const { member, advance } = group();
+  await member().publish('a', 1);
+  let deaths = 0;
+  for (let life = 0; life < 10; life++) {
+    const { bus, transport } = member();
+    bus.on('a', () => (deaths++, faultsOf(transport).crash()));
+    await bus.start();
+    await advance(1);
+  }
+  // The first two deliveries are not suspect.
+  expect([deaths, await member().transport.deadLetters.count()]).toEqual([7, 1]);
+});
+
+it("a long window of one listener does not pile up a key's finished messages", async () => {
+  const { member, advance } = group();
+  const { bus, transport } = member({ prefetch: 5 });
+  const applied: number[] = [];
+  let flushed = 0;
+  bus.on('*', ({ data }) => applied.push(data), byKey);
+  bus.on('first', () => flushed++, { debounceMs: 60 * MINUTE });
+  await bus.start();
+  for (const n of range(100)) await bus.publish(n === 0 ? 'first' : 'later', n, { key: 'k' });
+  await advance(1);
+  expect([applied, transport.stats().unacknowledged]).toEqual([range(100), 1]);
+  await advance(60 * MINUTE);
+  expect([flushed, transport.stats().unacknowledged]).toEqual([1, 0]);
+});
+
+it('a listener that has caught up with its lane is copied to no more', async () => {
+  const { member, advance } = group();
+  const { bus, transport, publish } = member({ prefetch: 2 });
+  const { opened, open } = latch();
+  const got: number[] = [];
+  bus.on('a', ({ data }) => got.push(data) && opened, { name: 'slow' });
+  bus.on('b', () => {}, { name: 'idle' });
+  await bus.start();
+  for (const n of range(10)) await publish('a', n);
+  open();
+  await advance(1);
+  for (const n of range(10)) await publish('a', 10 + n);
+  expect([got, transport.stats().postponed]).toEqual([range(20), 8]);
+});
+
+it('what is set aside rests until the known listeners change', async () => {
+  const { member, advance, clock } = group();
+  const { bus, transport, publish } = member({ topics: ['order.*'] });
+  const got: number[] = [];
+  bus.on('other', () => {});
+  await bus.start();
+  await publish('order.placed', 1);
+  await publish('order.paid', 2);
+  const { received } = transport.stats();
+  await advance(60 * MINUTE);
+  expect([transport.stats().received, clock.timerCount]).toEqual([received, 0]);
+  bus.on('order.paid', ({ data }) => got.push(data));
+  await advance(1000);
+  expect([got, (await transport.depth()).retrying]).toEqual([[2], 1]);
+});
+
+it('a retry that an earlier release stored goes to its listener alone, with its count', async () => {
+  const { member, advance, broker } = group();
+  const body = new TextEncoder().encode('{"specversion":"1.0","id":"1","source":"s","type":"a"}');
+  const note = '{"version":1,"listener":{"name":"job","index":1},"failures":2,"setAside":3}';
+  exchangeOf(broker).join('default').queue.add({ body, note }, undefined, 0);
+  const { bus, transport } = member({ maxDeliveries: 4 });
+  const runs = [0, 0];
+  for (const index of [0, 1]) bus.on('a', () => ++runs[index] && fail(), { name: 'job' });
+  await bus.start();
+  await advance(MINUTE);
+  expect([runs, await transport.deadLetters.list()]).toMatchObject([[0, 2], [{ attempts: 4 }]]);
+});
+
+it('a handler that fails after its listener was replaced is tried again by the new one', async () => {
+  const { member, advance } = group();
+  const { bus, publish } = member();
+  const { opened, open } = latch();
+  const old = bus.on('a', () => opened.then(fail), { name: 'job' });
+  await bus.start();
+  await publish('a', 1);
+  old.unsubscribe();
+  const got: number[] = [];
+  bus.on('a', ({ data }) => got.push(data), { name: 'job' });
+  open();
+  await advance(1000);
+  expect(got).toEqual([1]);
+});
+
+describe('after a lost connection', () => {
+  it("a flow's retry keeps its value and its count", async () => {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member({ maxDeliveries: 3 });
+    const sums: number[] = [];
+    bus
+      .from('a')
+      .pipe(scan((sum, { data }) => sum + data, 0))
+      .listen((sum) => sums.push(sum) && fail());
+    await bus.start();
+    await publish('a', 10);
+    faultsOf(transport).disconnect();
+    await advance(MINUTE);
+    expect([sums, await transport.deadLetters.count(), transport.stats().unacknowledged]).toEqual([
+      [10, 10, 10],
+      1,
+      0,
+    ]);
+  });
+
+  it('a queued flow starts nothing of a key that another process has taken, and then lets it go', async () => {
+    const { member, advance } = group();
+    const [first, second] = [member(), member()];
+    const { opened, open } = latch();
+    const runs: string[] = [];
+    const listen = ({ bus }, name: string, work: () => unknown) =>
+      bus
+        .from('a')
+        .pipe(
+          map(({ data }) => data),
+          distinct(),
+        )
+        .listen((n) => runs.push(name + n) && work(), { name: 'ledger', mode: 'queued' });
+    listen(first, 'first', () => opened);
+    await first.bus.start();
+    for (const n of range(3)) await first.publish('a', n, 'k');
+    listen(second, 'second', () => {});
+    await second.bus.start();
+    faultsOf(first.transport).disconnect();
+    open();
+    await advance(MINUTE);
+    expect([runs, first.bus.stats().backlog]).toEqual([['first0', 'second0', 'second1', 'second2'], 0]);
+  });
+
+  it('a queued handler is aborted, since its key may be with another process', async () => {
+    const { member } = group();
+    const { bus, transport, publish } = member();
+    const signals: AbortSignal[] = [];
+    bus.on('a', (_event, { signal }) => signals.push(signal) && never(), byKey);
+    await bus.start();
+    await publish('a', 1, 'k');
+    faultsOf(transport).disconnect();
+    expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
+  });
+});

@@ -38,37 +38,27 @@ const stock: Record<string, Operator> = {
 const through = (source: rx.Observable<number>, operators: Operator[]) =>
   operators.reduce((piped, operator) => operator(piped), source);
 
-/** What plain RxJS emits, and during which input, if it is subscribed anew for the input after an error. */
-function plain(inputs: number[], operators: Operator[]) {
+/** What plain RxJS emits, and during which input, if a value that makes an operator throw is left out there. */
+function plain(inputs: number[], names: string[]) {
   const emitted: [value: number, during: number | null][] = [];
   const failed = new Set<number>();
   let during: number | null = null;
-  let input: rx.Subject<number> | undefined;
-  function subscribe(onError: () => void) {
-    through((input = new rx.Subject()), operators).subscribe({
-      next: (value) => emitted.push([value, during]),
-      error() {
-        input = undefined;
-        onError();
-      },
-    });
-  }
-  let at = -1;
-  const fail = () => at >= 0 && failed.add(at);
-  subscribe(fail);
-  for (const value of inputs) {
-    at++;
-    during = null;
-    if (!input) subscribe(fail);
+  const leaveOut = rx.filter((n: number) => n !== 3 || (during !== null && failed.add(during), false));
+  const input = new rx.Subject<number>();
+  through(
+    input,
+    names.map((name) => (name === 'throws' ? leaveOut : stock[name]!)),
+  ).subscribe((value) => emitted.push([value, during]));
+  for (const [at, value] of inputs.entries()) {
     during = at;
-    input?.next(value);
+    input.next(value);
   }
   return { emitted, failed: [...failed] };
 }
 
 /**
  * A flow of synchronous operators hands its handler what plain RxJS emits, each value with the event that
- * caused it. A throw fails that event alone, and costs a later batch nothing that it holds.
+ * caused it. A throw fails that event alone, and costs no operator its state.
  */
 export const flowTwins: Claim = {
   name: 'flow-twins',
@@ -101,7 +91,7 @@ export const flowTwins: Claim = {
         void bus.publish('n', value, { id: String(index), source: 'test' });
       while (scheduler.fireNext());
 
-      const expected = plain(inputs, operators);
+      const expected = plain(inputs, names);
       const size = batched ? 3 : 1;
       const expectedCalls = Array.from({ length: Math.ceil(expected.emitted.length / size) }, (_, index) => {
         const part = expected.emitted.slice(index * size, (index + 1) * size);

@@ -89,6 +89,8 @@ export interface StageStats {
   out: number;
   /** Those that wait there now. */
   waiting: number;
+  /** Of `waiting`, how many wait for each thing. Those in a window or a buffer are left out. */
+  waitingFor: Partial<Record<WaitReason, number>>;
   /** Those on which a handler, a `project` or an operator's work is running there now. */
   running: number;
   /** Those that `where` rejected, which are no deliveries. */

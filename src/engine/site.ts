@@ -16,6 +16,8 @@ export interface Site {
   readonly closing$: Observable<unknown>;
   /** Each `batch` keeps a function here that emits what it holds. */
   readonly batchEnds: Set<() => void>;
+  /** The flow's operators are being unsubscribed, one by one. */
+  readonly isClosing: boolean;
   tally(name: string, reason?: WaitReason): Tally;
   /** Whether the arriving value belongs to no event, and the bus has no room for it. */
   refuses(): boolean;

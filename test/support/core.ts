@@ -1,4 +1,5 @@
 import { createBus, type BusOptions, type BusWarning } from 'headgate';
+import { map, timer } from 'rxjs';
 import { TestScheduler } from 'rxjs/testing';
 import { expect } from 'vitest';
 import { advanceClock, settle } from '../../src/testing/advance.js';
@@ -31,4 +32,21 @@ export function rig(options: BusOptions = {}) {
   });
   const log: unknown[] = [];
   return { bus, clock, errors, warnings, log, advance: (ms: number) => advanceClock(clock, ms) };
+}
+
+export const range = (length: number) => Array.from({ length }, (_, index) => index);
+
+/** A rig whose `listen` puts the data of the topic `a` through some operators, and logs what comes out. */
+export function flowRig(options: BusOptions = {}) {
+  const made = rig(options);
+  const { bus, clock, log } = made;
+  return {
+    ...made,
+    listen: (...operators: any[]) =>
+      [map(({ data }) => data), ...operators]
+        .reduce((flow, operator) => flow.pipe(operator), bus.from('a'))
+        .listen((value) => void log.push(value)),
+    send: (...values: unknown[]) => values.forEach((value) => void bus.publish('a', value)),
+    after: (ms: number, value?: unknown) => timer(ms, clock).pipe(map(() => value)),
+  };
 }

@@ -31,7 +31,8 @@ export class Followed extends Observable<unknown> implements Plan {
     readonly shared: Shared,
     readonly stage: Stage,
     readonly start: Plan['start'],
-    readonly keeper: Subscription | undefined = undefined,
+    readonly life: Subscription,
+    readonly isRoot = false,
   ) {
     super((subscriber) =>
       shared.run.step(
@@ -46,8 +47,15 @@ export class Followed extends Observable<unknown> implements Plan {
 
   override lift<R>(operator?: Operator<unknown, R>): Observable<R> {
     const { shared } = this;
+    // A ConnectableObservable borrows its source's `lift`.
+    if (!shared) return super.lift(operator);
     const start = (output: AnySubscriber): TeardownLogic => operator!.call(output as Subscriber<R>, this);
-    return new Followed(shared, shared.building ?? this.enters ?? this.stage, start) as Observable<R>;
+    return new Followed(
+      shared,
+      shared.building ?? this.enters ?? this.stage,
+      start,
+      this.life,
+    ) as Observable<R>;
   }
 
   passed(): void {
@@ -92,7 +100,7 @@ class Branch {
       this.#connect(reader);
       return () => this.#readers.delete(reader);
     };
-    this.followed = new Followed(from.shared, from.stage, start, owner.life);
+    this.followed = new Followed(from.shared, from.stage, start, owner.life, true);
     if ('key' in source) Object.assign(this.followed, { key: source.key });
   }
 

@@ -23,8 +23,12 @@ export interface Section {
   readonly awaitsSubscriber: boolean;
   /** The events' work that is running in it. */
   running: number;
-  /** Gives a junction its place. One that takes the place of an earlier one takes over its queue. */
-  seat(junction: Junction): Seat;
+  /** It belongs to a group or a window that has ended, so it will not be subscribed again. */
+  readonly isObsolete: boolean;
+  /** The place of its output. */
+  readonly seat: Seat;
+  /** Counts a value that has left it. */
+  passed(): void;
   /** Subscribes it anew as soon as no work is running in it. */
   renewWhenIdle(): void;
   /** Subscribes it anew after an error. With `pause`, that waits longer for each time that it fails again. */
@@ -36,10 +40,12 @@ export interface Section {
   branch(observable: object): object | undefined;
 }
 
-/** The place of one input in a section. */
+/** A junction's place in its section. One that is subscribed in the same place later takes over its queue. */
 export interface Seat {
-  junction: Junction;
+  junction?: Junction;
   queue?: Queue;
+  /** The places of its inputs, in the order in which they were subscribed. */
+  inputs?: Seat[];
 }
 
 /** A notification that an operator is handling. */
@@ -88,7 +94,7 @@ export interface EventWork {
  */
 export abstract class Junction implements Mark {
   readonly original: AnySubscriber;
-  readonly traits: Traits;
+  private knownTraits: Traits | undefined = undefined;
   onPath = false;
   /** Nothing but the order of subscription links it to its parent, as within `share` or a hand-written operator. */
   isLoose = false;
@@ -102,7 +108,7 @@ export abstract class Junction implements Mark {
   kept: Kept | undefined = undefined;
   /** It has held a value. With `idle`, that was while no work ran, so the operator is no queue. */
   hasHeld: false | 'busy' | 'idle' = false;
-  /** Its operator keeps a queue while its work runs, as `concatMap` does. */
+  /** Its operator begins work before it emits, so what it keeps meanwhile may be a queue. */
   queues = false;
   /** A shutdown has flushed its operator, or has found that it cannot. */
   flushed: 'spent' | 'stuck' | undefined = undefined;
@@ -124,8 +130,11 @@ export abstract class Junction implements Mark {
   queued: { input: Junction; limit: number } | undefined = undefined;
   /** Work that has completed while it was going on with its queue. */
   completed: Junction[] | undefined = undefined;
-  hasHadInput = false;
+  /** How many inputs it has had. */
+  inputs = 0;
   hasHadTimer = false;
+  /** Its operator has a teardown of its own. `mergeMap` and `expand` have, and `exhaustMap` and `throttle` have not. */
+  hasTeardown = false;
   isZip = false;
   /** It handles every notification, as the operators that make groups and windows do. */
   mayBranch = false;
@@ -147,7 +156,11 @@ export abstract class Junction implements Mark {
     readonly section: Section,
   ) {
     this.original = originalOf(subscriber);
-    this.traits = traitsOf(subscriber);
+  }
+
+  /** They are not to be read while its subscriber is being added, which is before that has its handlers. */
+  get traits(): Traits {
+    return (this.knownTraits ??= traitsOf(this.subscriber));
   }
 
   /** It may be the input of `mergeMap` or its like, which calls a function of the user's to begin work. */
@@ -160,7 +173,7 @@ export abstract class Junction implements Mark {
   get isBlocked(): boolean {
     const { parent, kept } = this;
     if (this.isOutlet) return !parent || parent.subscriber.closed || !this.section.hasSubscriber;
-    if (this.subscriber.closed || this.flushed === 'spent' || this.section.isBlocked) return true;
+    if (this.subscriber.closed || this.flushed === 'spent' || (parent && this.section.isBlocked)) return true;
     return parent?.queued?.input === this && (parent.running >= parent.queued.limit || kept!.size > 0);
   }
 

@@ -18,7 +18,7 @@ it('hears an event that its handler publishes for the value of startWith', async
   expect(log).toEqual([1, 2, 3, 4]);
 });
 
-it('warns of an RxJS operator that holds what a nested batch emits', async () => {
+it('follows what a nested batch emits through an RxJS operator', async () => {
   const { bus, warnings } = rig();
   const insert = concatMap(async (rows) => rows);
   bus
@@ -31,22 +31,7 @@ it('warns of an RxJS operator that holds what a nested batch emits', async () =>
     .listen(() => {});
   for (const name of ['a1', 'a2']) await bus.publish('a', name);
   await settle();
-  expect(warnings).toMatchObject([{ code: 'untracked' }]);
-});
-
-it("fails what every group held when the user's retry takes an error", async () => {
-  const { bus, errors } = rig();
-  bus
-    .from('a')
-    .pipe(
-      map(({ data }) => data.trim()),
-      byLetter,
-      mergeMap((group) => group.pipe(batch({ size: 9, maxWaitMs: 5 }))),
-      retry(),
-    )
-    .listen(() => {});
-  for (const name of ['a1', 'b1', 'c1', null]) await bus.publish('a', name);
-  expect([bus.stats().outcomes, errors.length]).toEqual([{ failed: 3 }, 3]);
+  expect([warnings, bus.stats().outcomes]).toEqual([[], { handled: 2 }]);
 });
 
 it('starts no waiting project of another group when it is unsubscribed', () => {

@@ -15,8 +15,10 @@ const PAUSE_MS = { minMs: 100, maxMs: 10_000 };
 export interface Plan {
   readonly run: Run;
   readonly stage: Stage;
-  /** Its values come from outside the pipe: it is the flow's source, a group or a window. It lasts while this does. */
-  readonly keeper: Subscription | undefined;
+  /** Open while the source, the group or the window that it is derived from may have values. */
+  readonly life: Subscription;
+  /** It is that source, group or window itself. */
+  readonly isRoot: boolean;
   /** Its parts that have lost their subscriber, and are kept for the next. */
   readonly idle: Part[];
   /** How many of its parts have a subscriber. */
@@ -35,11 +37,8 @@ class Outlet extends Subscription implements Observer<unknown> {
     super();
   }
 
-  next(value: unknown): void {
-    const { plan, to } = this.part;
-    plan.passed();
-    to!.next(value);
-  }
+  /** Its junction passes values on by itself. */
+  next(): void {}
 
   error(error: unknown): void {
     const { to } = this.part;
@@ -63,6 +62,7 @@ class Outlet extends Subscription implements Observer<unknown> {
  */
 export class Part implements Section {
   readonly stage: Stage;
+  readonly seat: Seat = {};
   output!: Junction;
   to: AnySubscriber | undefined = undefined;
   isOpening = false;
@@ -76,11 +76,9 @@ export class Part implements Section {
   private state: 'sound' | 'whenIdle' | 'due' | 'renewing' = 'sound';
   /** The parts that it subscribed to as it opened. */
   private inputs: Part[] = [];
-  private readonly seats: Seat[] = [];
   private ownLife: Subscription | undefined = undefined;
   /** Its reader is being renewed, and will subscribe to it again. */
   private isWanted = false;
-  private seated = 0;
   private failures = 0;
   private openedAt = 0;
 
@@ -90,6 +88,10 @@ export class Part implements Section {
 
   get isBlocked(): boolean {
     return this.state === 'due' || (this.state === 'whenIdle' && this.running === 0);
+  }
+
+  get isObsolete(): boolean {
+    return this.plan.life.closed;
   }
 
   get hasSubscriber(): boolean {
@@ -119,7 +121,7 @@ export class Part implements Section {
     if (this.isComplete) return to.complete();
     if (this.output && !this.output.subscriber.closed) this.output.parent = junction;
     else if (!to.closed) this.open(junction);
-    this.seats[0]?.queue?.wake();
+    this.seat.queue?.wake();
   }
 
   /** Keeps it subscribed with no subscriber, so that its values fail. */
@@ -127,11 +129,11 @@ export class Part implements Section {
     this.fault = cause;
     this.plan.idle.push(this);
     this.open(undefined);
-    this.plan.keeper?.add(this.output.subscriber);
+    this.plan.life.add(this.output.subscriber);
   }
 
-  seat(junction: Junction): Seat {
-    return (this.seats[this.seated++] ??= { junction });
+  passed(): void {
+    this.plan.passed();
   }
 
   arriveUnheard(value: unknown, ticket: Ticket | undefined): void {
@@ -202,12 +204,10 @@ export class Part implements Section {
     this.state = 'sound';
     this.isBroken = this.hasEnded = false;
     this.inputs = [];
-    this.seated = this.running = 0;
+    this.running = 0;
     this.openedAt = run.clock.now();
-    for (const { queue } of this.seats.slice(1)) if (queue) queue.completes = false;
     this.isOpening = true;
-    const output = (this.output = new Watched(run, outlet, parent, this));
-    output.onPath = output.isOutlet = true;
+    const output = (this.output = new Watched(run, outlet, parent, this, true));
     output.original.add.call(outlet, () => {
       if (this.state === 'renewing') return;
       this.ownLife?.unsubscribe();
@@ -223,30 +223,31 @@ export class Part implements Section {
       }
       opening.part = outer;
       this.isOpening = false;
-      for (const { queue } of this.seats) queue?.wake();
     });
   }
 
   private detach(from: AnySubscriber): void {
     const { plan, output } = this;
-    const { run, keeper } = plan;
+    const { run, isRoot, life } = plan;
     if (this.to !== from) return;
     this.to = undefined;
     plan.attached--;
     if (!output) return;
     const isAfterError = !!run.cause && !run.closed;
-    const staysOpen = isAfterError && !this.hasEnded && (this.isWanted || !!keeper);
-    if (staysOpen) keeper?.add(output.subscriber);
-    else output.subscriber.unsubscribe();
+    const staysOpen = isAfterError && !this.hasEnded && (this.isWanted || isRoot);
+    if (isRoot && life === run.life && isAfterError && !this.isWanted)
+      run.judge((cause) => cause?.outcome === 'failed' && (cause.resent ??= new Set()));
+    if (!staysOpen) output.subscriber.unsubscribe();
+    else if (isRoot) life.add(output.subscriber);
     if (!isAfterError || this.isComplete)
-      return output.seat!.queue?.isBusy ? run.judge((cause) => output.queue.discard(cause)) : undefined;
+      return this.seat.queue?.isBusy ? run.judge((cause) => output.queue.discard(cause)) : undefined;
     plan.idle.push(this);
     linger(
       output,
       () => !this.to && plan.idle.includes(this),
       (cause) => {
-        output.seat!.queue?.discard(cause);
-        if (keeper && cause?.outcome === 'failed' && !output.subscriber.closed)
+        this.seat.queue?.discard(cause);
+        if (isRoot && cause?.outcome === 'failed' && !output.subscriber.closed)
           return void (this.fault = cause);
         this.forget();
         run.step(undefined, () => output.subscriber.unsubscribe(), cause);

@@ -1,4 +1,4 @@
-import { Subject, Subscription, type Observable } from 'rxjs';
+import { Subject, type Observable, type Subscription } from 'rxjs';
 import type { Ticket } from '../../engine/job.js';
 import { CANCELLED } from '../../engine/outcome.js';
 import { STAGE_NAME } from '../../operators/steps/operate.js';
@@ -23,8 +23,6 @@ export class Pipe {
   readonly #run: Run;
   readonly #listener: PipeOwner;
   readonly #events = new Subject<unknown>();
-  /** Lasts for as long as the pipe is subscribed. */
-  readonly #life = new Subscription();
   readonly #source: Followed;
   readonly #output: Observable<unknown>;
   /** The events that came before the pipe had subscribed to them. */
@@ -39,7 +37,7 @@ export class Pipe {
     const shared: Shared = { run, opening: { part: undefined }, building: undefined };
     const first = new Stage(nameOf(operators[0]!));
     this.#listener = listener;
-    this.#source = new Followed(shared, first, (output) => this.#hear(output), this.#life);
+    this.#source = new Followed(shared, first, (output) => this.#hear(output), run.life, true);
     this.#output = this.#assemble(operators, shared, first);
     const early = {
       isBlocked: true,
@@ -47,7 +45,8 @@ export class Pipe {
       complete(): void {},
     };
     this.#early = new Queue(run, first.tally('queue', 'queued'), early);
-    run.restart = (delivery): void => this.push(delivery);
+    // A value that belongs to no event has no way in but its own.
+    run.restart = (delivery): void => (delivery.publication.invented ? undefined : this.push(delivery));
     run.onKept = (): void => this.#flushSoon();
   }
 
@@ -76,7 +75,7 @@ export class Pipe {
     run.closed = true;
     const tearDown = (): void => {
       this.#sink?.unsubscribe();
-      this.#life.unsubscribe();
+      run.life.unsubscribe();
       run.later(() => run.later(() => (this.#early.discard(cause), run.cancel())));
     };
     run.step(undefined, tearDown, cause ?? run.cause);
@@ -112,7 +111,9 @@ export class Pipe {
       shared.building = stage;
       const result = operator(source);
       const isFollowed = result instanceof Followed && result.stage === stage && !result.enters;
-      source = isFollowed ? result : new Followed(shared, stage, (output) => result.subscribe(output));
+      source = isFollowed
+        ? result
+        : new Followed(shared, stage, (output) => result.subscribe(output), source.life);
     });
     shared.building = undefined;
     source.leaves = stage;

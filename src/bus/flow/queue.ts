@@ -1,6 +1,7 @@
 import type { Job, Ticket } from '../../engine/job.js';
 import type { Tally } from '../../engine/tally.js';
 import { List } from '../../support/list.js';
+import { deliveriesOf } from '../listening/delivery.js';
 import type { Cause, Run } from './run.js';
 
 /** Where a queue's values go. */
@@ -55,10 +56,15 @@ export class Queue {
 
   /** Nobody will take its values. */
   discard(cause: Cause | undefined): void {
+    const run = this.#run;
     this.completes = false;
     for (let job; (job = this.#jobs.shift());) {
-      if (cause?.outcome === 'failed') this.#run.fail(job, cause);
-      else job.settle(cause?.outcome ?? 'suppressed');
+      const resent = cause?.resent;
+      // No state is left before it, so its event can pass the pipe from the top.
+      for (const delivery of resent && job.ticket ? deliveriesOf(job.ticket) : [])
+        if (!resent!.has(delivery) && resent!.add(delivery)) run.restart(delivery);
+      if (cause?.outcome === 'failed' && !resent) run.fail(job, cause);
+      else job.settle(cause?.outcome === 'cancelled' ? 'cancelled' : 'suppressed');
     }
   }
 

@@ -1,4 +1,4 @@
-import type { Unsubscribable } from 'rxjs';
+import { Subscription, type Unsubscribable } from 'rxjs';
 import type { Attempt } from '../../engine/attempt.js';
 import { Job, type Ticket } from '../../engine/job.js';
 import { CANCELLED, NOTHING, WORKED, type Ending, type Outcome } from '../../engine/outcome.js';
@@ -32,6 +32,8 @@ export interface PipeOwner extends Scope {
 export interface Cause extends Ending {
   /** That of the value whose error it is. */
   readonly ticket?: Ticket | undefined;
+  /** Set if the teardown went up to the flow's source: the events that have been given to the top again. */
+  resent?: Set<Delivery>;
 }
 
 type Verdict = (cause: Cause | undefined) => void;
@@ -49,6 +51,8 @@ const ENDLESS =
 export class Run extends Scope {
   readonly clock: Clock;
   readonly core: Core;
+  /** Open for as long as the pipe is subscribed. */
+  readonly life = new Subscription();
   /** That of the value which is travelling. */
   ticket: Ticket | undefined = undefined;
   /** Set while a value is in the hands of an operator that may pass it on through a Subject. */

@@ -34,6 +34,10 @@ export class FlowSite implements Site {
     return work ? work.job?.ticket : this.#run.ticket;
   }
 
+  get isClosing(): boolean {
+    return this.#run.closed;
+  }
+
   tally(name: string, reason?: WaitReason): Tally {
     return this.#junction.section.stage.tally(name, reason);
   }

@@ -1,7 +1,8 @@
 /* How the tree of subscriptions grows and shrinks, and what each new member is to its operator. */
 import { Subscription, type TeardownLogic, type UnsubscriptionError } from 'rxjs';
+import { CANCELLED } from '../../engine/outcome.js';
 import { MARK, type Marked } from '../../engine/site.js';
-import type { Junction } from './junction.js';
+import type { Junction, Notice } from './junction.js';
 import { keep, review } from './keeping.js';
 import type { Cause } from './run.js';
 import { destinationOf, isAction, isSubscriber } from './subscribers.js';
@@ -20,7 +21,8 @@ export function add(output: Junction, teardown: TeardownLogic): void {
   output.original.add.call(subscriber, teardown);
   if (!(teardown instanceof Subscription)) {
     // Only `zip` adds a function before it has an input.
-    output.isZip ||= typeof teardown === 'function' && !output.sides && !output.hasHadInput;
+    output.isZip ||= !output.sides && output.inputs === 0;
+    output.hasTeardown = true;
   } else if (teardown.closed || teardown === subscriber) {
     return;
   } else if (work && !output.onPath) {
@@ -28,14 +30,10 @@ export function add(output: Junction, teardown: TeardownLogic): void {
     work.isTimer ??= isAction(teardown) || undefined;
   } else if (!isSubscriber(teardown)) {
     addTimer(output, teardown);
-  } else if (!junctionOf(teardown) && feeds(teardown, output)) {
+  } else if (!junctionOf(teardown) && destinationOf(teardown) === subscriber) {
     addInput(output, output.adopt(teardown));
   }
 }
-
-/** A Subscriber is added to its destination before that is set. */
-const feeds = (child: Parameters<typeof destinationOf>[0], { subscriber }: Junction): boolean =>
-  destinationOf(child) === subscriber;
 
 function addTimer(output: Junction, timer: Subscription): void {
   const sides = (output.sides ??= new Map());
@@ -44,20 +42,26 @@ function addTimer(output: Junction, timer: Subscription): void {
   sides.set(timer, output.hasHadTimer ? ++output.run.order : 0);
   output.hasHadTimer = true;
   if (output.now) output.now.setTimer = true;
-  timer.add(() => sides.delete(timer) && changed(output));
+  timer.add(() => {
+    sides.delete(timer);
+    // An operator ends its timer just before it emits, and outside any step nothing would wait for that.
+    if (output.run.isInStep) changed(output);
+    else if (output.keepers ?? output.onChange ?? !output.onPath)
+      void Promise.resolve().then(() => changed(output));
+  });
 }
+
+/** A duration is begun by an operator that keeps the value, or that has passed it on already and is not `expand`. */
+const beginsWork = (output: Junction, { input, emitted }: Notice): boolean =>
+  input.work ? input.traits.cleansUp || !emitted : emitted ? output.hasTeardown : !input.traits.cleansUp;
 
 function addInput(output: Junction, child: Junction): void {
   const { now, run } = output;
   const input = now?.input;
-  output.hasHadInput = true;
   if (now && input && (input.onPath || input.work)) {
     output.retries ||= now.kind === 'error';
     const isForValue = now.kind === 'next' || now.kind === 'dequeue';
-    // A duration is begun by an operator that keeps the value, or has passed it on already.
-    const isWork = isForValue
-      ? child.traits.cleansUp || !(input.traits.cleansUp || now.emitted)
-      : now.kind === 'error' && input.subscriber.closed;
+    const isWork = isForValue ? beginsWork(output, now) : now.kind === 'error' && input.subscriber.closed;
     if (isWork && now.ticket) return beginWork(child, now, now.ticket);
     child.isDuration = isForValue && !isWork;
   }
@@ -197,7 +201,9 @@ export function linger(
     while (open?.subscriber.closed) open = open.parent;
     const willReturn =
       open?.section.isBroken || (open?.retries && (open.sides?.size ?? 0) + open.running > 0);
-    if (open && willReturn && cause && !run.closed) (open.onChange ??= new Set()).add(() => check(cause));
-    else giveUp(run.closed && cause ? { outcome: 'cancelled' } : cause);
+    if (open && willReturn && cause && !run.closed && !junction.section.isObsolete)
+      (open.onChange ??= new Set()).add(() => check(cause));
+    // Later, when it is known how far up the teardown has gone.
+    else run.later(() => stillWaits() && giveUp(run.closed && cause ? CANCELLED : cause));
   });
 }

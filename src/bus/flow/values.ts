@@ -27,6 +27,8 @@ export function next(junction: Junction, value: unknown): void {
     if (junction.onPath) emit(junction, value);
     else if (junction.work) workEmits(junction, value, relay && ticket);
     else notify(new Notice(junction, 'next', value, ticket));
+    const output = junction.parent;
+    if (output?.keepers && !output.now && !junction.onPath) review(output);
   } finally {
     run.ticket = ticket;
     run.relay = relay;
@@ -100,8 +102,8 @@ export function arrive(input: Junction, value: unknown, ticket: Ticket | undefin
 export function take(input: Junction, value: unknown, ticket: Ticket | undefined): void {
   const { run, parent: output } = input;
   if (input.isOutlet) {
-    run.ticket = ticket;
-    return input.original.next.call(input.subscriber, value);
+    input.section.passed();
+    return isStopped(output!.subscriber) ? undefined : arrive(output!, value, ticket);
   }
   if (input.hasHeld && run.refuses(ticket)) return;
   const notice = new Notice(input, 'next', value, ticket);
@@ -121,7 +123,8 @@ function swallow({ input, value, setTimer }: Notice, output: Junction, ticket: T
   } else if (handlesError ? setTimer : handlesCompletion || output.isLate) {
     keep(input, value, ticket);
     // Once it is known how much work a queue runs at a time, the flow keeps the queue itself.
-    if (input.queues && output.running > 0) output.queued = { input, limit: output.running };
+    if (input.queues && output.hasTeardown && output.running > 0)
+      output.queued = { input, limit: output.running };
   } else if (!handlesError && !input.ownSite) {
     output.swallowed ??= { value };
   }

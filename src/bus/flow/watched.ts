@@ -31,21 +31,31 @@ const methods: Methods<Junction> = {
 
 /** A junction, with its subscriber's methods turned to the rules of this folder. */
 export class Watched extends Junction {
-  constructor(run: Run, subscriber: AnySubscriber, parent: Junction | undefined, section: Section) {
+  constructor(
+    run: Run,
+    subscriber: AnySubscriber,
+    parent: Junction | undefined,
+    section: Section,
+    isOutlet = false,
+  ) {
     super(run, subscriber, parent, section);
     watch<Junction>(subscriber, this, methods);
-    if (section.isOpening) this.sit(section.seat(this));
+    this.onPath = this.isOutlet = isOutlet;
+    const inside = isOutlet ? undefined : parent;
+    const index = inside ? inside.inputs++ : 0;
+    if (!section.isOpening || !(isOutlet || inside?.seat)) return;
+    const seat = (this.seat = inside ? ((inside.seat!.inputs ??= [])[index] ??= {}) : section.seat);
+    seat.junction = this;
+    if (!seat.queue) return;
+    seat.queue.taker = this;
+    // Its source says so again, if that has completed.
+    if (inside) seat.queue.completes = false;
+    run.later(() => seat.queue!.wake());
   }
 
   get queue(): Queue {
     const seat = (this.seat ??= { junction: this });
     return (seat.queue ??= new Queue(this.run, this.section.stage.tally('queue', 'queued'), this));
-  }
-
-  sit(seat: NonNullable<Junction['seat']>): void {
-    this.seat = seat;
-    seat.junction = this;
-    if (seat.queue) seat.queue.taker = this;
   }
 
   take(value: unknown, ticket: Ticket | undefined): void {

@@ -27,7 +27,7 @@ export function beginWork(root: Junction, notice: Notice, ticket: Ticket): void 
   section.running++;
   input.hasHeld ||= 'busy';
   // `expand` has emitted by now. It queues its own results too, so its order is left to it.
-  if (notice.input === input) input.queues = root.traits.cleansUp && !notice.emitted;
+  if (notice.input === input) input.queues = !notice.emitted;
   notice.spawned = root;
 }
 

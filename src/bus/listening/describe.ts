@@ -43,11 +43,13 @@ export function detailsOf(listener: Listener): ListenerDetails {
 
 function countsOf(step: Pick<Tally, 'name' | 'in' | 'out'>, tallies: Iterable<Tally>): StageStats {
   const lost: OutcomeCounts = {};
+  const waitingFor: StageStats['waitingFor'] = {};
   const counts = {
     name: step.name,
     in: step.in,
     out: step.out,
     waiting: 0,
+    waitingFor,
     running: 0,
     filtered: 0,
     replaced: 0,
@@ -55,6 +57,8 @@ function countsOf(step: Pick<Tally, 'name' | 'in' | 'out'>, tallies: Iterable<Ta
   };
   for (const tally of tallies) {
     counts[tally.name === 'handler' ? 'running' : 'waiting'] += tally.size;
+    if (tally.reason && tally.size > 0)
+      waitingFor[tally.reason] = (waitingFor[tally.reason] ?? 0) + tally.size;
     counts.filtered += tally.filtered;
     counts.replaced += tally.replaced;
     for (const outcome of Object.keys(tally.lost) as (keyof OutcomeCounts)[])

@@ -47,7 +47,7 @@ export class OperatorScope<T> extends Scope<T> {
 
   override run(attempt: Attempt<T>): void {
     // An operator that closed just before this one may have freed the slot.
-    if (this.output.closed) this.end();
+    if (this.output.closed || this.site?.isClosing) this.end();
     if (this.site) this.site.run(attempt);
     else attempt.run();
   }

@@ -1,7 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { bundle, openSite, run, worker, type OpenProfile } from './site.js';
-
-const PATIENCE = { timeout: 30_000 };
+import { bundle, openSite, PATIENCE, run, worker, type OpenProfile } from './site.js';
 
 /** What only a browser can show of `bridge`. Its rules are tested beside its source. */
 export function bridgeCases(openProfile: OpenProfile) {

@@ -5,6 +5,8 @@ import { join } from 'node:path';
 import { build } from 'esbuild';
 import { onTestFinished } from 'vitest';
 
+export const PATIENCE = { timeout: 30_000 };
+
 /** What Playwright's pages and Puppeteer's have in common. */
 export interface Tab {
   goto(url: string): Promise<unknown>;
@@ -49,7 +51,7 @@ export async function openSite(openProfile: OpenProfile, script: string) {
   const profile = await openProfile();
   return {
     url,
-    async openTab() {
+    openTab: async () => {
       const tab = await profile.newPage();
       await tab.goto(url);
       return tab;

@@ -1,4 +1,4 @@
-import { asapScheduler, auditTime, interval, type Subscription } from 'rxjs';
+import { asapScheduler, auditTime, interval, Subscription } from 'rxjs';
 import { List } from '../../../support/list.js';
 import type { Junction } from './junction.js';
 import { post, type BridgePort, type Message } from './port.js';
@@ -23,7 +23,7 @@ export class Receiver {
   readonly #waiting = new List<Arrival>();
   #running = 0;
   #raisedCeiling = 0;
-  #wakeUp: Subscription | undefined;
+  #wakeUp = Subscription.EMPTY;
   #onStopped: (() => void) | undefined;
 
   constructor(
@@ -42,17 +42,17 @@ export class Receiver {
   /** Lets no more events in, and calls back when those that are in have been answered. */
   stop(onStopped: () => void): void {
     this.#onStopped = onStopped;
-    this.#wakeUp?.unsubscribe();
+    this.#wakeUp.unsubscribe();
     while (this.#waiting.shift());
     if (this.#running === 0) onStopped();
   }
 
   #admit(): void {
     for (let arrival; this.#hasRoom() && (arrival = this.#waiting.shift());) {
-      this.#wakeUp = void this.#wakeUp?.unsubscribe();
+      this.#wakeUp.unsubscribe();
       this.#deliver(arrival);
     }
-    if (this.#waiting.size > 0) this.#wakeUp ??= this.#awaitRoom();
+    if (this.#waiting.size > 0 && this.#wakeUp.closed) this.#wakeUp = this.#awaitRoom();
   }
 
   #hasRoom(): boolean {

@@ -1,4 +1,4 @@
-import { Observable, type Subscriber, type Subscription } from 'rxjs';
+import { Observable, Subscription, type Subscriber } from 'rxjs';
 import { BusWarning } from '../../../bus/errors.js';
 import { List } from '../../../support/list.js';
 import type { Junction } from './junction.js';
@@ -13,7 +13,7 @@ export class Sender {
   readonly #unanswered = new Map<number, Subscriber<never>>();
   #peer: { id: string; window: number } | undefined;
   #count = 0;
-  #silence: Subscription | undefined;
+  #silence = Subscription.EMPTY;
 
   constructor(
     private readonly junction: Junction,
@@ -29,18 +29,18 @@ export class Sender {
       answer();
       const place = this.#waiting.push({ parcel, subscriber });
       this.junction.unsent++;
-      if (!this.#peer) this.#silence ??= this.#warnOfSilence();
+      if (!this.#peer && this.#waiting.size === 1) this.#silence = this.#warnOfSilence();
       return () => {
         place.unsubscribe();
         this.junction.unsent--;
-        if (this.#waiting.size === 0) this.#silence = void this.#silence?.unsubscribe();
+        if (this.#waiting.size === 0) this.#silence.unsubscribe();
       };
     });
   }
 
   /** Begins to send to this bridge, which knows nothing of what was sent to another. */
   open(id: string, window: number): void {
-    this.#silence?.unsubscribe();
+    this.#silence.unsubscribe();
     this.#peer = { id, window };
     this.#unanswered.clear();
     this.#postWaiting();

@@ -16,7 +16,7 @@ async function startWorker(body: string) {
   const tsconfig = `${import.meta.dirname}/../../../../tsconfig.json`;
   const { outputFiles } = await build({ stdin, tsconfig, platform: 'node', bundle: true, write: false });
   const worker = new Worker(outputFiles[0].text, { eval: true });
-  onTestFinished(async () => void (await worker.terminate()));
+  onTestFinished(() => void worker.terminate());
   return worker;
 }
 

@@ -13,9 +13,19 @@ const parts = {
 
 const CORE = /dist\/(support|engine|operators|bus)\/|entry\.js$/;
 
-async function bundle(name, from) {
+/** The files that each export of `headgate/browser` may bring in, beside the core. */
+const BROWSER = {
+  indexedDbTransport: /dist\/(adapters\/browser\/(indexed-db\/|locks)|broker\/|shared\/)/,
+  bridge: /dist\/adapters\/browser\/(bridge\/|locks)/,
+  online$: /dist\/adapters\/browser\/online/,
+};
+
+/** @param imports The folder in dist/ of each export that the bundle uses. */
+async function bundle(imports) {
   const entry = `${process.cwd()}/entry.js`;
-  const source = `import { ${name} } from '${from}'; self.x = ${name};`;
+  const source = Object.entries(imports)
+    .map(([name, from]) => `import { ${name} } from './dist/${from}/index.js'; self.${name} = ${name};`)
+    .join('');
   const { output } = await build({
     configFile: false,
     logLevel: 'warn',
@@ -28,12 +38,17 @@ async function bundle(name, from) {
     ],
     build: { write: false, modulePreload: false, rolldownOptions: { input: entry, external: ['rxjs'] } },
   });
-  return output[0];
+  return { bytes: gzipSync(output[0].code, { level: 9 }).length, modules: output[0].modules };
 }
 
 function fail(message) {
   console.error(message);
   process.exitCode = 1;
+}
+
+function report(name, bytes) {
+  console.log(`${name}: ${bytes} bytes${name in limits ? `, of at most ${limits[name]}` : ''}`);
+  if (bytes > limits[name]) fail(`${name} is ${bytes - limits[name]} bytes over its limit`);
 }
 
 // Classes, such as the errors, are not operators.
@@ -42,18 +57,23 @@ const operators = Object.keys(await import('../dist/operators/index.js')).filter
 );
 
 for (const name of ['createBus', ...operators]) {
-  const { code, modules } = await bundle(
-    name,
-    `./dist/${name === 'createBus' ? 'bus' : 'operators'}/index.js`,
-  );
-  const bytes = gzipSync(code, { level: 9 }).length;
-  console.log(`${name}: ${bytes} bytes${name in limits ? `, of at most ${limits[name]}` : ''}`);
-  if (bytes > limits[name]) fail(`${name} is ${bytes - limits[name]} bytes over its limit`);
+  const { bytes, modules } = await bundle({ [name]: name === 'createBus' ? 'bus' : 'operators' });
+  report(name, bytes);
 
   for (const [file, { renderedExports }] of Object.entries(modules)) {
     if (!CORE.test(file)) fail(`${name} must not bring in ${file}`);
     for (const other of renderedExports.filter((it) => it !== name && operators.includes(it))) {
       if (!parts[name]?.includes(other)) fail(`${name} must not bring in the operator ${other}`);
     }
+  }
+}
+
+// These are of no use without a bus, so each is measured as what it adds to one.
+const bus = await bundle({ createBus: 'bus' });
+for (const name of Object.keys(await import('../dist/adapters/browser/index.js'))) {
+  const { bytes, modules } = await bundle({ createBus: 'bus', [name]: 'adapters/browser' });
+  report(name, bytes - bus.bytes);
+  for (const file of Object.keys(modules)) {
+    if (!CORE.test(file) && !BROWSER[name].test(file)) fail(`${name} must not bring in ${file}`);
   }
 }

@@ -10,7 +10,7 @@ const load = async (entry: string) =>
 
 it.each(
   Object.entries({
-    React: `import Shop from './react.js'; import { renderToString } from 'react-dom/server';
+    React: `import Shop from './shop.js'; import { renderToString } from 'react-dom/server';
       export const html = () => renderToString(<Shop />);`,
     Vue: `import Shop from './vue.js'; import { createSSRApp } from 'vue';
       import { renderToString } from 'vue/server-renderer';

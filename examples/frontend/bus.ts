@@ -2,7 +2,7 @@ import { createBus } from 'headgate';
 
 interface Events {
   'search.typed': string;
-  'note.edited': string;
+  'draft.edited': string;
   'price.ticked': number;
 }
 

@@ -3,12 +3,16 @@ import { createRoot } from 'react-dom/client';
 import { interval, map } from 'rxjs';
 import { bus } from './bus.js';
 import { Gauge } from './gauge.js';
+import { Notes } from './notes.js';
+import { keepPageForOffline } from './offline-page.js';
 import { Save } from './save.js';
 import { Search } from './search.js';
 import { server } from './server.js';
 import { Ticker } from './ticker.js';
 
 void bus.connect(interval(20).pipe(map((tick) => ({ topic: 'price.ticked' as const, data: tick }))));
+
+if (navigator.onLine) addEventListener('load', () => void keepPageForOffline().catch(console.error));
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>
@@ -24,5 +28,6 @@ createRoot(document.getElementById('root') as HTMLElement).render(
     <Save />
     <Ticker />
     <Gauge />
+    <Notes />
   </StrictMode>,
 );

@@ -1,13 +1,10 @@
 import { useListener } from 'headgate/react';
-import { useState, type ReactElement } from 'react';
-import { distinctUntilChanged, map } from 'rxjs';
+import { useEffect, useState, type ReactElement } from 'react';
+import { map } from 'rxjs';
 import { bus } from './bus.js';
 import { findRivers } from './server.js';
 
-const queries = bus.from('search.typed').pipe(
-  map(({ data }) => data.trim()),
-  distinctUntilChanged(),
-);
+const queries = bus.from('search.typed').pipe(map(({ data }) => data.trim()));
 
 interface View {
   status: string;
@@ -18,6 +15,7 @@ const EMPTY: View = { status: 'Nothing typed yet.' };
 
 /** The pause for typing is inside the handler, so that a keystroke aborts the running search at once. */
 export function Search(): ReactElement {
+  const [text, setText] = useState('');
   const [{ status, rivers = [] }, show] = useState(EMPTY);
   useListener(
     bus,
@@ -29,17 +27,27 @@ export function Search(): ReactElement {
       const found = await findRivers(query, ctx);
       show({ status: found.length ? `${found.length} found.` : 'No river begins like that.', rivers: found });
     },
-    { name: 'search', mode: 'restart', onError: () => show({ status: 'The search failed.' }) },
+    {
+      name: 'search',
+      mode: 'restart',
+      onError: () => show({ status: 'The search failed. Press Enter to try again.' }),
+    },
   );
+
+  const search = (): void => void bus.publish('search.typed', text);
+  useEffect(search, [text]);
+
   return (
     <section aria-labelledby="search">
       <h2 id="search">Search</h2>
       <p className="hint">
         Type “d”, and while it searches, replace it with “mekong”. The rivers in D never appear.
       </p>
-      <label>
-        River <input onChange={(event) => void bus.publish('search.typed', event.target.value)} />
-      </label>
+      <form onSubmit={(event) => (event.preventDefault(), search())}>
+        <label>
+          River <input value={text} onChange={(event) => setText(event.target.value)} />
+        </label>
+      </form>
       <p role="status">{status}</p>
       <ul>
         {rivers.map((river) => (

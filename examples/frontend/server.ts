@@ -27,7 +27,7 @@ export async function findRivers(query: string, ctx: ListenContext): Promise<str
 }
 
 /** Resolves to the text that the server now holds. */
-export async function storeNote(text: string, ctx: ListenContext): Promise<string> {
+export async function storeDraft(text: string, ctx: ListenContext): Promise<string> {
   await answerAfter(2000, ctx);
   return text;
 }

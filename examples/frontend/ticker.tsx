@@ -1,9 +1,9 @@
-import { throttle } from 'headgate/operators';
 import { useLatest, useListener } from 'headgate/react';
 import { useState, type ReactElement } from 'react';
+import { throttleTime } from 'rxjs';
 import { bus } from './bus.js';
 
-const ticks = bus.from('price.ticked').pipe(throttle(100, { trailing: true }));
+const ticks = bus.from('price.ticked').pipe(throttleTime(100, undefined, { leading: true, trailing: true }));
 
 /** Skips ticks while the bus is saturated, where they would only pile up. */
 export function Ticker(): ReactElement {

@@ -1,29 +1,17 @@
-import { join } from 'node:path';
-import { build, preview, type PreviewServer } from 'vite';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { withChromium } from '../support/browser.js';
+import { describe, expect, it } from 'vitest';
+import { openChromiumProfile, withChromium } from '../support/browser.js';
+import { serveExample, syncsOfflineNotes } from './example.js';
 import { openPausedPage } from './paused-page.js';
 
 describe.runIf(withChromium)('the example app', () => {
-  let server: PreviewServer;
-  beforeAll(async () => {
-    const config = {
-      root: join(import.meta.dirname, '../../examples/frontend'),
-      logLevel: 'error' as const,
-      build: { outDir: join(import.meta.dirname, '../../.cache/frontend'), emptyOutDir: true },
-      preview: { host: '127.0.0.1', port: 0 },
-    };
-    await build(config);
-    server = await preview(config);
-  });
-  afterAll(() => server.close());
+  const example = serveExample();
 
   async function openApp() {
     const { page, shows } = await openPausedPage();
-    await page.goto(server.resolvedUrls!.local[0]);
+    await page.goto(example.url);
     await shows('Nothing typed yet.');
     const rivers = () => page.getByRole('listitem').allInnerTexts();
-    return { page, shows, rivers, river: page.getByLabel('River'), note: page.getByLabel('Note') };
+    return { page, shows, rivers, river: page.getByLabel('River'), draft: page.getByLabel('Draft') };
   }
 
   it('shows no rivers of an earlier query, under a new one or an empty box', async () => {
@@ -46,8 +34,8 @@ describe.runIf(withChromium)('the example app', () => {
   });
 
   it('saves the last edit, and says so only then', async () => {
-    const { page, shows, note } = await openApp();
-    await note.pressSequentially('flow');
+    const { page, shows, draft } = await openApp();
+    await draft.pressSequentially('flow');
     await page.clock.runFor(2100);
     await shows('On the server: “f”');
     await shows('Saving…');
@@ -58,24 +46,35 @@ describe.runIf(withChromium)('the example app', () => {
   });
 
   it('announces failures', async () => {
-    const { page, shows, river, note } = await openApp();
+    const { page, shows, river, draft } = await openApp();
     await page.getByLabel('Make the server fail').check({ force: true });
     await river.fill('d');
-    await note.fill('a');
+    await draft.fill('a');
     await page.clock.runFor(2100);
     await shows('Not saved. Edit it to try again.');
-    expect(await page.getByRole('status').first().innerText()).toBe('The search failed.');
+    expect(await page.getByRole('status').first().innerText()).toContain('The search failed.');
+
+    await page.getByLabel('Make the server fail').uncheck({ force: true });
+    await river.press('Enter');
+    await page.clock.runFor(1200);
+    await shows('2 found.');
   });
 
+  it('gets each edit of each note to the server in order, through a reload and a closed tab', () =>
+    syncsOfflineNotes(example, async () => {
+      const profile = await openChromiumProfile();
+      return { newPage: () => profile.newPage(), setOffline: (offline) => profile.setOffline(offline) };
+    }));
+
   it('drops ticks only while both slots are taken', async () => {
-    const { page, shows, river, note } = await openApp();
+    const { page, shows, river, draft } = await openApp();
     const figure = async (label: string) => Number((await page.getByText(label).innerText()).split(': ')[1]);
     await river.fill('d');
     await page.clock.runFor(400);
     await shows('Slots in use: 1 of 2');
     await shows('Ticks dropped: 0');
 
-    await note.fill('a');
+    await draft.fill('a');
     await page.clock.runFor(600);
     await shows('Slots in use: 2 of 2');
     expect(await figure('Ticks dropped')).toBeGreaterThan(3);

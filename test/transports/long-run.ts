@@ -19,7 +19,7 @@ export function describeLong(
     if (process.env.HEADGATE_REQUIRE_ALL === '1') throw new Error(notice);
     process.stderr.write(`\n${notice}\n`);
   }
-  describe.skipIf(missing)(name, { timeout: 15 * PATIENCE_MS }, () => {
+  describe.skipIf(missing)(name, { timeout: 25 * PATIENCE_MS }, () => {
     const server = {} as Server;
     beforeAll(async () => void Object.assign(server, await start()), 2 * PATIENCE_MS);
     afterAll(() => server.stop?.());

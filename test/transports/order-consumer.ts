@@ -15,7 +15,7 @@ bus.on(
   async ({ key, data }, { signal }) => {
     const run = `${key} ${data} ${process.pid}.${++runs}\n`;
     writeSync(log, `begin ${run}`);
-    if (runs % 20 === 0) process.send!('busy');
+    if (runs % 50 === 0) process.send!(50);
     // Uneven, so that handlers finish out of order.
     await delay(runs % 7);
     signal.throwIfAborted();
@@ -27,7 +27,9 @@ bus.on(
 // A second listener makes messages finish in another order than the ledger's.
 bus.on('entry', ({ data }) => delay((data * 5) % 11), { name: 'audit' });
 
-process.on('message', () => void bus.shutdown().then(() => process.exit()));
+process.on(
+  'message',
+  (order) => void (order === 'start' ? bus.start() : bus.shutdown().then(() => process.exit())),
+);
 process.on('disconnect', () => process.exit());
-await bus.start();
-process.send!('started');
+process.send!('loaded');

@@ -40,11 +40,22 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
   it(`keeps ${KEYS} keys in order through ${kills} kills, scaling from 1 to 3 workers and back, and a restart`, async (t) => {
     const name = uniqueName();
     const { folder, start, kill } = await workersOf(t, 'order-consumer.ts');
-    const startWorker = () => start(server.url, name, JSON.stringify(options));
-    const workers: ChildProcess[] = [await startWorker()];
     const publisher = busOn(t, transportFor(server.url, name), { maxBackgroundTasks: null });
+    const group = transportFor(server.url, name, { group: name });
+    await group.declareGroup();
     const newest = new Map<string, number>();
     let published = 0;
+
+    // Workers are loaded ahead, since that takes longer than their work.
+    const load = () => start(server.url, name, JSON.stringify(options));
+    const spares = [load(), load()];
+    const workers: ChildProcess[] = [];
+    async function addWorker() {
+      spares.push(load());
+      const worker = await spares.shift()!;
+      worker.on('message', (runs: number) => publish(runs)).send('start');
+      workers.push(worker);
+    }
 
     function publish(count: number) {
       for (const end = published + count; published < end; published++) {
@@ -54,32 +65,35 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
         void publisher.bus.publish('entry', newest.get(key), { background: true, key });
       }
     }
-    async function untilBusy(worker: ChildProcess) {
-      const busy = once(worker, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) }).then(() => true);
-      do publish(200);
-      while (!(await Promise.race([busy, delay(250, false)])));
+    /** A worker reports each 50 runs. Where keys have owners it may have nothing to do, so more are published. */
+    async function untilItHasRun(worker: ChildProcess, runs: number) {
+      for (const signal = AbortSignal.timeout(PATIENCE_MS); runs > 0; runs -= 50) {
+        const reported = once(worker, 'message', { signal }).then(() => true);
+        while (!(await Promise.race([reported, delay(1000, false)]))) publish(50);
+      }
     }
 
+    publish(2 * KEYS);
     for (let round = 0; round < kills; round++) {
       const wanted = SCALE[Math.floor((round * SCALE.length) / kills)]!;
-      if (workers.length < wanted) workers.push(await startWorker());
-      if (workers.length > wanted) {
-        const leaving = workers.shift()!;
-        await untilBusy(leaving);
-        leaving.send('shut down');
-        await once(leaving, 'exit');
-      }
-      await untilBusy(workers[0]!);
+      while (workers.length < wanted) await addWorker();
+      // An early kill leaves messages that have come back several times, and those run alone.
+      await untilItHasRun(workers[0]!, 50 + ((round * 137) % 400));
       if (round === kills >> 1) await server.restart?.();
       await delay(round % 25);
       await kill(workers.shift()!);
-      workers.push(await startWorker());
+      if (workers.length > 0 && wanted > SCALE[Math.floor(((round + 1) * SCALE.length) / kills)]!) {
+        await addWorker();
+        const leaving = workers.shift()!;
+        leaving.send('shut down');
+        await once(leaving, 'exit');
+      }
     }
-    publish(2 * KEYS);
+    await addWorker();
+    workers[0]!.removeAllListeners('message');
+    await Promise.all(spares);
     await publisher.bus.idle();
 
-    const group = transportFor(server.url, name, { group: name });
-    const read = () => audit(readFileSync(join(folder, 'log'), 'utf8'));
     const patience = { timeout: 3 * PATIENCE_MS, interval: 500 };
     const empty = { waiting: 0, retrying: 0, deadLetters: 0 };
     await vi.waitFor(async () => {
@@ -90,7 +104,7 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
     workers[0]!.send('shut down');
     await once(workers[0]!, 'exit');
 
-    const { faults, latest, ended } = read();
+    const { faults, latest, ended } = audit(readFileSync(join(folder, 'log'), 'utf8'));
     t.expect(faults.slice(0, 20)).toEqual([]);
     t.expect(latest).toEqual(newest);
     t.expect(latest.size).toBe(KEYS);

@@ -161,6 +161,22 @@ export function queueTests(server: Server, admin: () => Redis, numRuns: number) 
     t.expect(await first!.take(QUEUE, 100)).toHaveLength(keyed.length);
   });
 
+  it('hands out what was just given back before the later messages of its key', async (t) => {
+    const { lanes, take } = await join(t, server.url, uniqueName());
+    for (const n of [1, 2]) await lanes.add(LANE, { body: Buffer.from(bodyOf(n, 'a')), note: '', line: 'a' });
+    void (await take(LANE, 1))[0]!.release!();
+    t.expect((await take(LANE, 2)).map(numberOf)).toEqual([1, 2]);
+  });
+
+  it('goes on after the server has forgotten its scripts', async (t) => {
+    const { lanes, take } = await join(t, server.url, uniqueName());
+    for (const n of [1, 2]) {
+      await lanes.add(LANE, { body: Buffer.from(bodyOf(n, 'a')), note: '', line: 'a' });
+      t.expect((await take(LANE, 2)).map(numberOf)).toEqual([n]);
+      await admin().script('FLUSH');
+    }
+  });
+
   it('lets a member whose lease ran out change nothing', async (t) => {
     const name = uniqueName();
     const silent = await join(t, server.url, name);

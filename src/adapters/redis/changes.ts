@@ -24,6 +24,8 @@ interface Batch {
 export class Changes {
   /** Told of each batch that was applied. */
   onApplied: ((reply: ApplyReply) => void) | undefined;
+  /** Settles when every release so far has been applied. */
+  released: Promise<unknown> | undefined;
   readonly #group: Group;
   #open: Batch | undefined;
   #latest: Promise<unknown> = Promise.resolve();
@@ -47,7 +49,7 @@ export class Changes {
   }
 
   release(lane: string, id: string): Promise<unknown> {
-    return this.#push('release', lane, [id]).applied;
+    return (this.released = this.#push('release', lane, [id]).applied);
   }
 
   annotate(lane: string, id: string, note: string): Promise<unknown> {

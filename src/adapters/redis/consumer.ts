@@ -130,6 +130,8 @@ export class StreamConsumer implements Consumer, Member {
 
   async #take(lane: string, max: number, except: Iterable<string> = []): Promise<StreamMessage[]> {
     const { group, changes, lease } = this.#parts;
+    // What was given back must be in its place first, or later messages of its key would pass it.
+    await changes.released;
     const reply = await group.run<TakeReply>(TAKE, [this.#version, lane, max, ...except]);
     const [state, idList, entries, lost, isCutShort] = reply;
     this.#learn(state);

@@ -57,7 +57,7 @@ export function feedBus(bus: Bus, transport: Transport, settings: Settings): Fee
     state$: state.asObservable(),
     stats: () => ({ ...stats }),
     async stop() {
-      intake.stop();
+      intake.stop(internals.state === 'open');
       await intake.emptied();
       await close();
     },

@@ -25,6 +25,7 @@ export class Deliveries {
   readonly #parts: Parts;
   /** Events that a flow had taken in, given up, and now gets from the top. */
   readonly #secondPasses = new WeakSet<Part>();
+  #created = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -39,7 +40,13 @@ export class Deliveries {
     alone: boolean,
   ): Handover<Part> {
     const { listener, reached, failures = 0 } = message.note;
-    const part = new Part(message, recipient, isHome, Math.max(failures, trace?.failures ?? 0));
+    const part = new Part(
+      message,
+      recipient,
+      isHome,
+      Math.max(failures, trace?.failures ?? 0),
+      this.#created++,
+    );
     const admitted = trace !== undefined || (listener !== undefined && reached !== 'nothing');
     part.handover = this.#parts.feed.handover(
       recipient.fed,

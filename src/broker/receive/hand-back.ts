@@ -1,12 +1,14 @@
 import { isSameListener } from '../wire/note.js';
 import type { LaneWriter } from './lane-writer.js';
-import type { Message, Part } from './message.js';
+import { newestFirst, type Message, type Part } from './message.js';
 import type { OpenMessages } from './open-messages.js';
 import type { Recipient } from './recipient.js';
 import type { Recipients } from './recipients.js';
 
 /** Returns to the broker what this process will not finish: a whole message if nothing of it is done, or else its parts. */
 export class HandBack {
+  /** The bus lives on, and may get these events again. A flow would take them for new ones, so it finishes those that it can. */
+  finishesFlows = false;
   readonly #open: OpenMessages;
   readonly #writer: LaneWriter;
   readonly #recipients: Recipients;
@@ -19,12 +21,11 @@ export class HandBack {
     this.#recipients = recipients;
   }
 
-  /** Stops what has not begun in these messages, which are given oldest first. Each ends when its running handlers have. */
+  /** Stops what has not begun in these messages. Each ends when its running handlers have. */
   recall(messages: readonly Message[]): void {
-    const begun = messages.filter(({ state }) => state === 'open');
+    const begun = messages.filter(({ state }) => state === 'open' || state === 'leaving');
     for (const message of begun) message.state = 'leaving';
-    // From the back, so that withdrawing one delivery does not let the next in its line begin.
-    for (const message of begun.reverse()) for (const part of message.parts) this.withdraw(part);
+    for (const part of newestFirst(begun.flatMap(({ parts }) => parts))) this.withdraw(part);
     for (const message of messages) if (message.state === 'taken') this.#open.release(message);
     for (const parked of this.#writer.parked) {
       if (parked.message.state !== 'leaving') continue;
@@ -38,7 +39,9 @@ export class HandBack {
   /** Without lanes, a message that one listener has begun is finished by all, or that listener would get it again. */
   withdraw(part: Part): void {
     const { membership, parts } = part.message;
+    const { isFlow, isPaused } = part.recipient.fed;
     if (!part.isLive || part.write === 'burying') return;
+    if (this.finishesFlows && isFlow && !isPaused && part.state === 'busy') return;
     if (!membership.lanes && part.state === 'busy' && parts.some(({ handover }) => handover.hasBegun)) return;
     part.handover.withdraw('waiting');
   }
@@ -50,11 +53,10 @@ export class HandBack {
   flush(): void {
     if (this.#cutOff.length === 0) return;
     // One that is moving to its lane is added again when it has arrived.
-    const parts = [...new Set(this.#cutOff)].filter(
+    const parts = newestFirst(new Set(this.#cutOff)).filter(
       ({ write, state }) => write !== 'moving' && state === 'cutOff',
     );
     this.#cutOff = [];
-    parts.sort((a, b) => b.message.sequence - a.message.sequence);
     // If a later event of a key goes to a lane, the earlier ones must too, or they would come after it.
     const keys = new Set<string | undefined>();
     const toLanes = new Set<Part>();

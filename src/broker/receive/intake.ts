@@ -86,13 +86,13 @@ export class Intake {
     else void this.#run();
   }
 
-  /** Takes no more, and gives back what has not begun. */
-  stop(): void {
-    if (this.#isOver) return;
+  /** Takes no more, and gives back what has not begun. Where the bus lives on, its flows finish what they have taken in. */
+  stop(busLivesOn = false): void {
+    if (this.#state === 'closed') return;
     this.#state = 'stopped';
     this.#answer?.(new BusClosedError('Cannot start: the bus was shut down'));
     this.#leaveTimer?.unsubscribe();
-    this.#receiver?.stop();
+    this.#receiver?.stop(busLivesOn);
   }
 
   /** Resolves when every message has ended. */

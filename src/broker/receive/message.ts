@@ -47,7 +47,6 @@ export class Message implements Chained<Message> {
     readonly incoming: IncomingMessage,
     readonly membership: Membership,
     readonly lane: string | undefined,
-    readonly sequence: number,
   ) {
     this.note = readNote(incoming.note);
   }
@@ -85,12 +84,14 @@ export class Part {
   /**
    * @param message It changes when the part moves to its lane, or its message comes back after a loss.
    * @param isHome The message is in the listener's own lane, and is for no other.
+   * @param sequence Its place among the parts that the bus has been handed.
    */
   constructor(
     public message: Message,
     readonly recipient: Recipient,
     public isHome: boolean,
     readonly earlierFailures: number,
+    readonly sequence: number,
   ) {
     this.failures = earlierFailures;
   }
@@ -100,3 +101,7 @@ export class Part {
     return this.state !== 'cutOff' && this.state !== 'left' && this.state !== 'done';
   }
 }
+
+/** The order in which to withdraw parts, so that withdrawing one does not let the next in its line begin. */
+export const newestFirst = (parts: Iterable<Part>): Part[] =>
+  [...parts].sort((a, b) => b.sequence - a.sequence);

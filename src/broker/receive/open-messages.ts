@@ -22,7 +22,6 @@ export class OpenMessages {
   /** Oldest first. A Set's discarded tables would keep each from dying young. */
   readonly #all = new Chain<Message>();
   readonly #lines = new Map<string, Message[]>();
-  #sequence = 0;
 
   /** @param onAcknowledged Called for a message that had come more than once. */
   constructor(context: BrokerContext, changes: Changes, onAcknowledged: (message: IncomingMessage) => void) {
@@ -40,7 +39,7 @@ export class OpenMessages {
   }
 
   add(incoming: IncomingMessage, membership: Membership, lane: string | undefined): Message {
-    const message = new Message(incoming, membership, lane, this.#sequence++);
+    const message = new Message(incoming, membership, lane);
     this.#all.add(message);
     this.#context.stats.unacknowledged++;
     return message;

@@ -1,9 +1,12 @@
 import { distinct, map, scan } from 'rxjs';
 import { describe, expect, it } from 'vitest';
-import { latch, never } from '../../../test/support/core.js';
+import { latch, never, rig } from '../../../test/support/core.js';
 import { group, MINUTE } from '../../../test/transports/group.js';
 import { exchangeOf } from '../../adapters/memory/broker.js';
+import { connect } from '../../adapters/memory/connection.js';
 import { faultsOf } from '../faults.js';
+import { feedBus } from '../feed-bus.js';
+import { settingsFrom } from '../options.js';
 
 const byKey = { name: 'ledger', mode: 'queued', key: ({ key }) => key } as const;
 const range = (length: number) => Array.from({ length }, (_, n) => n);
@@ -184,4 +187,22 @@ describe('after a lost connection', () => {
     faultsOf(transport).disconnect();
     expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
   });
+});
+
+it('a feeder that stops while its bus lives on lets a flow finish the events that it has seen', async () => {
+  const { member, broker } = group();
+  const { bus, advance, log } = rig();
+  const { opened, open } = latch();
+  bus
+    .from('a')
+    .pipe(distinct(({ id }) => id))
+    .listen(({ data }) => log.push(data) && opened, { concurrency: 1 });
+  const adapter = { name: 'memory', connect: async (context) => connect(exchangeOf(broker), context) };
+  const feeder = feedBus(bus, adapter, settingsFrom('test', { group: 'default' }, {}));
+  for (const n of range(5)) await member().publish('a', n);
+  const stopped = feeder.stop();
+  open();
+  await stopped;
+  await advance(1);
+  expect([log, feeder.stats().acknowledged]).toEqual([range(5), 5]);
 });

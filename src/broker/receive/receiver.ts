@@ -191,8 +191,8 @@ export class Receiver {
     this.#changes.announce();
   }
 
-  /** Takes no more on this connection, and gives back what has not begun. */
-  stop(): void {
+  /** Takes no more on this connection, and gives back what has not begun. See `HandBack.finishesFlows`. */
+  stop(finishesFlows = false): void {
     const joined = this.#joined;
     if (joined && joined.state !== 'stopped') {
       const { session, consumer } = joined.membership;
@@ -202,6 +202,7 @@ export class Receiver {
     }
     this.#recipients.leave();
     this.#returning.withdraw();
+    this.#handBack.finishesFlows = finishesFlows;
     this.recall(() => true);
   }
 

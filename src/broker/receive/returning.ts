@@ -1,7 +1,7 @@
 import type { BusEvent } from '../../bus/events.js';
 import { Alarm } from '../../support/alarm.js';
 import type { BrokerContext } from '../context.js';
-import type { Message, Part } from './message.js';
+import { newestFirst, type Message, type Part } from './message.js';
 import type { Recipient } from './recipient.js';
 
 /** After a reconnection, a message that has not come back in this time has gone to another process. */
@@ -58,7 +58,7 @@ export class Returning {
     );
   }
 
-  /** These messages, oldest first, were out when their connection ended. */
+  /** These messages were out when their connection ended. */
   lose(messages: readonly Message[]): void {
     this.#alarm.clear();
     const parts = messages.flatMap((message) => message.parts);
@@ -69,8 +69,7 @@ export class Returning {
       part.recipient.move(part, 'adrift');
       this.#adrift.add(part);
     }
-    // From the back, so that withdrawing one delivery does not let the next in its line begin.
-    for (const part of parts.reverse()) {
+    for (const part of newestFirst(parts)) {
       if (part.isLive && part.state !== 'adrift') part.handover.withdraw(hasClaim(part) ? 'all' : 'waiting');
     }
   }
@@ -113,14 +112,14 @@ export class Returning {
   /** Gives up what is adrift. The broker has all of it. */
   withdraw(): void {
     this.#alarm.clear();
-    for (const { handover } of [...this.#adrift].reverse()) handover.withdraw('waiting');
+    for (const { handover } of newestFirst(this.#adrift)) handover.withdraw('waiting');
   }
 
   /** To go on makes a duplicate at worst, unless it breaks a key's order. */
   #stopWaiting(): void {
     const parts = [...this.#adrift];
     this.#adrift.clear();
-    for (const { handover } of parts.filter(hasClaim).reverse()) handover.withdraw('all');
+    for (const { handover } of newestFirst(parts.filter(hasClaim))) handover.withdraw('all');
     for (const part of parts) if (part.isLive) this.#resume(part);
   }
 

@@ -147,7 +147,7 @@ export function limitTests(server: Server, raw: RawWriter) {
     await Promise.all([mine!.bus.start(), other!.bus.start()]);
     await raw.deadLetter(name, name, Buffer.from('x'), '');
     await mine!.bus.publish('n', 1);
-    await Promise.all([mine!.acknowledged(2), other!.acknowledged(2)]);
+    await Promise.all([mine!.acknowledged(1), other!.acknowledged(1), until(() => mine!.events.length > 0)]);
     await t.expect(mine!.transport.deleteGroup()).rejects.toMatchObject({ code: 'refused' });
 
     await mine!.bus.shutdown();

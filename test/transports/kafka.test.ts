@@ -145,5 +145,5 @@ describeBroker(broker, (server) => {
     backlogTest(server, 20_000);
   });
 
-  describe('commands', { concurrent: true }, () => commandTests(server));
+  commandTests(server);
 });

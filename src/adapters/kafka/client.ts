@@ -17,6 +17,8 @@ export interface Config {
   readonly shared: DriverConfig;
   readonly topic: string;
   readonly maxEventBytes: number;
+  /** Set for the clients after a connection's first. The broker is known to be there, so they wait longer for it. */
+  readonly isReached?: boolean;
 }
 
 export const REQUEST_TIMEOUT_MS = 5000;
@@ -48,7 +50,7 @@ export function construct<T>(make: () => T): T {
 /** Connects a client, and returns a way to disconnect it. That also happens when the signal aborts. */
 export async function openClient(
   client: Client,
-  topic: string,
+  { topic, isReached }: Config,
   { signal, lost }: ConnectionContext,
   disconnect: () => Promise<void>,
 ): Promise<() => Promise<void>> {
@@ -65,13 +67,12 @@ export async function openClient(
   client.on('event.error', ({ message }) => {
     if (connecting && message === Alarm.authentication) lost(new RefusedError(cause ?? message));
   });
-  await promised<Metadata>((done) => client.connect({ topic, timeout: REQUEST_TIMEOUT_MS }, done)).catch(
-    (error: KafkaError) => {
-      // librdkafka checks how the properties fit together only now.
-      if (error.code === Code.state) throw new RefusedError(error.message);
-      throw cause === undefined ? error : new Error(cause);
-    },
-  );
+  const timeout = isReached ? 3 * REQUEST_TIMEOUT_MS : REQUEST_TIMEOUT_MS;
+  await promised<Metadata>((done) => client.connect({ topic, timeout }, done)).catch((error: KafkaError) => {
+    // librdkafka checks how the properties fit together only now.
+    if (error.code === Code.state) throw new RefusedError(error.message);
+    throw cause === undefined ? error : new Error(cause);
+  });
   connecting = false;
 
   let closed: Promise<void> | undefined;
@@ -92,15 +93,17 @@ export async function openClient(
  */
 export function watchCluster(client: Client, topic: string, { signal, lost }: ConnectionContext): void {
   let probing = false;
-  function probe(): void {
+  function probe(tries: number): void {
     if (probing || signal.aborted) return;
     probing = true;
     client.getMetadata({ topic, allTopics: false, timeout: REQUEST_TIMEOUT_MS }, (error) => {
       probing = false;
-      if (error) lost(new Error(`no broker answers (${error.message})`));
+      if (error && tries > 1) probe(tries - 1);
+      else if (error) lost(new Error(`no broker answers (${error.message})`));
     });
   }
-  const timer = setInterval(probe, 15_000);
+  // One late answer from a busy broker is no reason to give up every partition.
+  const timer = setInterval(() => probe(2), 15_000);
   signal.addEventListener('abort', () => clearInterval(timer));
-  client.on('event.error', ({ message }) => message === Alarm.allBrokersDown && probe());
+  client.on('event.error', ({ message }) => message === Alarm.allBrokersDown && probe(1));
 }

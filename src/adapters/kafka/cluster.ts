@@ -26,7 +26,7 @@ import type { Queue } from './topics.js';
 export type Span = Required<Place> & { end: number };
 
 /** How long a request is repeated, as while a leader is elected or news of a topic spreads. */
-const PATIENCE_MS = 15_000;
+const PATIENCE_MS = 30_000;
 
 const timeout = REQUEST_TIMEOUT_MS;
 

@@ -11,11 +11,12 @@ import { Reader } from './reader.js';
 import { writeRecord } from './record.js';
 import { deadLetterTopic } from './topics.js';
 
-export async function connect(config: Config, context: ConnectionContext): Promise<Connection> {
-  const { topic } = config;
-  const writer = new Writer(config, context);
+export async function connect(given: Config, context: ConnectionContext): Promise<Connection> {
+  const { topic } = given;
+  const writer = new Writer(given, context);
   await writer.open();
   watchCluster(writer.client, topic, context);
+  const config = { ...given, isReached: true };
 
   // A bus that only publishes needs none of these.
   const cluster = new Lazy(() => Cluster.open(config, context));

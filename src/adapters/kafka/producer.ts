@@ -20,7 +20,7 @@ export const maxRecordBytes = ({ maxEventBytes }: Config): number =>
 export class Writer {
   close!: () => Promise<void>;
   readonly client: Producer;
-  readonly #topic: string;
+  readonly #config: Config;
   readonly #context: ConnectionContext;
   readonly #partitionCounts = new Map<string, Promise<number>>();
   /** Settles each record that the driver has, by its ticket. */
@@ -46,7 +46,7 @@ export class Writer {
         this.#open.get(report.opaque)?.(error ?? report),
     };
     this.client = construct(() => new config.kafka.Producer(properties));
-    this.#topic = config.topic;
+    this.#config = config;
     this.#context = context;
   }
 
@@ -54,7 +54,7 @@ export class Writer {
     const producer = this.client;
     // Only a poll brings out a failed login, and the background poll cannot be set before connecting.
     const polling = setInterval(() => producer.isConnected() && producer.poll(), 50);
-    this.close = await openClient(producer, this.#topic, this.#context, async () => {
+    this.close = await openClient(producer, this.#config, this.#context, async () => {
       this.#isClosed = true;
       await Promise.allSettled(this.#loans);
       await promised((done) => producer.disconnect(0, done));

@@ -22,7 +22,7 @@ export class Reader {
       'enable.partition.eof': true,
     };
     const client = construct(() => new config.kafka.KafkaConsumer(properties));
-    const close = await openClient(client, config.topic, context, () =>
+    const close = await openClient(client, config, context, () =>
       promised((done) => client.disconnect(done)),
     );
     return new Reader(client, close);

@@ -66,11 +66,10 @@ export class Subscriber {
   }
 
   async join(): Promise<void> {
-    const { context } = this.#around;
-    const { topic } = this.#source;
+    const { config, context } = this.#around;
     const consumer = this.#consumer;
     consumer.on('event.log', ({ fac, message }) => fac === 'OFFSET' && this.#warnOfReset(message));
-    this.#close = await openClient(consumer, topic, context, async () => {
+    this.#close = await openClient(consumer, config, context, async () => {
       this.#state = 'ended';
       this.#work.ring();
       await this.#loop;
@@ -79,7 +78,7 @@ export class Subscriber {
     });
     // A poll that waits would hold one of libuv's four threads.
     consumer.setDefaultConsumeTimeout(0);
-    consumer.subscribe([topic]);
+    consumer.subscribe([this.#source.topic]);
     this.#loop = this.#run().catch(context.lost);
   }
 

@@ -31,6 +31,7 @@ export class GroupLog {
   readonly #view = new LogView();
   readonly #id = randomUUID();
   readonly #topic: string;
+  readonly #config: Config;
   readonly #context: ConnectionContext;
   readonly #cluster: Cluster;
   readonly #consumer: KafkaConsumer;
@@ -47,6 +48,7 @@ export class GroupLog {
 
   constructor(config: Config, context: ConnectionContext, cluster: Cluster, { topic, group }: Queue) {
     this.#topic = topic;
+    this.#config = config;
     this.#context = context;
     this.#cluster = cluster;
     this.#aliveMs = Math.min(ALIVE_MS, Number(config.shared['session.timeout.ms']) || ALIVE_MS);
@@ -67,7 +69,7 @@ export class GroupLog {
   async open(): Promise<void> {
     const consumer = this.#consumer;
     let loop: Promise<void> | undefined;
-    this.#close = await openClient(consumer, this.#topic, this.#context, async () => {
+    this.#close = await openClient(consumer, this.#config, this.#context, async () => {
       this.#isClosed = true;
       clearInterval(this.#heartbeat);
       this.#arrivals.ring();

@@ -27,17 +27,17 @@ export const transportFaults: Mutant[] = [
     'acknowledged in a window',
     'receive/deliveries',
     'part.recipient.move(part, stateOf(part));\n    // An operator',
-    "if (stateOf(part) === 'kept') this.#parts.open.settle(part.message);\n    $&",
+    "if (stateOf(part) === 'kept') this.#peers.open.settle(part.message);\n    $&",
   ),
   broker(
     'acknowledged before its copy is stored',
-    'receive/lane-writer',
+    'receive/lanes/lane-writer',
     'await session.call(() => lanes.add(lane, copyOf(message, to, note)));',
     'this.#context.scheduler.schedule(() => session.tell(() => lanes.add(lane, copyOf(message, to, note))), 30);',
   ),
   broker(
     'a lost event is taken for done when it comes back',
-    'receive/returning',
+    'receive/failures/returning',
     "state === 'done' && (fed.isFlow || !hasClaim(part))",
     '!isLive',
   ),
@@ -45,12 +45,12 @@ export const transportFaults: Mutant[] = [
   // A known listener misses nothing.
   broker(
     'nothing is left for a listener that the process lacks',
-    'receive/routes',
+    'receive/listeners/routes',
     'elsewhere.push(known);',
     ';',
   ),
   broker('a new pattern is not made known', 'known/roster-edits', '!fits(listed, pattern)', 'false'),
-  broker('a former name is ignored', 'receive/recipients', 'formerly !== undefined', 'false'),
+  broker('a former name is ignored', 'receive/listeners/recipients', 'formerly !== undefined', 'false'),
   broker(
     'an absence ends at once',
     'known/absences',
@@ -59,7 +59,7 @@ export const transportFaults: Mutant[] = [
   ),
   broker(
     'namesakes are told apart by order after their list has changed',
-    'receive/routes',
+    'receive/listeners/routes',
     'if (!first) return false;',
     'if (first || !first) return false;',
   ),
@@ -68,7 +68,7 @@ export const transportFaults: Mutant[] = [
   broker('a full listener holds up the others', 'receive/pacer', 'if (!membership.lanes ||', 'if (true ||'),
   broker(
     "a failing key's events fill its listener",
-    'receive/recipient',
+    'receive/listeners/recipient',
     'key && (this.ordered || keyRateLimit) ? new Map() : undefined',
     'undefined',
   ),
@@ -82,23 +82,23 @@ export const transportFaults: Mutant[] = [
   ),
   broker(
     'earlier events stay behind when a later one goes to the lane',
-    'receive/lane-writer',
+    'receive/lanes/lane-writer',
     'if (!recipient.ordered) return;',
     'return;',
   ),
   broker(
     "a lane's events have no line",
-    'receive/lane-writer',
+    'receive/lanes/lane-writer',
     'note: writeNote(note), line }',
     'note: writeNote(note), line: undefined }',
   ),
   broker(
     'a handler goes on without its key',
-    'receive/returning',
+    'receive/failures/returning',
     "hasClaim(part) ? 'all' : 'waiting'",
     "'waiting'",
   ),
-  broker("a flow's events run while they are adrift", 'receive/receiver', "tag.state !== 'adrift' && ", ''),
+  broker("a flow's events run while they are adrift", 'receive/wiring', "tag.state !== 'adrift' && ", ''),
 
   // Retries and dead letters.
   broker(
@@ -109,25 +109,25 @@ export const transportFaults: Mutant[] = [
   ),
   broker(
     "a lane's message goes to every listener",
-    'receive/routes',
+    'receive/listeners/routes',
     'const here = everyone.here.filter(isAddressee);',
     'const here = everyone.here;',
   ),
   broker(
     'a delivery that is cut off uses an attempt',
-    'receive/hand-back',
+    'receive/lanes/hand-back',
     'recipient.note({ failures })',
     'recipient.note({ failures: failures + 1 })',
   ),
   broker(
     "a listener's own maxDeliveries is ignored",
-    'receive/retries',
+    'receive/failures/retries',
     'recipient.fed.options.maxDeliveries ?? ',
     '',
   ),
   broker(
     'a message that kills its process keeps coming',
-    'receive/suspects',
+    'receive/failures/suspects',
     'deaths < Math.min(MOST_DEATHS, this.#context.settings.maxDeliveries)',
     'true',
   ),

@@ -12,6 +12,7 @@ import {
   type KnownListener,
   type Roster,
 } from '../wire/record.js';
+import { idOf } from '../wire/note.js';
 import { Absences } from './absences.js';
 import { answersTo, covers, entryOf } from './matching.js';
 import type { RecordKeeper } from './record-keeper.js';
@@ -54,11 +55,16 @@ export class KnownListeners {
   /** `undefined` stands for the lane of what is set aside. */
   #uses: (LaneUse | undefined)[] = [];
   #isStale = false;
+  /** What the record was last found to agree with. Most news is only of pauses and retries, and needs no second look. */
+  #agreedOn: string | undefined;
 
   constructor(context: BrokerContext, hooks: Hooks) {
     this.#context = context;
     this.#hooks = hooks;
-    this.#absences = new Absences(context, () => this.update());
+    this.#absences = new Absences(context, () => {
+      this.#agreedOn = undefined;
+      this.update();
+    });
   }
 
   /** Whether the record has all that this process has to say. */
@@ -98,6 +104,10 @@ export class KnownListeners {
     if (!entryOf(this.roster.listeners, listener) && this.isSettled) return;
     this.#retiring.push(listener);
     this.update();
+  }
+
+  isRetiring(listener: Described): boolean {
+    return this.#retiring.some((gone) => answersTo(gone, listener));
   }
 
   /** Whether events should still be left for it. */
@@ -145,24 +155,42 @@ export class KnownListeners {
     const text = JSON.stringify({ member: this.#member, listeners: own } satisfies Announcement);
     if (text !== broker.announced) await session.call(() => keeper.announce((broker.announced = text)));
 
+    if (!mustSave && retiring.length + uses.length === 0 && this.#facts(own) === this.#agreedOn) return true;
+
+    let facts = this.#facts(own);
     const edited = (): Roster => this.#edit(own, retiring, uses);
     if (mustSave || JSON.stringify(edited()) !== this.#state.record?.text) {
       this.#adopt(await session.call(() => keeper.read()));
       this.#inherited ??= new Set(this.roster.listeners.map(({ lane }) => lane));
       const [roster, state] = [edited(), this.#state];
+      facts = this.#facts(own);
       const emptied = await this.#prune(roster, session, keeper);
       const record = writeRoster(roster, state.record);
-      if (mustSave || record.text !== state.record?.text) {
-        if (!(await session.call(() => keeper.save(record)))) return false;
-        this.#adopt({ record, members: this.#state.members });
+      const isSame = record.text === state.record?.text;
+      if (mustSave || !isSame) {
+        // A broker that is full takes no record, from any process. It can be emptied only if they may join without one.
+        const isSaved = await session
+          .call(() => keeper.save(record))
+          .catch((error: unknown) => (isSame && !session.error ? undefined : Promise.reject(error)));
+        if (isSaved === false) return false;
+        if (isSaved) this.#adopt({ record, members: this.#state.members });
         for (const lane of emptied) await session.call(() => keeper.remove(lane));
       }
     }
+    this.#agreedOn = facts;
     this.#retiring.splice(0, retiring.length);
     this.#uses.splice(0, uses.length);
     const live = [...own, ...this.#others];
     this.#absences.watch(this.roster.listeners.filter((known) => isAbsent(known, live)));
     return true;
+  }
+
+  #facts(own: Copy[]): string {
+    const live = [...own, ...this.#others];
+    return JSON.stringify([
+      this.#state.record?.revision,
+      live.map((copy) => [idOf(copy), copy.patterns, copy.formerly, copy.ordered]),
+    ]);
   }
 
   #edit(own: Copy[], retiring: Described[], uses: (LaneUse | undefined)[]): Roster {

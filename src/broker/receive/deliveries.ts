@@ -1,16 +1,16 @@
-import type { Ended, Feed, Handover } from '../../bus/feed/types.js';
+import type { Ended, Failure, Feed, Handover } from '../../bus/feed/types.js';
 import type { Changes } from './changes.js';
-import type { HandBack } from './hand-back.js';
-import type { LetterWriter } from './letter-writer.js';
+import type { HandBack } from './lanes/hand-back.js';
+import type { LetterWriter } from './failures/letter-writer.js';
 import { Part, type Message } from './message.js';
 import type { OpenMessages } from './open-messages.js';
-import type { Recipient } from './recipient.js';
-import type { Retries } from './retries.js';
-import type { Returning, Trace } from './returning.js';
+import type { Recipient } from './listeners/recipient.js';
+import type { Retries } from './failures/retries.js';
+import type { Returning, Trace } from './failures/returning.js';
 
 const ADMITTED = { admitted: true };
 
-interface Parts {
+interface Peers {
   readonly feed: Feed<Part>;
   readonly open: OpenMessages;
   readonly returning: Returning;
@@ -22,13 +22,13 @@ interface Parts {
 
 /** Hands a message's parts to the bus, and follows each until it has ended. */
 export class Deliveries {
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   /** Events that a flow had taken in, given up, and now gets from the top. */
   readonly #secondPasses = new WeakSet<Part>();
   #created = 0;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
+  constructor(peers: Peers) {
+    this.#peers = peers;
   }
 
   /** Makes a part, whose handover the caller must deliver. */
@@ -48,7 +48,7 @@ export class Deliveries {
       this.#created++,
     );
     const admitted = trace !== undefined || (listener !== undefined && reached !== 'nothing');
-    part.handover = this.#parts.feed.handover(
+    part.handover = this.#peers.feed.handover(
       recipient.fed,
       part,
       alone ? { admitted, alone } : admitted ? ADMITTED : undefined,
@@ -74,10 +74,17 @@ export class Deliveries {
     part.handover.resume();
   }
 
+  /** Every failure is kept where it happened, until `Retries` has decided what follows. */
+  failed(failure: Failure<Part>): true {
+    this.#peers.retries.failed(failure);
+    for (const { tag } of failure.handovers) this.moved(tag);
+    return true;
+  }
+
   /** The part has entered or left a window, or has failed. */
   moved(part: Part): void {
     if (!part.isLive || part.state === 'adrift') return;
-    const { handBack, changes } = this.#parts;
+    const { handBack, changes } = this.#peers;
     part.recipient.move(part, stateOf(part));
     // An operator is on the stack.
     if (part.state === 'kept' && part.message.state === 'leaving')
@@ -86,7 +93,7 @@ export class Deliveries {
   }
 
   ended(part: Part, { verdict, outcome, error }: Ended): void {
-    const { retries, changes } = this.#parts;
+    const { retries, changes } = this.#peers;
     if (part.failed) retries.ended(part);
     if (part.write === 'buried') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
@@ -100,30 +107,30 @@ export class Deliveries {
   #done(part: Part, wasDelivered: boolean): void {
     const { message } = part;
     part.recipient.move(part, 'done');
-    if (message.state === 'lost') return this.#parts.returning.remember(part);
+    if (message.state === 'lost') return this.#peers.returning.remember(part);
     if (wasDelivered) message.record('done');
-    this.#parts.open.settle(message);
+    this.#peers.open.settle(message);
   }
 
   #cutOff(part: Part): void {
     part.recipient.move(part, 'cutOff');
-    if (part.recipient.isPresent) this.#parts.returning.remember(part);
-    this.#parts.handBack.add(part);
+    if (part.recipient.isPresent || part.message.state === 'lost') this.#peers.returning.remember(part);
+    this.#peers.handBack.add(part);
   }
 
   /** Its listener was removed while it ran, so its next try is for whoever reads the lane. */
   #failedUnkept(part: Part, error: unknown): void {
-    if (!this.#parts.retries.allowsAnother(part, error)) return this.#bury(part, error);
+    if (!this.#peers.retries.allowsAnother(part, error)) return this.#bury(part, error);
     part.failures++;
     this.#cutOff(part);
   }
 
   /** The bus has let it go unhandled, so it cannot be tried again where it was. */
   #bury(part: Part, error: unknown): void {
-    void this.#parts.letters.buryPart(part, error, part.failures + 1).then((isStored) => {
+    void this.#peers.letters.buryPart(part, error, part.failures + 1).then((isStored) => {
       if (isStored) this.#done(part, true);
       else this.#cutOff(part);
-      this.#parts.changes.announce();
+      this.#peers.changes.announce();
     });
   }
 }

@@ -1,21 +1,21 @@
 import type { Feed, Handover } from '../../bus/feed/types.js';
 import { messageOf } from '../../support/message-of.js';
 import type { BrokerContext } from '../context.js';
-import { covers, fits } from '../known/matching.js';
+import { fits } from '../known/matching.js';
 import { describeEvent, describeListener } from '../reporter.js';
 import { decode } from '../wire/codec.js';
 import { idOf, type Note } from '../wire/note.js';
 import { SET_ASIDE, type KnownListener } from '../wire/record.js';
 import type { Deliveries } from './deliveries.js';
-import type { LaneWriter } from './lane-writer.js';
-import type { LetterWriter } from './letter-writer.js';
+import type { LaneWriter } from './lanes/lane-writer.js';
+import type { LetterWriter } from './failures/letter-writer.js';
 import type { Message, Part } from './message.js';
 import type { OpenMessages } from './open-messages.js';
-import type { Recipient } from './recipient.js';
-import type { Returning } from './returning.js';
-import type { Route, Routes } from './routes.js';
+import type { Recipient } from './listeners/recipient.js';
+import type { Returning } from './failures/returning.js';
+import type { Route, Routes } from './listeners/routes.js';
 
-interface Parts {
+interface Peers {
   readonly feed: Feed<Part>;
   readonly routes: Routes;
   readonly open: OpenMessages;
@@ -23,8 +23,6 @@ interface Parts {
   readonly letters: LetterWriter;
   readonly deliveries: Deliveries;
   readonly returning: Returning;
-  /** The broker has confirmed an event that a listener had no room for. */
-  readonly onOverflowStored: (recipient: Recipient) => void;
 }
 
 /** Whether the broker itself has put the message in the listener's lane. */
@@ -36,12 +34,12 @@ export class Dispatcher {
   /** `Routes.hash` as it was when the lane of what is set aside had been looked through. */
   searchedAt: string | undefined;
   readonly #context: BrokerContext;
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   readonly #now: () => number;
 
-  constructor(context: BrokerContext, parts: Parts) {
+  constructor(context: BrokerContext, peers: Peers) {
     this.#context = context;
-    this.#parts = parts;
+    this.#peers = peers;
     this.#now = (): number => context.scheduler.now();
   }
 
@@ -63,11 +61,11 @@ export class Dispatcher {
   }
 
   bury(message: Message, error: string, attempts: number): void {
-    this.#within(message, () => void this.#parts.letters.buryMessage(message, error, attempts));
+    this.#within(message, () => void this.#peers.letters.buryMessage(message, error, attempts));
   }
 
   begin(message: Message, route: Route, isAlone: boolean): void {
-    const { feed, open, writer, routes } = this.#parts;
+    const { feed, open, writer, routes } = this.#peers;
     const { event, lane, note, membership } = message;
     const { here, elsewhere } = route;
     if (here.length + elsewhere.length === 0 && this.#hasNoTaker(message)) return;
@@ -98,7 +96,7 @@ export class Dispatcher {
 
   /** Without lanes, what waited in this process for a listener goes to it when it comes. */
   unpark(): void {
-    const { writer, routes, deliveries, feed, open } = this.#parts;
+    const { writer, routes, deliveries, feed, open } = this.#peers;
     for (const parked of writer.parked) {
       const { message, note } = parked;
       const { here } = routes.of({ event: message.event, lane: undefined, note });
@@ -119,7 +117,7 @@ export class Dispatcher {
     isHome: boolean,
     isAlone: boolean,
   ): Handover<Part> | undefined {
-    const { writer, deliveries, returning } = this.#parts;
+    const { writer, deliveries, returning } = this.#peers;
     const { membership, event } = message;
     if (isCopiedTo(message, recipient.known)) return void message.record('copied');
     const trace = returning.has(event) ? returning.take(message, recipient) : undefined;
@@ -127,7 +125,7 @@ export class Dispatcher {
     if (trace?.isDone) return void message.record('done');
     if (!isHome && membership.lanes) {
       if (recipient.lane !== 'clear' || recipient.room(membership) <= 0)
-        return void this.#overflow(message, recipient);
+        return void writer.overflow(message, recipient, recipient.note(progressOf(message.note)));
       const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
       if (isBlocked || writer.isBehind(recipient, message))
         return void writer.add(message, recipient, recipient.note(progressOf(message.note)));
@@ -135,20 +133,9 @@ export class Dispatcher {
     return deliveries.create(message, recipient, isHome, trace, isAlone);
   }
 
-  /** The listener's later events follow this one, until it has caught up with its lane. */
-  #overflow(message: Message, recipient: Recipient): void {
-    const { known, overflow } = recipient;
-    if (recipient.lane === 'clear' && (!known || covers(recipient, known))) recipient.lane = 'behind';
-    overflow.sent++;
-    this.#parts.writer.add(message, recipient, recipient.note(progressOf(message.note)), () => {
-      overflow.stored++;
-      this.#parts.onOverflowStored(recipient);
-    });
-  }
-
   /** Deals with a message that is owed to someone, but fits no listener. Returns false for one that nobody wants. */
   #hasNoTaker(message: Message): boolean {
-    const { routes, writer, open } = this.#parts;
+    const { routes, writer, open } = this.#peers;
     const { settings, stats, report } = this.#context;
     const { event, lane, note } = message;
     if (lane !== undefined && lane !== SET_ASIDE) {
@@ -174,7 +161,7 @@ export class Dispatcher {
     message.state = 'open';
     message.pending++;
     work();
-    this.#parts.open.settle(message);
+    this.#peers.open.settle(message);
   }
 }
 

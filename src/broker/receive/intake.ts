@@ -143,7 +143,7 @@ export class Intake {
           receiver.recall(({ incoming }) => recalled.has(incoming));
         },
         changed(state) {
-          if (!session.error) session.tell(() => receiver.known.see(state));
+          if (!session.error) session.tell(() => receiver.see(state));
         },
       };
       const consumer = await session.call(() => session.connection.consume(group!, prefetch, context));

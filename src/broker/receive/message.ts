@@ -4,7 +4,7 @@ import type { Chained } from '../../support/list.js';
 import type { IncomingMessage } from '../adapter.js';
 import type { Membership } from './membership.js';
 import { readNote, type Note } from '../wire/note.js';
-import type { Recipient } from './recipient.js';
+import type { Recipient } from './listeners/recipient.js';
 
 /**
  * ```

@@ -22,6 +22,7 @@ export class OpenMessages {
   /** Oldest first. A Set's discarded tables would keep each from dying young. */
   readonly #all = new Chain<Message>();
   readonly #lines = new Map<string, Message[]>();
+  #batch: { answered: Promise<unknown>; messages: Message[] } | undefined;
 
   /** @param onAcknowledged Called for a message that had come more than once. */
   constructor(context: BrokerContext, changes: Changes, onAcknowledged: (message: IncomingMessage) => void) {
@@ -104,12 +105,18 @@ export class OpenMessages {
     const { incoming, result } = message;
     const { session } = message.membership;
     message.state = 'answered';
-    session
-      .call(() => (result === 'unfinished' ? incoming.release?.() : incoming.ack()))
-      .then(
-        () => this.#answered(message),
-        (error: unknown) => session.end(error),
-      );
+    const answered = session.call(() => (result === 'unfinished' ? incoming.release?.() : incoming.ack()));
+    // An adapter that batches gives many answers one promise, and they can share one reaction to it.
+    if (this.#batch?.answered === answered) return void this.#batch.messages.push(message);
+    const batch = (this.#batch = { answered, messages: [message] });
+    answered.then(
+      () => {
+        if (this.#batch === batch) this.#batch = undefined;
+        for (const one of batch.messages) this.#answered(one);
+        this.#changes.announce();
+      },
+      (error: unknown) => session.end(error),
+    );
   }
 
   #answered(message: Message): void {
@@ -126,7 +133,6 @@ export class OpenMessages {
     }
     this.settling--;
     this.#remove(message);
-    this.#changes.announce();
   }
 
   #remove(message: Message): void {

@@ -5,19 +5,19 @@ import type { BrokerContext } from '../context.js';
 import { SET_ASIDE } from '../wire/record.js';
 import type { Changes } from './changes.js';
 import { isCopiedTo, type Dispatcher } from './dispatcher.js';
-import type { Isolation } from './isolation.js';
+import type { Isolation } from './failures/isolation.js';
 import type { Membership } from './membership.js';
 import type { Message, Part } from './message.js';
 import type { OpenMessages } from './open-messages.js';
-import type { Recipient } from './recipient.js';
-import type { Recipients } from './recipients.js';
-import type { Returning } from './returning.js';
-import type { Route, Routes } from './routes.js';
+import type { Recipient } from './listeners/recipient.js';
+import type { Recipients } from './listeners/recipients.js';
+import type { Returning } from './failures/returning.js';
+import type { Route, Routes } from './listeners/routes.js';
 
 /** A listener that makes room for a whole batch of messages in this time is quicker than copying them would be. */
 const PATIENCE_MS = 20;
 
-interface Parts {
+interface Peers {
   readonly feed: Feed<Part>;
   readonly recipients: Recipients;
   readonly routes: Routes;
@@ -26,8 +26,6 @@ interface Parts {
   readonly isolation: Isolation;
   readonly returning: Returning;
   readonly changes: Changes;
-  /** Whether a listener of this process reads the lane. */
-  readonly isRead: (lane: string) => boolean;
 }
 
 /**
@@ -36,23 +34,23 @@ interface Parts {
  */
 export class Pacer {
   readonly #context: BrokerContext;
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   readonly #fromQueue = new List<Message>();
   readonly #fromLanes = new List<Message>();
   readonly #alarm: Alarm;
   #patience: 'unused' | 'running' | 'over' = 'unused';
 
-  constructor(context: BrokerContext, parts: Parts) {
+  constructor(context: BrokerContext, peers: Peers) {
     this.#context = context;
-    this.#parts = parts;
+    this.#peers = peers;
     this.#alarm = new Alarm(context.clock, () => {
       this.#patience = 'over';
-      parts.changes.announce();
+      peers.changes.announce();
     });
   }
 
   get isListening(): boolean {
-    return this.#parts.recipients.size > 0 || this.#parts.feed.isObserved;
+    return this.#peers.recipients.size > 0 || this.#peers.feed.isObserved;
   }
 
   get wantsFromQueue(): boolean {
@@ -70,8 +68,8 @@ export class Pacer {
   /** The most that any listener could take from the group's queue now. */
   room(membership: Membership): number {
     const { prefetch } = this.#context.settings;
-    let most = this.#parts.feed.isObserved ? prefetch : 0;
-    for (const recipient of this.#parts.recipients.values()) {
+    let most = this.#peers.feed.isObserved ? prefetch : 0;
+    for (const recipient of this.#peers.recipients.values()) {
       if (most >= prefetch) break;
       // Its events come through its lane, but somebody must still empty the queue.
       if (recipient.known?.ordered && membership.lanes?.follows) return prefetch;
@@ -90,7 +88,7 @@ export class Pacer {
   }
 
   get #canBegin(): boolean {
-    return !this.#parts.isolation.isActive && !this.#parts.feed.isFull;
+    return !this.#peers.isolation.isActive && !this.#peers.feed.isFull;
   }
 
   #drain(messages: List<Message>): void {
@@ -101,12 +99,12 @@ export class Pacer {
 
   /** Returns false if the message must wait. */
   #begin(message: Message): boolean {
-    const { dispatcher, routes, isolation, returning, open, isRead } = this.#parts;
+    const { dispatcher, routes, isolation, returning, open } = this.#peers;
     const { lane } = message;
     if (lane === undefined && !this.isListening) return false;
     if (!dispatcher.read(message)) return true;
     const route = routes.of(message);
-    if (route.here.length === 0 && lane !== undefined && lane !== SET_ASIDE && !isRead(lane)) {
+    if (route.here.length === 0 && lane !== undefined && lane !== SET_ASIDE && !routes.isRead(lane)) {
       open.release(message);
       return true;
     }
@@ -129,7 +127,7 @@ export class Pacer {
     for (const recipient of here) {
       const hasRoom = recipient.room(membership) > 0;
       if (hasRoom && recipient.lane === 'clear' && !isCrowding(message, recipient)) continue;
-      if (isCopiedTo(message, recipient.known) || this.#parts.returning.awaits(message, recipient)) continue;
+      if (isCopiedTo(message, recipient.known) || this.#peers.returning.awaits(message, recipient)) continue;
       // If its events went on being copied, it would never find its lane empty.
       if (!membership.lanes || (hasRoom && recipient.lane === 'closing')) return true;
       if (elsewhere.length === 0 && this.room(membership) <= 0) return true;

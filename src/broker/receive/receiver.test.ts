@@ -206,3 +206,28 @@ it('a feeder that stops while its bus lives on lets a flow finish the events tha
   await advance(1);
   expect([log, feeder.stats().acknowledged]).toEqual([range(5), 5]);
 });
+
+it("many listeners' retries do not fill the backlog that a healthy listener needs", async () => {
+  const { member } = group();
+  const { bus, publish } = member({}, { maxBacklog: 40 });
+  let handled = 0;
+  for (const n of range(5)) bus.on('a', fail, { name: `broken ${n}` });
+  bus.on('a', () => handled++, { name: 'healthy' });
+  await bus.start();
+  for (const n of range(50)) await publish('a', n);
+  expect([handled, bus.stats().backlog]).toEqual([50, 20]);
+});
+
+it('a listener that is replaced gets what its line still held before any newer event', async () => {
+  const { member, advance } = group();
+  const { bus, publish } = member();
+  const got: number[] = [];
+  const old = bus.on('a', never, { name: 'job', mode: 'queued' });
+  await bus.start();
+  for (const n of range(3)) await publish('a', n);
+  void bus.publish('a', 3);
+  old.unsubscribe();
+  bus.on('a', ({ data }) => got.push(data), { name: 'job', mode: 'queued' });
+  await advance(1000);
+  expect(got).toEqual([1, 2, 3]);
+});

@@ -1,10 +1,11 @@
-import type { FedListener } from '../../bus/feed/types.js';
-import { Alarm } from '../../support/alarm.js';
-import type { BrokerContext } from '../context.js';
-import { idOf, isSameListener, type ListenerId } from '../wire/note.js';
-import type { Copy } from '../wire/record.js';
+import type { FedListener } from '../../../bus/feed/types.js';
+import { Alarm } from '../../../support/alarm.js';
+import type { BrokerContext } from '../../context.js';
+import { answersTo, covers } from '../../known/matching.js';
+import { idOf, isSameListener, type ListenerId } from '../../wire/note.js';
+import { isOpen, type Copy, type KnownListener } from '../../wire/record.js';
 import { blockedLines } from './blocked-lines.js';
-import { Recipient } from './recipient.js';
+import { Recipient, type Backlog } from './recipient.js';
 
 /** A listener that lives for less than this is never made known to the group. */
 const ANNOUNCE_AFTER_MS = 500;
@@ -18,6 +19,7 @@ const familyOf = ({ app, name }: { app?: string | undefined; name: string }): st
 /** The listeners of this process, named as another process with the same code would name them. */
 export class Recipients {
   readonly #context: BrokerContext;
+  readonly #backlog: Backlog;
   readonly #all = new Map<FedListener, Recipient>();
   /** By app and name, then by index. A listener takes the lowest that is free, so a reload gives it the same. */
   readonly #families = new Map<string, (Recipient | undefined)[]>();
@@ -29,8 +31,9 @@ export class Recipients {
   #isLive = false;
 
   /** @param announce Called when `copies` may give something else. */
-  constructor(context: BrokerContext, announce: () => void) {
+  constructor(context: BrokerContext, backlog: Backlog, announce: () => void) {
     this.#context = context;
+    this.#backlog = backlog;
     this.#alarm = new Alarm(context.clock, (now) => {
       for (const [recipient, due] of this.#new) {
         if (due <= now) this.establish(recipient);
@@ -57,10 +60,17 @@ export class Recipients {
     return this.#families.get(familyOf(id))?.filter((recipient) => recipient !== undefined) ?? [];
   }
 
-  add(fed: FedListener): void {
+  /** Who reads a known listener's lane. An ended one whose listener is gone goes to its namesakes, as it may be one of them. */
+  readerOf(known: KnownListener): Recipient | undefined {
+    for (const recipient of this.#all.values()) if (covers(recipient, known)) return recipient;
+    const namesakes = isOpen(known) ? [] : this.namesakesOf(known);
+    return namesakes.some((recipient) => answersTo(recipient, known)) ? undefined : namesakes[0];
+  }
+
+  add(fed: FedListener): Recipient {
     const family = this.#families.get(familyOf(fed)) ?? [];
     const free = family.indexOf(undefined);
-    const recipient = new Recipient(fed, free < 0 ? family.length : free, this.#context);
+    const recipient = new Recipient(fed, free < 0 ? family.length : free, this.#context, this.#backlog);
     const { formerly, pauseWhile } = fed.options;
     if (formerly !== undefined) recipient.formerly = [this.#formerId(recipient, formerly)];
     family[recipient.index] = recipient;
@@ -70,6 +80,7 @@ export class Recipients {
     const due = this.#context.clock.now() + ANNOUNCE_AFTER_MS;
     this.#new.set(recipient, due);
     if (this.#isLive) this.#alarm.ringBy(due);
+    return recipient;
   }
 
   remove(recipient: Recipient): void {

@@ -1,9 +1,9 @@
-import { isSameListener } from '../wire/note.js';
+import { isSameListener } from '../../wire/note.js';
 import type { LaneWriter } from './lane-writer.js';
-import { newestFirst, type Message, type Part } from './message.js';
-import type { OpenMessages } from './open-messages.js';
-import type { Recipient } from './recipient.js';
-import type { Recipients } from './recipients.js';
+import { newestFirst, type Message, type Part } from '../message.js';
+import type { OpenMessages } from '../open-messages.js';
+import type { Recipient } from '../listeners/recipient.js';
+import type { Recipients } from '../listeners/recipients.js';
 
 /** Returns to the broker what this process will not finish: a whole message if nothing of it is done, or else its parts. */
 export class HandBack {
@@ -75,7 +75,7 @@ export class HandBack {
         message.record('unfinished');
       } else {
         const heir = this.#heirOf(recipient);
-        if (heir) this.#writer.add(message, heir, recipient.note({ failures }));
+        if (heir) this.#writer.overflow(message, heir, recipient.note({ failures }));
       }
       this.#open.settle(message);
     }

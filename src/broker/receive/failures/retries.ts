@@ -1,18 +1,18 @@
 import type { Subscription } from 'rxjs';
-import type { Failure } from '../../bus/feed/types.js';
-import { PermanentError } from '../../engine/errors.js';
-import { Alarm } from '../../support/alarm.js';
-import type { BrokerContext } from '../context.js';
-import type { RetryLimits } from '../options.js';
-import { describeEvent, describeListener } from '../reporter.js';
-import { areNamesakes } from '../wire/note.js';
-import type { Unblocking } from '../wire/record.js';
-import { blockingParts, keyText } from './blocked-lines.js';
-import type { LaneWriter } from './lane-writer.js';
+import type { Failure } from '../../../bus/feed/types.js';
+import { PermanentError } from '../../../engine/errors.js';
+import { Alarm } from '../../../support/alarm.js';
+import type { BrokerContext } from '../../context.js';
+import type { RetryLimits } from '../../options.js';
+import { describeEvent, describeListener } from '../../reporter.js';
+import { areNamesakes } from '../../wire/note.js';
+import type { Unblocking } from '../../wire/record.js';
+import { blockingParts, keyText } from '../listeners/blocked-lines.js';
+import type { LaneWriter } from '../lanes/lane-writer.js';
 import type { LetterWriter } from './letter-writer.js';
-import type { Part } from './message.js';
-import type { Recipients } from './recipients.js';
-import { retryDelay } from './retry-rules.js';
+import type { Part } from '../message.js';
+import type { Recipients } from '../listeners/recipients.js';
+import { retryDelay } from '../retry-rules.js';
 
 const BLOCKED_WARNING_MS = 30_000;
 
@@ -21,7 +21,7 @@ const SPLIT_AT = 2;
 
 const partsOf = ({ handovers }: Failure<Part>): Part[] => handovers.map(({ tag }) => tag);
 
-interface Parts {
+interface Peers {
   readonly writer: LaneWriter;
   readonly letters: LetterWriter;
   readonly recipients: Recipients;
@@ -33,7 +33,7 @@ interface Parts {
  */
 export class Retries {
   readonly #context: BrokerContext;
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   readonly #pauses = new Map<Failure<Part>, Subscription>();
   /** An operator gave these up while their retry was running. */
   readonly #doomed = new WeakSet<Part>();
@@ -41,9 +41,9 @@ export class Retries {
   /** The latest command that has been obeyed, or that was given before this process joined. */
   #serial: number | undefined;
 
-  constructor(context: BrokerContext, parts: Parts) {
+  constructor(context: BrokerContext, peers: Peers) {
     this.#context = context;
-    this.#parts = parts;
+    this.#peers = peers;
     this.#blockedAlarm = new Alarm(context.clock, () => this.#warnOfBlockedLines());
   }
 
@@ -54,14 +54,14 @@ export class Retries {
       part.failures = Math.max(part.failures, part.earlierFailures + failure.count);
       part.failed = { failure, since: part.failed?.since ?? this.#context.scheduler.now() };
     }
-    this.#parts.recipients.statusChanged();
+    this.#peers.recipients.statusChanged();
     void Promise.resolve().then(() => this.#decide(failure, parts));
   }
 
   /** The part has ended, and with it perhaps a failure that was waiting. */
   ended({ failed }: Part): void {
     if (!failed) return;
-    this.#parts.recipients.statusChanged();
+    this.#peers.recipients.statusChanged();
     if (!failed.failure.isKept) this.#endPause(failed.failure);
   }
 
@@ -75,7 +75,7 @@ export class Retries {
     const since = this.#serial ?? serial;
     this.#serial = serial;
     for (const command of commands.filter((given) => given.serial > since)) {
-      for (const recipient of this.#parts.recipients.values()) {
+      for (const recipient of this.#peers.recipients.values()) {
         if (!areNamesakes(recipient, command)) continue;
         for (const part of blockingParts(recipient)) {
           if (command.key === undefined || command.key === keyText(part)) this.#unblock(part, command.action);
@@ -126,15 +126,15 @@ export class Retries {
     if (message.state === 'leaving' || (message.state === 'lost' && !recipient.fed.isFlow))
       part.handover.withdraw('waiting');
     if (message.state === 'lost') return;
-    if (part.isHome) this.#parts.writer.annotate(part);
-    else this.#parts.writer.hold(part);
+    if (part.isHome) this.#peers.writer.annotate(part);
+    else this.#peers.writer.hold(part);
   }
 
   async #bury(failure: Failure<Part>): Promise<void> {
     const parts = partsOf(failure);
     const attempts = (part: Part): number => part.earlierFailures + failure.count;
     const stored = await Promise.all(
-      parts.map((part) => this.#parts.letters.buryPart(part, failure.error, attempts(part))),
+      parts.map((part) => this.#peers.letters.buryPart(part, failure.error, attempts(part))),
     );
     if (stored.every(Boolean)) failure.giveUp();
     else for (const { handover } of parts) handover.withdraw('waiting');
@@ -161,7 +161,7 @@ export class Retries {
 
   #warnOfBlockedLines(): void {
     const { report, clock } = this.#context;
-    for (const recipient of this.#parts.recipients.values()) {
+    for (const recipient of this.#peers.recipients.values()) {
       const parts = blockingParts(recipient);
       const [oldest] = parts;
       if (!oldest) continue;

@@ -1,11 +1,10 @@
-import type { IncomingMessage, LaneReader } from '../adapter.js';
-import type { BrokerContext } from '../context.js';
-import { answersTo, covers } from '../known/matching.js';
-import { isOpen, SET_ASIDE, type KnownListener, type Roster } from '../wire/record.js';
-import type { Changes } from './changes.js';
-import type { Membership } from './membership.js';
-import type { Recipient } from './recipient.js';
-import type { Recipients } from './recipients.js';
+import type { IncomingMessage, LaneReader } from '../../adapter.js';
+import type { BrokerContext } from '../../context.js';
+import { SET_ASIDE, type Roster } from '../../wire/record.js';
+import type { Changes } from '../changes.js';
+import type { Membership } from '../membership.js';
+import type { Recipient } from '../listeners/recipient.js';
+import type { Recipients } from '../listeners/recipients.js';
 
 const NO_LINES: ReadonlySet<string> = new Set();
 
@@ -52,7 +51,7 @@ export class LaneReaders {
     if (!this.#membership.lanes) return;
     const wanted = new Map<string, Recipient | undefined>();
     for (const known of roster.listeners) {
-      const recipient = known.used && readerOf(known, recipients);
+      const recipient = known.used && recipients.readerOf(known);
       if (recipient) wanted.set(known.lane, recipient);
     }
     if (roster.setAside > 0 && readsSetAside) wanted.set(SET_ASIDE, undefined);
@@ -152,13 +151,4 @@ export class LaneReaders {
       .call(() => reading.reader.take(max, passedOver))
       .then(taken, (error: unknown) => session.end(error));
   }
-}
-
-/** An ended lane whose listener is gone goes to its namesakes, since it may have been one of them. */
-export function readerOf(known: KnownListener, recipients: Recipients): Recipient | undefined {
-  for (const recipient of recipients.values()) {
-    if (covers(recipient, known)) return recipient;
-  }
-  const namesakes = isOpen(known) ? [] : recipients.namesakesOf(known);
-  return namesakes.some((recipient) => answersTo(recipient, known)) ? undefined : namesakes[0];
 }

@@ -1,9 +1,9 @@
-import type { BrokerContext } from '../context.js';
-import { idOf } from '../wire/note.js';
-import type { Changes } from './changes.js';
+import type { BrokerContext } from '../../context.js';
+import { idOf } from '../../wire/note.js';
+import type { Changes } from '../changes.js';
 import type { LetterWriter } from './letter-writer.js';
-import type { Message, Part } from './message.js';
-import type { OpenMessages } from './open-messages.js';
+import type { Message, Part } from '../message.js';
+import type { OpenMessages } from '../open-messages.js';
 import type { Suspects } from './suspects.js';
 
 /** How long a suspect waits for the others to finish, and they for it. A handler may wait for another event. */
@@ -13,7 +13,7 @@ const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alo
 
 const isRunning = ({ parts }: Message): boolean => parts.some(({ handover }) => handover.state === 'running');
 
-interface Parts {
+interface Peers {
   readonly suspects: Suspects;
   readonly open: OpenMessages;
   readonly letters: LetterWriter;
@@ -29,7 +29,7 @@ export class Isolation {
   /** A suspect has its turn, or waits for the running handlers so that it can. */
   isActive = false;
   readonly #context: BrokerContext;
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   #accused: Message | undefined;
   /** Suspects that wait for a turn at their handler, and the others that wait for a turn to end. */
   readonly #wantTurn = new Set<Part>();
@@ -37,14 +37,14 @@ export class Isolation {
   readonly #hadTurn = new WeakSet<Part>();
   readonly #cleared = new WeakSet<Message>();
 
-  constructor(context: BrokerContext, parts: Parts) {
+  constructor(context: BrokerContext, peers: Peers) {
     this.#context = context;
-    this.#parts = parts;
+    this.#peers = peers;
   }
 
   isSuspect(message: Message): boolean {
     return (
-      this.#parts.suspects.includes(message.incoming) &&
+      this.#peers.suspects.includes(message.incoming) &&
       message.state !== 'lost' &&
       !this.#cleared.has(message)
     );
@@ -61,7 +61,7 @@ export class Isolation {
     if (message === this.#accused) return !!this.#hadTurn.add(part);
     if (this.isSuspect(message) && !part.failed && !this.#hadTurn.has(part)) {
       this.#wantTurn.add(part);
-      this.#parts.changes.announce();
+      this.#peers.changes.announce();
       return false;
     }
     // A buffer of several suspects runs in the turn of the last.
@@ -78,7 +78,7 @@ export class Isolation {
       if (!part.isLive) continue;
       return void this.#alone(part.message, [idOf(part.recipient), 1], (deaths) => {
         if (!deaths) return part.handover.resume();
-        void this.#parts.letters
+        void this.#peers.letters
           .buryPart(part, KILLS_ITS_PROCESS, deaths)
           .then(() => part.handover.withdraw('waiting'));
       });
@@ -95,7 +95,7 @@ export class Isolation {
   }
 
   async #alone(suspect: Message, stage: unknown, run: (deaths?: number) => void): Promise<void> {
-    const { suspects, open, changes } = this.#parts;
+    const { suspects, open, changes } = this.#peers;
     const isHere = (): boolean => suspect.state === 'taken' || suspect.state === 'open';
     this.isActive = true;
     await changes.until(() => !isHere() || !open.toArray().some(isRunning), ALONE_MS);

@@ -1,14 +1,15 @@
-import { List } from '../../support/list.js';
-import type { LaneMessage } from '../adapter.js';
-import type { BrokerContext } from '../context.js';
-import { entryFor, type KnownListeners, type LaneUse } from '../known/known-listeners.js';
-import { idOf, writeNote, type Note } from '../wire/note.js';
-import { SET_ASIDE, type KnownListener } from '../wire/record.js';
-import type { Changes } from './changes.js';
-import type { Message, Part } from './message.js';
-import type { OpenMessages } from './open-messages.js';
-import { Recipient } from './recipient.js';
-import type { Recipients } from './recipients.js';
+import { List } from '../../../support/list.js';
+import type { LaneMessage } from '../../adapter.js';
+import type { BrokerContext } from '../../context.js';
+import { entryFor, type KnownListeners, type LaneUse } from '../../known/known-listeners.js';
+import { covers } from '../../known/matching.js';
+import { idOf, writeNote, type Note } from '../../wire/note.js';
+import { SET_ASIDE, type KnownListener } from '../../wire/record.js';
+import type { Changes } from '../changes.js';
+import type { Message, Part } from '../message.js';
+import type { OpenMessages } from '../open-messages.js';
+import { Recipient } from '../listeners/recipient.js';
+import type { Recipients } from '../listeners/recipients.js';
 
 /** Whose lane a message goes to. With neither, it is set aside. */
 export type Addressee = Recipient | KnownListener | undefined;
@@ -25,13 +26,14 @@ export interface Parked {
   readonly note: Note;
 }
 
-interface Parts {
+interface Peers {
   readonly open: OpenMessages;
   readonly known: KnownListeners;
   readonly recipients: Recipients;
   readonly changes: Changes;
   /** A part was cut off while it was moving, and has now arrived. */
   readonly onCutOff: (part: Part) => void;
+  readonly onOverflowStored: (recipient: Recipient) => void;
 }
 
 /**
@@ -43,16 +45,16 @@ interface Parts {
 export class LaneWriter {
   readonly parked = new Set<Parked>();
   readonly #context: BrokerContext;
-  readonly #parts: Parts;
+  readonly #peers: Peers;
   /** Writes wait here while the first of them waits for its lane to be entered in the group's record. */
   #waiting = new List<Write>();
   /** For each listener and key: how many writes are under way. An entry lasts until `behind` is sure to show it. */
   readonly #recentLines = new Map<Recipient, Map<string, number>>();
   #writes = 0;
 
-  constructor(context: BrokerContext, parts: Parts) {
+  constructor(context: BrokerContext, peers: Peers) {
     this.#context = context;
-    this.#parts = parts;
+    this.#peers = peers;
   }
 
   /** How many copies are on their way, or parked. */
@@ -90,6 +92,18 @@ export class LaneWriter {
     });
   }
 
+  /** Adds an event that the listener's later ones must follow, whatever their key, until it has caught up with its lane. */
+  overflow(message: Message, recipient: Recipient, note: Note): void {
+    const { known, overflow } = recipient;
+    const willRead = message.membership.lanes && (!known || covers(recipient, known));
+    if (willRead && recipient.lane === 'clear') recipient.lane = 'behind';
+    overflow.sent++;
+    this.add(message, recipient, note, () => {
+      overflow.stored++;
+      this.#peers.onOverflowStored(recipient);
+    });
+  }
+
   /** Moves a part that the bus still has to its lane, where it stays with this process. Not every broker can. */
   hold(part: Part): void {
     this.#holdEarlier(part.recipient, part.message);
@@ -122,7 +136,7 @@ export class LaneWriter {
     const { membership } = from;
     const { member, session } = membership;
     if (!member?.hold || !part.isLive || part.isHome || part.write || from.state === 'lost') return;
-    const { open, onCutOff } = this.#parts;
+    const { open, onCutOff } = this.#peers;
     part.write = 'moving';
     this.#write(from, recipient, async (lane) => {
       const copy = copyOf(from, recipient, recipient.note({ failures: part.failures }));
@@ -168,8 +182,8 @@ export class LaneWriter {
         this.#writes--;
         this.#context.stats.postponed++;
         this.#countLine(message, to, -1);
-        this.#parts.open.settle(message);
-        this.#parts.changes.announce();
+        this.#peers.open.settle(message);
+        this.#peers.changes.announce();
       },
       (error: unknown) => message.membership.session.end(error),
     );
@@ -177,15 +191,15 @@ export class LaneWriter {
 
   /** Absent until the record says that the lane is in use, since only then does anyone read it. */
   #laneOf(to: Addressee): string | undefined {
-    const { roster } = this.#parts.known;
+    const { roster } = this.#peers.known;
     if (!to) return roster.setAside > 0 ? SET_ASIDE : undefined;
     const known = to instanceof Recipient && to.isPresent ? to.known : entryFor(roster, useOf(to));
     return known?.used && known.lane;
   }
 
   #enter(to: Addressee): Promise<void> {
-    if (to instanceof Recipient) this.#parts.recipients.establish(to);
-    return this.#parts.known.use(to && useOf(to));
+    if (to instanceof Recipient) this.#peers.recipients.establish(to);
+    return this.#peers.known.use(to && useOf(to));
   }
 
   #countLine({ event: { key }, membership }: Message, to: Addressee, change: number): void {

@@ -1,9 +1,9 @@
 import { mergeMap } from 'rxjs';
 import { describe, expect, it } from 'vitest';
-import { latch, rig } from '../../../test/support/core.js';
-import { memoryTransport } from '../../adapters/memory/index.js';
-import { batch, createSemaphore, debounce, gate } from '../../operators/index.js';
-import { faultsOf } from '../faults.js';
+import { latch, rig } from '../../../../test/support/core.js';
+import { memoryTransport } from '../../../adapters/memory/index.js';
+import { batch, createSemaphore, debounce, gate } from '../../../operators/index.js';
+import { faultsOf } from '../../faults.js';
 
 const HOUR = 3_600_000;
 

@@ -1,8 +1,8 @@
-import { messageOf } from '../../support/message-of.js';
-import type { Transport } from '../adapter.js';
-import { withoutSecrets } from '../errors.js';
-import type { BlockedLine } from '../wire/record.js';
-import type { Part } from './message.js';
+import { messageOf } from '../../../support/message-of.js';
+import type { Transport } from '../../adapter.js';
+import { withoutSecrets } from '../../errors.js';
+import type { BlockedLine } from '../../wire/record.js';
+import type { Part } from '../message.js';
 import type { Recipient } from './recipient.js';
 
 /** An announcement must stay small in an outage, when every line is blocked. */

@@ -1,8 +1,8 @@
-import type { BusEvent } from '../../bus/events.js';
-import { Alarm } from '../../support/alarm.js';
-import type { BrokerContext } from '../context.js';
-import { newestFirst, type Message, type Part } from './message.js';
-import type { Recipient } from './recipient.js';
+import type { BusEvent } from '../../../bus/events.js';
+import { Alarm } from '../../../support/alarm.js';
+import type { BrokerContext } from '../../context.js';
+import { newestFirst, type Message, type Part } from '../message.js';
+import type { Recipient } from '../listeners/recipient.js';
 
 /** After a reconnection, a message that has not come back in this time has gone to another process. */
 const WAIT_MS = 10_000;
@@ -34,7 +34,10 @@ export class Returning {
   readonly #alarm: Alarm;
   readonly #resume: (part: Part) => void;
 
-  /** @param resume Lets a part go on that is no longer adrift. */
+  /**
+   * @param bus Any object that lasts as long as the bus does.
+   * @param resume Lets a part go on that is no longer adrift.
+   */
   constructor(context: BrokerContext, bus: object, resume: (part: Part) => void) {
     this.#context = context;
     this.#resume = resume;

@@ -1,8 +1,8 @@
-import { messageOf } from '../../support/message-of.js';
-import type { IncomingMessage, SuspectStore } from '../adapter.js';
-import type { Session } from '../connection/session.js';
-import type { BrokerContext } from '../context.js';
-import { hashOf } from '../wire/hash.js';
+import { messageOf } from '../../../support/message-of.js';
+import type { IncomingMessage, SuspectStore } from '../../adapter.js';
+import type { Session } from '../../connection/session.js';
+import type { BrokerContext } from '../../context.js';
+import { hashOf } from '../../wire/hash.js';
 
 /** A first redelivery is common, and comes with every restart. */
 const SUSPECT_FROM_ATTEMPT = 3;

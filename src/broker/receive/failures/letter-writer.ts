@@ -1,13 +1,13 @@
-import { messageOf } from '../../support/message-of.js';
-import { brokerBackoff } from '../connection/backoff.js';
-import type { BrokerContext } from '../context.js';
-import { withoutSecrets } from '../errors.js';
-import { describeEvent } from '../reporter.js';
-import { writeLetter, type Failure } from '../wire/letter.js';
-import type { Changes } from './changes.js';
-import type { Membership } from './membership.js';
-import type { Message, Part } from './message.js';
-import type { OpenMessages } from './open-messages.js';
+import { messageOf } from '../../../support/message-of.js';
+import { brokerBackoff } from '../../connection/backoff.js';
+import type { BrokerContext } from '../../context.js';
+import { withoutSecrets } from '../../errors.js';
+import { describeEvent } from '../../reporter.js';
+import { writeLetter, type Failure } from '../../wire/letter.js';
+import type { Changes } from '../changes.js';
+import type { Membership } from '../membership.js';
+import type { Message, Part } from '../message.js';
+import type { OpenMessages } from '../open-messages.js';
 
 /** Makes dead letters. A message is not acknowledged before the broker has its letter, however long that takes. */
 export class LetterWriter {

@@ -1,13 +1,13 @@
-import type { FedListener } from '../../bus/feed/types.js';
-import { Router } from '../../bus/routing/router.js';
-import type { BrokerContext } from '../context.js';
-import type { KnownListeners } from '../known/known-listeners.js';
-import { answersTo, entryOf, fits, hashOfNamesakes } from '../known/matching.js';
-import { describeListener } from '../reporter.js';
-import { hashOf } from '../wire/hash.js';
-import { areNamesakes, isSameListener, type ListenerId } from '../wire/note.js';
-import { isOpen, SET_ASIDE, type KnownListener } from '../wire/record.js';
-import type { Message } from './message.js';
+import type { Feed } from '../../../bus/feed/types.js';
+import { Router } from '../../../bus/routing/router.js';
+import type { BrokerContext } from '../../context.js';
+import type { KnownListeners } from '../../known/known-listeners.js';
+import { answersTo, entryOf, fits, hashOfNamesakes } from '../../known/matching.js';
+import { describeListener } from '../../reporter.js';
+import { hashOf } from '../../wire/hash.js';
+import { areNamesakes, isSameListener, type ListenerId } from '../../wire/note.js';
+import { isOpen, SET_ASIDE, type KnownListener } from '../../wire/record.js';
+import type { Message } from '../message.js';
 import type { Recipient } from './recipient.js';
 import type { Recipients } from './recipients.js';
 
@@ -34,7 +34,7 @@ export class Routes {
   readonly #context: BrokerContext;
   readonly #known: KnownListeners;
   readonly #recipients: Recipients;
-  readonly #match: (topic: string) => readonly FedListener[];
+  readonly #feed: Pick<Feed<unknown>, 'match'>;
   readonly #byTopic = new Map<string, Route>();
   #open: { router: Router<KnownListener>; hash: string } | undefined;
 
@@ -42,12 +42,12 @@ export class Routes {
     context: BrokerContext,
     known: KnownListeners,
     recipients: Recipients,
-    match: (topic: string) => readonly FedListener[],
+    feed: Pick<Feed<unknown>, 'match'>,
   ) {
     this.#context = context;
     this.#known = known;
     this.#recipients = recipients;
-    this.#match = match;
+    this.#feed = feed;
   }
 
   /** Changes when an event that found no listener might find one. */
@@ -55,10 +55,18 @@ export class Routes {
     return this.#index().hash;
   }
 
-  /** The group's list has changed. */
-  rosterChanged(): void {
+  /** Whether a listener of this process reads the lane. */
+  isRead(lane: string): boolean {
+    return this.#known.roster.listeners.some(
+      (known) => known.lane === lane && this.#recipients.readerOf(known),
+    );
+  }
+
+  /** The group's list is another, or who takes events may have changed. */
+  rosterChanged(isAnother: boolean): void {
     this.#open = undefined;
     this.#byTopic.clear();
+    if (!isAnother) return;
     for (const recipient of this.#recipients.values())
       recipient.known = entryOf(this.#known.roster.listeners, recipient);
   }
@@ -71,14 +79,15 @@ export class Routes {
     // One that is merely absent is still in the list, as all are while the process shuts down.
     if (recipient.standing === 'absent') return;
     const namesakes = this.#recipients.namesakesOf(recipient);
-    const hash = hashOfNamesakes(namesakes);
-    for (const namesake of namesakes) namesake.namesakes = hash;
+    let hash: string | undefined;
+    const hashOnce = (): string => (hash ??= hashOfNamesakes(namesakes));
+    for (const namesake of namesakes) namesake.namesakes = hashOnce;
   }
 
   /** The list of namesakes by which this process judges that it does not have a known listener. */
   namesakesHash(known: KnownListener): string {
     const own = this.#recipients.namesakesOf(known)[0];
-    if (own) return own.namesakes;
+    if (own) return own.namesakes();
     const { listeners } = this.#known.roster;
     return hashOfNamesakes(
       listeners.filter(
@@ -117,7 +126,7 @@ export class Routes {
     if (!first) return false;
     const isMissing = !namesakes.some((recipient) => isSameListener(recipient, addressee));
     const known = entryOf(this.#known.roster.listeners, addressee);
-    if ((written ?? first.namesakes) === first.namesakes && !(isMissing && !(known && isOpen(known))))
+    if ((written ?? first.namesakes()) === first.namesakes() && !(isMissing && !(known && isOpen(known))))
       return false;
     if (namesakes.length > 1 || isMissing) {
       this.#context.report.onceAMinute(
@@ -130,7 +139,7 @@ export class Routes {
   }
 
   #resolve(topic: string): Route {
-    const here = this.#match(topic).map((fed) => this.#recipients.of(fed));
+    const here = this.#feed.match(topic).map((fed) => this.#recipients.of(fed));
     const elsewhere: KnownListener[] = [];
     for (const known of this.#index().router.match(topic)) {
       const isSame = (other: ListenerId): boolean => answersTo(other, known);

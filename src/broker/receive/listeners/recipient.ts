@@ -1,11 +1,16 @@
-import type { FedListener } from '../../bus/feed/types.js';
-import type { BrokerContext } from '../context.js';
-import { idOf, type ListenerId, type Note } from '../wire/note.js';
-import type { Described, KnownListener } from '../wire/record.js';
-import type { Membership } from './membership.js';
-import type { Part, PartState } from './message.js';
+import type { FedListener } from '../../../bus/feed/types.js';
+import type { BrokerContext } from '../../context.js';
+import { idOf, type ListenerId, type Note } from '../../wire/note.js';
+import type { Described, KnownListener } from '../../wire/record.js';
+import type { Membership } from '../membership.js';
+import type { Part, PartState } from '../message.js';
 
 const NO_KEYS: ReadonlySet<string> = new Set();
+
+export interface Backlog {
+  readonly size: number;
+  readonly limit: number;
+}
 
 /** The parts of one key that are `busy` or `failing`. */
 interface KeyCount {
@@ -31,13 +36,14 @@ export class Recipient implements Described {
   standing: 'new' | 'announced' | 'ended' | 'absent' = 'new';
   /** Its entry in the group's list, and the hash of its namesakes here. `Routes` keeps both current. */
   known: KnownListener | undefined;
-  namesakes = '';
+  namesakes = (): string => '';
   /** `behind`: its lane has events that newer ones must not overtake. `closing`: it has nearly caught up. */
   lane: 'clear' | 'behind' | 'closing' = 'clear';
   /** How many events have been sent to its lane for want of room, and how many of those the broker has. */
   readonly overflow = { sent: 0, stored: 0 };
   readonly failing = new Set<Part>();
   readonly #context: BrokerContext;
+  readonly #backlog: Backlog;
   readonly #keys: Map<string, KeyCount> | undefined;
   #load = 0;
   #stacked = 0;
@@ -46,6 +52,7 @@ export class Recipient implements Described {
     readonly fed: FedListener,
     index: number,
     context: BrokerContext,
+    backlog: Backlog,
   ) {
     const { mode, key, keyRateLimit } = fed.options;
     if (fed.app) this.app = fed.app;
@@ -54,6 +61,7 @@ export class Recipient implements Described {
     this.patterns = fed.patterns;
     this.ordered = mode === 'queued' || undefined;
     this.#context = context;
+    this.#backlog = backlog;
     this.#keys = key && (this.ordered || keyRateLimit) ? new Map() : undefined;
   }
 
@@ -67,7 +75,10 @@ export class Recipient implements Described {
     if (this.fed.isPaused) return 0;
     if (!claimsKeys && this.#stacked > 0 && this.#stacked >= maxHeld) return 0;
     if (!lanes) return prefetch - this.#load - this.failing.size;
-    return this.failing.size > 0 && this.failing.size >= maxHeld ? 0 : prefetch - this.#load;
+    if (this.failing.size === 0) return prefetch - this.#load;
+    // In an outage many listeners fail at once, and their retries must leave room for the healthy ones.
+    const isHalfFull = 2 * this.#backlog.size >= this.#backlog.limit;
+    return this.failing.size >= maxHeld || isHalfFull ? 0 : prefetch - this.#load;
   }
 
   /** The same for a lane, from which any number of one key's events may come at once. */
@@ -93,7 +104,7 @@ export class Recipient implements Described {
   }
 
   note(more: Note): Note {
-    return { listener: idOf(this), namesakes: this.namesakes, ...more };
+    return { listener: idOf(this), namesakes: this.namesakes(), ...more };
   }
 
   move(part: Part, state: PartState): void {

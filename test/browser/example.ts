@@ -65,11 +65,11 @@ export async function syncsOfflineNotes(
   }
 
   const received: Record<string, string[]> = {};
-  let hung: { tab: number; title: string } | undefined;
+  let hungTab: number | undefined;
   let requests = 0;
   example.onPut = (request, next) => {
     const title = new URL(request.url!, example.url).searchParams.get('title')!;
-    if (++requests === 8) return void (hung = { tab: Number(request.headers['x-tab']), title });
+    if (++requests === 8) return void (hungTab = Number(request.headers['x-tab']));
     next();
     // Only now, since the server must be the one that begins to read.
     request.on('data', (text) => (received[title] ??= []).push(String(text)));
@@ -94,16 +94,20 @@ export async function syncsOfflineNotes(
     );
   }
   await profile.setOffline(false);
-  await expect.poll(() => hung, PATIENCE).toBeDefined();
-  await tabs[hung!.tab].close();
+  await expect.poll(() => hungTab, PATIENCE).toBeDefined();
+  await tabs[hungTab!].close();
 
-  const left = tabs[1 - hung!.tab];
+  const left = tabs[1 - hungTab!];
   await shows(left, 'Online. Not yet sent: 0');
-  // A request of the closed tab may have arrived, and is then sent again.
-  const withoutRepeats = Object.entries(received).map(([title, texts]) => [
-    title,
-    texts.filter((text, at) => text !== texts[at - 1]),
-  ]);
-  expect(Object.fromEntries(withoutRepeats)).toEqual(written);
+  for (const [title, texts] of Object.entries(written)) {
+    // What the closed tab had sent and not yet acknowledged is sent again, so the edits may start over once.
+    const startsOver = received[title].findIndex((text, at) => text !== texts[at]);
+    const sentAgain = startsOver < 0 ? [] : texts.slice(texts.indexOf(received[title][startsOver]));
+    expect(received[title]).toEqual([
+      ...texts.slice(0, startsOver < 0 ? undefined : startsOver),
+      ...sentAgain,
+    ]);
+    expect(new Set(received[title])).toEqual(new Set(texts));
+  }
   for (const texts of Object.values(written)) await shows(left, texts.at(-1)!);
 }

@@ -199,10 +199,9 @@ export class GroupConsumer implements Consumer {
       'relaxed',
     );
     for (const { lane, id } of entries) this.#scans.get(lane)?.forget(id);
-    await this.#giveUp(
-      entries,
-      entries.filter(({ line }) => line !== NO_LINE),
-    );
+    // The next acknowledgements need not wait for this, and a tab that closes repeats whatever they still hold.
+    const inLines = entries.filter(({ line }) => line !== NO_LINE);
+    this.#giveUp(entries, inLines).catch(this.lost);
   }
 
   /** Ends the claims, and wakes the members that may have waited for those of `awaited`. */

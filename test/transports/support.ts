@@ -99,7 +99,7 @@ export async function proxyTo({ onTestFinished }: TestContext, ...args: Paramete
 export const waiting = (url: string, count: number) =>
   url.startsWith('redis') && redisIsVersion6() ? {} : { waiting: count };
 
-/** Takes a group through all that a transport asks of its broker, but deletion on Kafka, whose mock has none. */
+/** Takes a group through all that a transport asks of its broker. */
 export async function lifeOfAGroup(t: TestContext, url: string, name: string, more = {}) {
   const options = { group: name, maxDeliveries: 2, redeliveryDelayMs: 10, ...more };
   const { bus, transport, warnings } = busOn(t, transportFor(url, name, options));
@@ -120,7 +120,6 @@ export async function lifeOfAGroup(t: TestContext, url: string, name: string, mo
   await bus.shutdown();
   t.expect([runs.healthy, ...warnings.map(({ code }) => code)]).toEqual([1, 'dead-letter']);
   t.expect(await transport.depth()).toMatchObject({ waiting: 0, retrying: 0, deadLetters: 0 });
-  if (url.startsWith('kafka')) return;
   await transport.deleteGroup();
   await t.expect(transport.depth()).rejects.toMatchObject({ code: 'refused' });
 }

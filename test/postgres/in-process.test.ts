@@ -56,6 +56,28 @@ describe.skipIf(!withPostgres)('the relay of a bus with no transport', () => {
     expect(ran).toEqual(['billing']);
   });
 
+  it("shows each listener's lane, and takes the commands for a blocked line and an absent listener", async () => {
+    const { outbox, addNumbers, relayTo, emptied } = await tablesOn(server.url);
+    const { bus } = relayTo({}, { redeliveryDelayMs: 3_600_000 });
+    const handled: number[] = [];
+    const book = ({ data }) => (data === 0 ? Promise.reject(new Error('down')) : handled.push(data));
+    bus.on('n', book, { name: 'ledger', mode: 'queued', key: ({ key }) => key });
+    await addNumbers(3, () => 'k');
+    await until(async () => (await outbox.depth()).listeners[0]?.blocked.length);
+    expect(await outbox.unblock('ledger', { action: 'dead-letter' })).toBe(1);
+    await emptied();
+    expect(handled).toEqual([1, 2]);
+
+    await bus.shutdown();
+    relayTo().bus.on('n', () => {}, { name: 'mailer' });
+    await addNumbers(2);
+    const ledger = async () => (await outbox.depth()).listeners.find(({ name }) => name === 'ledger');
+    await until(async () => (await ledger())?.waiting === 2);
+    expect(await ledger()).toMatchObject({ state: 'absent' });
+    await outbox.forgetListener('ledger');
+    await emptied();
+  });
+
   it('keeps the rows of a batch until it is handled', async () => {
     const { addNumbers, outbox, relayTo, emptied } = await tablesOn(server.url);
     const { bus } = relayTo({}, { prefetch: 2 });

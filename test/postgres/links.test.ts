@@ -127,6 +127,17 @@ describe.skipIf(!withPostgres)('the relay, as it is really run', () => {
         expect(relays.flatMap(({ warnings }) => warnings)).toEqual([]);
       });
 
+      it('finds new rows with no notice', async () => {
+        const { pool, schema, outbox, relayTo } = await tablesOn(server.url);
+        const broker = fakeBroker();
+        relayTo({ transport: broker.transport() }, {}, outboxAt(await pooler(), schema));
+        for (const n of range(3)) {
+          await outbox.add(pool, 'n', n);
+          await until(() => broker.sent.length > n);
+        }
+        expect(broker.data()).toEqual(range(3));
+      });
+
       it('takes its own rows back at once after a lost connection', async () => {
         const { schema, addNumbers, relayTo, emptied } = await tablesOn(server.url);
         const proxy = await startProxy(await pooler());

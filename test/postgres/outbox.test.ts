@@ -382,7 +382,7 @@ describe.skipIf(!withPostgres)('the outbox', () => {
 
       refusing = false;
       expect(await outbox.deadLetters.replay({ ids: [id] })).toEqual([id]);
-      await emptied();
+      await until(() => broker.sent.length === 2);
       expect(broker.sent[1]).toMatchObject({ id, partitionkey: 'k' });
       expect(await outbox.deadLetters.count()).toBe(2);
     });

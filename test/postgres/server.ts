@@ -84,7 +84,7 @@ export async function startPgBouncer(target: string) {
   url.port = `${port}`;
   return {
     url: url.href,
-    async stop() {
+    stop: async () => {
       await server.kill();
       rmSync(folder, { recursive: true, force: true });
     },

@@ -74,7 +74,7 @@ describe.skipIf(!withPostgres)('tables of version 1', () => {
     await outbox.deadLetters.replay();
     await until(() => broker.sent.length === 6);
     await relay.stop();
-    expect(broker.data().sort()).toEqual(['aside', 'claimed', 'dead', 'done', 'ready', 'retry']);
+    expect(broker.data().map(String).sort()).toEqual(['aside', 'claimed', 'dead', 'done', 'ready', 'retry']);
     expect(broker.sent.filter(({ partitionkey }) => partitionkey === 'b')).toMatchObject([
       { id: 'claimed', source: 'the%20shop', time: '2026-12-30T01:33:18.781Z' },
       { id: 'ready', tenant: 't' },

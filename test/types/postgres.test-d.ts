@@ -33,3 +33,14 @@ bus
   .from('audit')
   .pipe(batch({ size: 10, maxWaitMs: 10 }))
   .listen(inbox.once('archive', (events) => expectTypeOf(events[0]!.data).toEqualTypeOf<string>()));
+
+expectTypeOf(outbox.cancel(pool, 'id')).resolves.toEqualTypeOf<boolean>();
+void outbox.add(pool, 'deposit', 1, { id: 'id', replace: true });
+bus.on(
+  'deposit',
+  inbox.once('strict', ({ data }) => expectTypeOf(data).toEqualTypeOf<number>(), {
+    isolation: 'serializable',
+  }),
+);
+// @ts-expect-error There is no such level.
+inbox.once('loose', () => {}, { isolation: 'none' });

@@ -7,9 +7,8 @@
 //   by the number of events.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { onAbort } from '../../support/on-abort.js';
-import { isPromiseLike } from '../../support/promise-like.js';
 import { connect, type Pool, type PoolClient } from './pool.js';
-import { CLIENT_CHECK_MS } from './transaction.js';
+import { CLIENT_CHECK_MS, inTransaction, type Isolation, type Transaction } from './transaction.js';
 
 /** One call's claim to a connection. */
 interface Seat {
@@ -55,11 +54,15 @@ class PoolShare {
     });
   }
 
-  /** Calls `work` with a connection, which it must release. */
-  async use<T>(handler: object, signal: AbortSignal, work: (client: PoolClient) => Promise<T>): Promise<T> {
+  /** Runs `work` in a transaction, once it is this call's turn for a connection. */
+  async transact<T>(
+    handler: object,
+    work: (tx: Transaction) => Promise<T>,
+    options: { isolation: Isolation | undefined; signal: AbortSignal },
+  ): Promise<T> {
     const outer = current.getStore();
     const seat: Seat = { handler, depth: outer && this.#open.has(outer) ? outer.depth + 1 : 0, requests: 1 };
-    await this.#wait(seat, signal);
+    await this.#wait(seat, options.signal);
     let client: PoolClient;
     try {
       client = await connect(this.#pool);
@@ -68,7 +71,12 @@ class PoolShare {
       throw error;
     }
     seat.requests--;
-    return current.run(seat, work, this.#watched(seat, client));
+    // A statement that was cut off runs on until the server notices, and keeps its seat for that long.
+    const onReleased = (): void => {
+      if (seat.requests > 0) setTimeout(() => this.#leave(seat), CLIENT_CHECK_MS);
+      else this.#leave(seat);
+    };
+    return current.run(seat, () => inTransaction(client, work, { ...options, activity: seat, onReleased }));
   }
 
   /** How many transactions fit, beside the relays and the free connection. */
@@ -89,29 +97,6 @@ class PoolShare {
       });
       this.#admit();
     });
-  }
-
-  #watched(seat: Seat, client: PoolClient): PoolClient {
-    const answered = (): number => seat.requests--;
-    return {
-      on: client.on.bind(client),
-      off: client.off.bind(client),
-      query: (...args) => {
-        // A cursor or a callback gives no promise.
-        const result = client.query(...args);
-        if (isPromiseLike(result)) {
-          seat.requests++;
-          result.then(answered, answered);
-        }
-        return result;
-      },
-      release: (destroy) => {
-        client.release(destroy);
-        // A statement that was cut off runs on until the server notices, and keeps its seat for that long.
-        if (seat.requests > 0) setTimeout(() => this.#leave(seat), CLIENT_CHECK_MS);
-        else this.#leave(seat);
-      },
-    };
   }
 
   #leave(seat: Seat): void {

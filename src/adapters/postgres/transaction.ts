@@ -5,6 +5,7 @@
 // transaction that needs its row. Every setting is local to the transaction, as a pooler requires.
 import { noop } from 'rxjs';
 import { onAbort } from '../../support/on-abort.js';
+import { isPromiseLike } from '../../support/promise-like.js';
 import { lastOf, type Pool, type PoolClient } from './pool.js';
 
 export type Isolation = 'read committed' | 'repeatable read' | 'serializable';
@@ -14,6 +15,15 @@ export interface Transaction {
   readonly query: PoolClient['query'];
   /** The server's process that runs it. */
   readonly pid: number;
+}
+
+interface TransactionOptions {
+  readonly isolation?: Isolation | undefined;
+  readonly signal?: AbortSignal;
+  /** Where to count the statements that have no answer yet. */
+  readonly activity?: { requests: number };
+  /** Called when the client has gone back, which after an abort is before `work` has ended. */
+  readonly onReleased?: () => void;
 }
 
 const HEARTBEAT_MS = 1000;
@@ -48,7 +58,7 @@ const SETTINGS = `
 export async function inTransaction<T>(
   client: PoolClient,
   work: (tx: Transaction) => Promise<T>,
-  { isolation, signal }: { isolation?: Isolation | undefined; signal?: AbortSignal },
+  { isolation, signal, activity = { requests: 0 }, onReleased }: TransactionOptions,
 ): Promise<T> {
   /** Set once the client has been released. */
   let end: { reason: unknown } | undefined;
@@ -56,32 +66,45 @@ export async function inTransaction<T>(
   const release = (destroy: boolean, reason?: unknown): void => {
     if (end) return;
     end = { reason };
-    clearTimeout(heartbeat);
+    clearInterval(heartbeat);
     stopWatching?.();
     client.release(destroy);
     client.off('error', close);
+    onReleased?.();
   };
   const close = (reason: unknown): void => release(true, reason);
   // With no listener, an error on a client that is checked out would end the process.
   client.on('error', close);
   const stopWatching = signal && onAbort(signal, () => close(signal.reason));
-  const query: Transaction['query'] = (...args) => (end ? Promise.reject(end.reason) : client.query(...args));
-  const beat = (): void => void query('-- still working').then(() => end ?? heartbeat?.refresh(), close);
+  const answered = (): number => activity.requests--;
+  const query: Transaction['query'] = (...args) => {
+    if (end) return Promise.reject(end.reason);
+    const result = client.query(...args);
+    // A cursor or a callback gives no promise.
+    if (isPromiseLike(result)) {
+      activity.requests++;
+      result.then(answered, answered);
+    }
+    return result;
+  };
+  const beat = (): void => {
+    if (activity.requests === 0) query('-- still working').catch(close);
+  };
 
   if (signal?.aborted) release(false, signal.reason);
   try {
     const begin = isolation ? `BEGIN ISOLATION LEVEL ${isolation}` : 'BEGIN';
     const { pid } = lastOf(await query(`${begin}; ${SETTINGS}`)).rows[0] as { pid: number };
-    if (!end) heartbeat = setTimeout(beat, HEARTBEAT_MS).unref();
+    if (!end) heartbeat = setInterval(beat, HEARTBEAT_MS).unref();
     const result = await work({ query, pid });
-    clearTimeout(heartbeat);
+    clearInterval(heartbeat);
     // PostgreSQL answers the COMMIT of a failed transaction with ROLLBACK, and no error.
     if ((await query('COMMIT')).command !== 'COMMIT') {
       throw new Error('The transaction was rolled back, because a statement in it had failed');
     }
     return result;
   } catch (error) {
-    clearTimeout(heartbeat);
+    clearInterval(heartbeat);
     await query('ROLLBACK').catch(close);
     throw error;
   } finally {

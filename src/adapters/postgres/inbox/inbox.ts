@@ -13,7 +13,7 @@ import {
 import { shareOf } from '../pool-share.js';
 import { checkPool, type Pool } from '../pool.js';
 import { aSchemaName, DEFAULT_SCHEMA, migrate } from '../schema.js';
-import { inTransaction, type Isolation, type Transaction } from '../transaction.js';
+import type { Isolation, Transaction } from '../transaction.js';
 import { inboxTables, Records } from './records.js';
 import { eventsIn, splitError, type StandIns } from './stand-ins.js';
 
@@ -119,9 +119,7 @@ export function createInbox<P extends Pool>(pool: P, options: InboxOptions = {})
 
         for (;;) {
           try {
-            await share.use(handleOnce, signal, (client) =>
-              inTransaction(client, work, { isolation, signal }),
-            );
+            await share.transact(handleOnce, work, { isolation, signal });
             return await records.pruneIfDue();
           } catch (error) {
             // Above read committed, a record that commits after the snapshot fails the insert. A new snapshot has it.

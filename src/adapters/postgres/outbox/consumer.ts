@@ -90,7 +90,9 @@ export async function consume(
           );
           return rows.map((row) => messageOf(row, Buffer.from(row.body)));
         },
-        close: () => void (readers.get(lane) === ready && readers.delete(lane)),
+        close() {
+          if (readers.get(lane) === ready) readers.delete(lane);
+        },
       };
     },
     async hold(lane, message) {

@@ -15,7 +15,7 @@ export const takenForDead = (): Error =>
   new Error('another relay took this one for dead, and ended its claims');
 
 /** Each is called at its notice, and both after each poll. */
-export interface Watcher {
+interface Watcher {
   readonly queue: () => void;
   readonly group: () => void;
 }
@@ -39,6 +39,7 @@ export class Membership {
   /** The same for all relays of this outbox. */
   readonly #lockKey: number;
   #renewal: NodeJS.Timeout | undefined;
+  #nextPoll: NodeJS.Timeout | undefined;
   #deadline: NodeJS.Timeout | undefined;
 
   static async join(connection: OwnConnection, watcher: Watcher): Promise<Membership> {
@@ -59,6 +60,7 @@ export class Membership {
     this.#lockKey = createHash('sha256').update(schema).digest().readUIntBE(0, 3);
     context.signal.addEventListener('abort', () => {
       clearTimeout(this.#renewal);
+      clearTimeout(this.#nextPoll);
       clearTimeout(this.#deadline);
       if (this.#deadline) config.abandoned.add(this.id);
     });
@@ -109,8 +111,16 @@ export class Membership {
     clearTimeout(this.#deadline);
     const lapse = (): void => context.lost(new Error(`its claims could not be renewed in ${claimIdleMs} ms`));
     this.#deadline = setTimeout(lapse, Math.max(0, askedAt + claimIdleMs - performance.now()));
-    const pauseMs = Math.min(this.pollMs, claimIdleMs / 3);
+    const pauseMs = Math.min(config.pollMs ?? POLL_MS.direct, claimIdleMs / 3);
     this.#renewal = setTimeout(() => void this.#renew().catch(context.lost), pauseMs);
+    this.#poll();
+  }
+
+  /** It follows each renewal. The quick polls behind a pooler come between those, since a renewal is a write. */
+  #poll(): void {
+    clearTimeout(this.#nextPoll);
+    if (this.#connection.config.pollMs === undefined && this.#pid === null)
+      this.#nextPoll = setTimeout(() => this.#poll(), this.pollMs);
     this.#watcher.queue();
     this.#watcher.group();
   }

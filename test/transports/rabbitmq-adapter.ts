@@ -198,6 +198,21 @@ export function adapterTests(server: Server) {
       t.expect((await lane.takeAll(1)).map(numberOf)).toEqual([1]);
     });
 
+    it('counts at most one return for any number of handovers in good order', async (t) => {
+      const { open, join } = adapterOn(t, server);
+      const outside = await open();
+      await outside.connection.declareGroup!('g');
+      await outside.order(1, 'a');
+      await outside.send(range(0, 5));
+      for (const attempt of [1, 2, 2, 2]) {
+        const member = await join();
+        const [inLane, inQueue] = [await member.lane('a').takeAll(5), await member.receiveAll(5)];
+        t.expect(inLane.map(numberOf)).toEqual(range(0, 5));
+        t.expect([...inLane, ...inQueue].map(({ attempt }) => attempt)).toEqual(Array(10).fill(attempt));
+        await member.connection.close();
+      }
+    });
+
     it('waits for room in a full lane, and keeps the order', async (t) => {
       const { join } = adapterOn(t, server, uniqueName(), 'full');
       const member = await join({ prefetch: 1 });

@@ -35,7 +35,8 @@ export function policyTests(server: Server) {
     it('refuses to start without the rights for lanes, and says which are needed', async (t) => {
       const { bus } = busOn(t, transportFor(as('narrow'), 'narrow', { group: 'g' }));
       bus.on('n', () => {});
-      await t.expect(bus.start()).rejects.toMatchObject({
+      const error = await bus.start().catch((error) => error);
+      t.expect({ code: error.code, message: error.message }).toEqual({
         code: 'refused',
         message: t.expect.stringMatching(/'narrow\.\S+:g'.* configure, write and read on all names/),
       });
@@ -143,17 +144,18 @@ export function policyTests(server: Server) {
 
     it('under a delivery limit, keeps an event through many cut connections', async (t) => {
       const proxy = await proxyTo(t, server.url);
-      const { bus, events } = busOn(t, transportFor(proxy.url, `limited-${uniqueName()}`, { group: 'g' }));
-      let end = latch();
-      bus.on('n', () => (end = latch()).opened);
+      const { bus, transport, acknowledged } = busOn(t, transportFor(proxy.url, `limited-${uniqueName()}`, { group: 'g' }));
+      const end = latch();
+      bus.on('n', () => end.opened);
       await bus.start();
       await bus.publish('n', 1);
-      for (let runs = 1; runs <= 5; runs++) {
-        await until(() => events.length >= runs && bus.stats().inFlight > 0);
+      for (let deliveries = 1; deliveries <= 5; deliveries++) {
+        await until(() => transport.stats().received >= deliveries);
         proxy.cut();
-        end.open();
       }
-      await until(() => events.length >= 6);
+      await until(() => transport.stats().received >= 6);
+      end.open();
+      await acknowledged(1);
     });
 
     it("while one group's queue is full, runs an event at most twice in the others", async (t) => {

@@ -17,6 +17,7 @@ export class Deliveries {
   readonly #out = new Map<Message, Subscription>();
   readonly #toAcknowledge = new Set<Message>();
   #flushed: Promise<void> | undefined;
+  #read: Promise<unknown> | undefined;
   #cancelled: Promise<unknown> | undefined;
 
   constructor(channel: Channel) {
@@ -53,7 +54,7 @@ export class Deliveries {
     return (this.#cancelled = Promise.all([this.#cancelled, cancelled]).then(() => {}));
   }
 
-  /** Resolves when the acknowledgement is written. Those of one turn of the event loop go together. */
+  /** Resolves when the broker has read the acknowledgement. Those of one turn of the event loop go together. */
   ack(message: Message): Promise<void> {
     this.#toAcknowledge.add(message);
     return (this.#flushed ??= new Promise(setImmediate).then(() => this.#flush()));
@@ -67,6 +68,7 @@ export class Deliveries {
   /** All that is not acknowledged goes back to its queue. */
   async close(): Promise<void> {
     await this.#flushed;
+    await this.#read;
     await this.channel.close();
   }
 
@@ -85,6 +87,8 @@ export class Deliveries {
       this.channel.ack(message);
     }
     this.#toAcknowledge.clear();
+    // An acknowledgement has no reply. This has one, and no effect, since each consumer sets its own prefetch.
+    await (this.#read = this.channel.prefetch(1));
   }
 
   #forget(message: Message): void {

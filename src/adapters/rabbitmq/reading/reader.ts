@@ -184,6 +184,7 @@ export class Reader {
       await this.#holds.tidy();
       await rung;
     }
+    this.#spareReturns();
     // A copy that arrived after the channel had closed would be a duplicate.
     await this.#holds.settle();
     this.#state = 'ended';
@@ -265,13 +266,28 @@ export class Reader {
   #putBack(entry: Entry): void {
     // Any other could only come straight back to this reader, and count as a return.
     const isForOthers = this.#options.mode === 'shared' && this.#state !== 'closing' && !entry.isInHold;
-    if (isForOthers && !entry.renewal) {
+    // One that has come back before waits for the end of a closed reader, which spares it a second return.
+    const isSpared = this.#state === 'closed' && entry.content.returns > 0;
+    if (isForOthers && !isSpared && !entry.renewal) {
       this.#entries.delete(entry);
       return this.#deliveries.giveBack(entry.delivery);
     }
     this.#buffer.push(entry);
     this.#isSorted = false;
     if (this.#state === 'reading') this.#options.ready();
+  }
+
+  /**
+   * The broker counts it as a return when a channel closes in good order, and a message with two returns is
+   * run alone. So one that has a return already is left as a copy with one less, and a deploy makes no suspects.
+   */
+  #spareReturns(): void {
+    if (this.#group.context.signal.aborted || !(this.#options.source in this.#log.state.sources)) return;
+    for (const entry of this.#entries) {
+      if (entry.content.returns === 0 || entry.renewal) continue;
+      entry.content = { ...entry.content, returns: entry.content.returns - 1 };
+      void this.#renew(entry);
+    }
   }
 
   #renewOldOnes(): void {

@@ -236,6 +236,22 @@ export function adapterTests(server: Server) {
       t.expect((await (await join()).lane('a').takeAll(5)).map(numberOf)).toEqual(range(0, 5));
     });
 
+    it.for(['ordered', 'shared'])(
+      'a member that takes nothing from a lane (%s) leaves it to one that does',
+      async (kind, t) => {
+        const { open, join, inspect } = adapterOn(t, server);
+        const [outside, paused, other] = await Promise.all([open(), join(), join()]);
+        if (kind === 'ordered') await outside.order(1, 'a');
+        await outside.add('a', range(0, 5));
+        const own = paused.lane('a');
+        await until(async () => (await inspect('lane-a')).messageCount === 0);
+        const taken = await other.lane('a').takeAll(5);
+        t.expect(taken.map(numberOf)).toEqual(range(0, 5));
+        await other.connection.close();
+        t.expect((await own.takeAll(5)).map(numberOf)).toEqual(range(0, 5));
+      },
+    );
+
     it('goes on when a lane is removed under its reader, and used again', async (t) => {
       const { open, join, inspect } = adapterOn(t, server);
       const [outside, member] = await Promise.all([open(), join()]);

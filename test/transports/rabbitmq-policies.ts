@@ -13,7 +13,7 @@ export const definitions: Definitions = {
     // As the manual gives them.
     scoped: '^headgate.*',
     // The exchange and the group's queue, and no more.
-    narrow: '^narrow(\\.direct|:g)?$',
+    modest: '^narrow(\\.direct|:g)?$',
     publisher: { configure: '^headgate-open$', write: '^headgate-open$', read: '^$' },
   },
   policies: {
@@ -33,7 +33,7 @@ export function policyTests(server: Server) {
       lifeOfAGroup(t, as('scoped'), `headgate-${uniqueName()}`));
 
     it('refuses to start without the rights for lanes, and says which are needed', async (t) => {
-      const { bus } = busOn(t, transportFor(as('narrow'), 'narrow', { group: 'g' }));
+      const { bus } = busOn(t, transportFor(as('modest'), 'narrow', { group: 'g' }));
       bus.on('n', () => {});
       const error = await bus.start().catch((error) => error);
       t.expect({ code: error.code, message: error.message }).toEqual({
@@ -144,7 +144,10 @@ export function policyTests(server: Server) {
 
     it('under a delivery limit, keeps an event through many cut connections', async (t) => {
       const proxy = await proxyTo(t, server.url);
-      const { bus, transport, acknowledged } = busOn(t, transportFor(proxy.url, `limited-${uniqueName()}`, { group: 'g' }));
+      const { bus, transport, acknowledged } = busOn(
+        t,
+        transportFor(proxy.url, `limited-${uniqueName()}`, { group: 'g' }),
+      );
       const end = latch();
       bus.on('n', () => end.opened);
       await bus.start();

@@ -11,19 +11,12 @@ import { SuspectMarks } from '../group/suspects.js';
 import { laneSource, type Source } from '../topology.js';
 import { Keeper } from './keeper.js';
 import type { Membership } from './membership.js';
+import { OpenLane } from './open-lane.js';
 import type { Reader } from './reader.js';
 import { Sorter } from './sorter.js';
 
 /** How long `close` waits for the sorter to finish its copies. A full lane may have no room for them. */
 const SORTER_MS = 2000;
-
-interface OpenLane {
-  readonly name: string;
-  readonly ready: () => void;
-  isListed: boolean;
-  isOrdered: boolean;
-  reader: Reader;
-}
 
 /** Keeps a member's readers in step with the group's state. */
 export class GroupConsumer implements Consumer {
@@ -105,16 +98,8 @@ export class GroupConsumer implements Consumer {
 
   #follow(): void {
     if (this.#state === 'closed') return;
-    const { sources } = this.#membership.log.state;
     this.#arrangeQueue();
-    for (const lane of this.#lanes) {
-      const wasRemoved = lane.isListed && !(laneSource(lane.name) in sources);
-      lane.isListed = laneSource(lane.name) in sources;
-      if (wasRemoved) void lane.reader.abandon();
-      else if (lane.isOrdered !== this.#isOrdered(lane.name)) lane.reader.close();
-      else continue;
-      Object.assign(lane, this.#readLane(lane.name, lane.ready));
-    }
+    for (const lane of this.#lanes) lane.review();
     this.#keeper.review();
     this.#membership.wakeReaders();
     this.#arrival.ring();
@@ -155,37 +140,14 @@ export class GroupConsumer implements Consumer {
     this.#sorter = undefined;
   }
 
-  #isOrdered(lane: string): boolean {
-    return this.#membership.log.state.record?.ordered.includes(lane) ?? false;
-  }
-
-  #readLane(name: string, ready: () => void): Pick<OpenLane, 'isOrdered' | 'reader'> {
-    const [source, isOrdered] = [laneSource(name), this.#isOrdered(name)];
-    const reader = this.#membership.read({
-      source,
-      mode: isOrdered ? 'inOrder' : 'shared',
-      prefetch: this.#prefetch,
-      ready,
-      mayBegin: () => !this.#keeper.isKept(source),
-    });
-    return { isOrdered, reader };
-  }
-
   #open(name: string, ready: () => void): LaneReader {
-    const isListed = laneSource(name) in this.#membership.log.state.sources;
-    const lane: OpenLane = { name, ready, isListed, ...this.#readLane(name, ready) };
+    const lane = new OpenLane(name, this.#membership, this.#keeper, this.#prefetch, ready);
     this.#lanes.add(lane);
-    this.#tellOpenLanes();
     return {
-      take: async (max) => {
-        // A listener goes back to the group's queue once its lane seems empty, so that must be so.
-        if (!lane.isOrdered) await lane.reader.fill(max);
-        return lane.reader.take(max);
-      },
+      take: (max) => lane.take(max),
       close: () => {
-        lane.reader.close();
+        lane.close();
         this.#lanes.delete(lane);
-        this.#tellOpenLanes();
       },
     };
   }
@@ -207,12 +169,5 @@ export class GroupConsumer implements Consumer {
         return held.release!();
       },
     };
-  }
-
-  #tellOpenLanes(): void {
-    if (this.#state === 'closed') return;
-    const reads = Array.from(this.#lanes, ({ name }) => laneSource(name));
-    this.#membership.change({ reads }).catch(this.#membership.group.context.lost);
-    this.#keeper.review();
   }
 }

@@ -14,6 +14,7 @@ export class Keeper {
   readonly #member: Membership;
   /** Each lane that it keeps or is about to, with the function that ends that. */
   readonly #kept = new Map<Source, () => void>();
+  #isClosed = false;
 
   constructor(member: Membership) {
     this.#member = member;
@@ -26,6 +27,7 @@ export class Keeper {
 
   /** Call it when the state or this member's seat has changed. */
   review(): void {
+    if (this.#isClosed) return;
     const member = this.#member;
     const read = [member.seat, ...member.others()].flatMap(({ reads }) => reads);
     const sources =
@@ -40,31 +42,26 @@ export class Keeper {
   }
 
   close(): void {
+    this.#isClosed = true;
     for (const end of this.#kept.values()) end();
     this.#kept.clear();
   }
 
   #keep(source: Source): () => void {
     const member = this.#member;
-    const { lost } = member.group.context;
     let reader: Reader | undefined;
-    const timer = setTimeout(() => {
-      const written = member.change({ keeps: [...member.seat.keeps, source] });
-      // Once that is stored, no reader begins. One that came first has ended this by then.
-      let isStored = false;
-      reader = member.read({ source, mode: 'shared', prefetch: 1, ready() {}, mayBegin: () => isStored });
-      written.then(() => ((isStored = true), reader!.wake()), lost);
-    }, DELAY_MS).unref();
-
-    const giveUp = async (): Promise<void> => {
-      if (!reader) return;
-      await reader.abandon();
-      const { keeps } = member.seat;
-      await member.change({ keeps: keeps.toSpliced(keeps.indexOf(source), 1) });
+    let isEntered = false;
+    const begin = async (): Promise<void> => {
+      reader = member.read({ source, mode: 'shared', prefetch: 1, ready() {}, mayBegin: () => isEntered });
+      // Once that is stored, no member begins to read. One that came first has ended this reader by then.
+      await member.enter('keeps', source);
+      isEntered = true;
+      reader.wake();
     };
+    const timer = setTimeout(() => void begin(), DELAY_MS).unref();
     return () => {
       clearTimeout(timer);
-      giveUp().catch(lost);
+      void reader?.abandon().then(() => member.strike('keeps', source));
     };
   }
 }

@@ -55,6 +55,19 @@ export class Membership {
     return this.#write((state) => this.#ifChanged(state));
   }
 
+  /** Adds a source to one of its seat's lists. It resolves as `change` does, and a failure ends the connection. */
+  enter(list: 'reads' | 'keeps', source: Source): Promise<void> {
+    return this.change({ [list]: [...this.#seat[list], source] }).catch(this.group.context.lost);
+  }
+
+  /** Undoes one `enter`. */
+  strike(list: 'reads' | 'keeps', source: Source): Promise<void> {
+    const sources = this.#seat[list];
+    return this.change({ [list]: sources.toSpliced(sources.indexOf(source), 1) }).catch(
+      this.group.context.lost,
+    );
+  }
+
   /** Whether it has seen every record whose `save` has resolved. No message is handed out until it has. */
   get isCurrent(): boolean {
     return this.log.version >= this.#inbox.mustKnow;

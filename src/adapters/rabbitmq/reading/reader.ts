@@ -20,7 +20,7 @@ const MAX_RETURNS = 2;
 /** How often a reader looks for a source that has become free, for orphans, and for long holds. */
 const TICK_MS = 1000;
 
-/** The longest that `take` is put off for a source that has yet to open, or for copies that are due. */
+/** How long it waits for its source to open, for copies that are due, or for a `take`. */
 const PATIENCE_MS = 2000;
 
 export interface ReaderOptions {
@@ -31,6 +31,8 @@ export interface ReaderOptions {
   readonly ready: () => void;
   /** It does not begin while this is false. */
   readonly mayBegin?: () => boolean;
+  /** Called at each tick while it has messages that nobody has asked for in a while, and none is handed out. */
+  readonly hoarding?: () => void;
 }
 
 export type Fetched = IncomingMessage & Content;
@@ -72,6 +74,7 @@ export class Reader {
   #state: 'waiting' | 'reading' | 'closing' | 'closed' | 'ended' = 'waiting';
   /** The calls of `hold` that are under way. */
   #holding = 0;
+  #idleSince = performance.now();
   /** The copies of messages that have come back too often. Nothing is handed out meanwhile. */
   #urgentCopies: Promise<unknown> | undefined;
 
@@ -95,6 +98,7 @@ export class Reader {
 
   /** Hands out what has arrived. If that is too little because all its credit is used, it asks for more. */
   take(max: number): Fetched[] {
+    this.#idleSince = performance.now();
     if (this.#state !== 'reading' || this.#urgentCopies) return [];
     if (!this.#isSorted) this.#buffer.sort((a, b) => (a.content.place < b.content.place ? -1 : 1));
     this.#isSorted = true;
@@ -153,6 +157,12 @@ export class Reader {
     return isClosed && this.taken.unacknowledged + this.#holding === 0;
   }
 
+  get #isHoarding(): boolean {
+    const { waiting, unacknowledged } = this.taken;
+    const isIdle = performance.now() - this.#idleSince > PATIENCE_MS;
+    return this.#state === 'reading' && waiting > 0 && unacknowledged === 0 && isIdle;
+  }
+
   readonly #fail = (error: Error): void => {
     if (this.#state !== 'ended') this.#group.context.lost(classify(error));
   };
@@ -180,6 +190,7 @@ export class Reader {
       if (this.#state === 'waiting') await this.#begin();
       else if (this.#state === 'reading') await this.#holds.adopt();
       else await this.#leaveSource();
+      if (this.#isHoarding) this.#options.hoarding?.();
       this.#renewOldOnes();
       await this.#holds.tidy();
       await rung;

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type {
   Consumer,
   ConsumerContext,
@@ -16,7 +17,7 @@ import type { Reader } from './reader.js';
 import { Sorter } from './sorter.js';
 
 /** How long `close` waits for the sorter to finish its copies. A full lane may have no room for them. */
-const SORTER_MS = 2000;
+const SORTER_MS = 3000;
 
 /** Keeps a member's readers in step with the group's state. */
 export class GroupConsumer implements Consumer {
@@ -82,8 +83,7 @@ export class GroupConsumer implements Consumer {
   async close(): Promise<void> {
     this.stop();
     this.#end();
-    const ended = new Bell();
-    await Promise.race([this.#sorterEnded, ended.next(SORTER_MS)]);
+    await Promise.race([this.#sorterEnded, delay(SORTER_MS, undefined, { ref: false })]);
     await this.#membership.leave();
   }
 
@@ -125,7 +125,6 @@ export class GroupConsumer implements Consumer {
         : undefined;
     if ('sorted' in sources) this.#sorted ??= share('sorted');
     if (record?.ordered.length) {
-      this.#events?.close();
       this.#events?.vacate();
       this.#events = undefined;
       this.#sorter ??= new Sorter(this.#membership);

@@ -16,7 +16,6 @@ interface AwaitedCopy {
 
 /** How long to wait for a message that was counted or confirmed, since a policy may have removed it. */
 const PATIENCE_MS = 10_000;
-const SETTLE_MS = 2000;
 
 /**
  * The hold queues of a source that one reader has. A message is stored afresh by sending a copy to a hold
@@ -68,9 +67,9 @@ export class Holds {
     }
   }
 
-  /** Resolves when no copy is on its way, or after a short while, since a broker that is full confirms none. */
-  async settle(): Promise<void> {
-    await this.#arrival.until(() => this.#awaited.size === 0, SETTLE_MS);
+  /** Resolves when no copy is on its way. */
+  settled(): Promise<unknown> {
+    return this.#arrival.until(() => this.#awaited.size === 0);
   }
 
   /** Resolves when the messages that other readers left have been passed to `adopted`. */

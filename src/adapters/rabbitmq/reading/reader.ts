@@ -20,7 +20,7 @@ const MAX_RETURNS = 2;
 /** How often a reader looks for a source that has become free, for orphans, and for long holds. */
 const TICK_MS = 1000;
 
-/** How long it waits for its source to open, for copies that are due, or for a `take`. */
+/** How long it waits for its source to open, or for a `take`. */
 const PATIENCE_MS = 2000;
 
 export interface ReaderOptions {
@@ -64,6 +64,7 @@ export class Reader {
   /** Those that are not handed out. */
   #buffer: Entry[] = [];
   #isSorted = true;
+  #isVacating = false;
   /** Rings when its state changes, or its loop has something to do. */
   readonly #bell = new Bell();
   readonly #opened: Promise<void>;
@@ -145,8 +146,10 @@ export class Reader {
     return this.ended;
   }
 
-  /** Moves what it has handed out to a hold queue, so that the source is free for a reader that must be alone. */
+  /** Closes it, and moves what it has handed out to a hold queue, so that the source is free for a reader that must be alone. */
   vacate(): void {
+    this.close();
+    this.#isVacating = true;
     const ahead = new Set(this.#buffer);
     for (const entry of this.#entries) if (!entry.isInHold && !ahead.has(entry)) void this.#renew(entry);
   }
@@ -197,7 +200,7 @@ export class Reader {
     }
     this.#spareReturns();
     // A copy that arrived after the channel had closed would be a duplicate.
-    await this.#holds.settle();
+    await this.#group.queues.unlessBlocked(this.#holds.settled());
     this.#state = 'ended';
     this.#entries.clear();
     this.#buffer = [];
@@ -220,6 +223,13 @@ export class Reader {
     await this.#intake.close();
     if (this.#state === 'closing') this.#state = 'closed';
     for (const entry of this.#buffer.splice(0)) this.#putBack(entry);
+    // What could not be given back must not wait for the end of this reader, which may be far off.
+    if (this.#isVacating) for (const entry of this.#buffer.splice(0)) this.#sendToEnd(entry).catch(this.#fail);
+  }
+
+  async #sendToEnd(entry: Entry): Promise<void> {
+    await this.#group.append(this.#group.topology.queue(this.#options.source), entry.content);
+    await this.#handOut(entry).ack();
   }
 
   #accept(delivery: ConsumeMessage, isInHold: boolean): void {
@@ -242,9 +252,8 @@ export class Reader {
 
   /** The copy should be safe before a handler can kill the process, but a broker that is full confirms none. */
   #copyAtOnce(entry: Entry): void {
-    const done = new Bell();
-    void this.#renew(entry).then(done.ring);
-    const copies: Promise<void> = Promise.all([this.#urgentCopies, done.next(PATIENCE_MS)]).then(() => {
+    const copied = this.#group.queues.unlessBlocked(this.#renew(entry));
+    const copies: Promise<void> = Promise.all([this.#urgentCopies, copied]).then(() => {
       if (this.#urgentCopies !== copies) return;
       this.#urgentCopies = undefined;
       if (this.#state === 'reading') this.#options.ready();

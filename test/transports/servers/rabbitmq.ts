@@ -70,8 +70,6 @@ export async function startRabbitmq(definitions: Definitions = {}) {
     ERL_EPMD_ADDRESS: '127.0.0.1',
     RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS:
       '-kernel inet_dist_use_interface {127,0,0,1} -start_epmd false +sbwt none +sbwtdcpu none +sbwtdio none',
-    // How often a quorum queue checks whether it has expired. The default is 5 s.
-    RABBITMQ_SERVER_START_ARGS: '-rabbit quorum_tick_interval 500',
   };
   const mapper = await launch('epmd', ['-address', '127.0.0.1', '-port', `${mapperPort}`]);
   const start = () => launch(findServer()!, [], /Server startup complete/, { env, cwd: folder });

@@ -17,7 +17,7 @@ export function rightsTests(server: Server, admin: () => Redis) {
   async function without(t: TestContext, ...commands: string[]) {
     const name = uniqueName();
     const url = await urlFor(name, ...commands.map((command) => `-${command}`));
-    return busOn(t, transportFor(url, name, { group: name, claimIdleMs: 400, redeliveryDelayMs: 10 }));
+    return busOn(t, transportFor(url, name, { group: name, redeliveryDelayMs: 10 }));
   }
 
   it('does everything with the rights that the manual lists', async (t) => {

@@ -76,7 +76,7 @@ export function trimTests(server: Server, admin: () => Redis) {
     const id = (await admin().xrange(name, '-', '+'))[0]![0];
     await admin().xtrim(name, 'MAXLEN', 0);
 
-    const member = busOn(t, transportFor(server.url, name, { group: name, claimIdleMs: 100 }));
+    const member = busOn(t, transportFor(server.url, name, { group: name }));
     await member.bus.start();
     await until(() => member.warnings.length > 0);
     await member.bus.publish('next', 2);

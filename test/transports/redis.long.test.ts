@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, it } from 'vitest';
+import { backlogTest } from './backlog.js';
 import { chaosTest } from './chaos.js';
 import { describeLong, workersOf } from './long-run.js';
 import { orderTest } from './order.js';
@@ -25,6 +26,7 @@ describeLong({ name: 'Redis', missing, start: startRedis }, (server) => {
   beforeAll(() => void (admin = new Redis(server.url)));
   afterAll(() => admin.disconnect());
   queueTests(server, () => admin, 500);
+  backlogTest(server, 200_000, async (name) => (await admin.xpending(name, name))[0] as number);
 
   it("keeps a worker's heap flat while 1,000,000 events go into one lane and out again", async (t) => {
     const TOTAL = 1_000_000;

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { Redis } from 'ioredis';
-import { afterAll, beforeAll, describe, it } from 'vitest';
+import { afterAll, beforeAll, describe, it, vi } from 'vitest';
 import { never } from '../support/core.js';
 import { backlogTest } from './backlog.js';
 import { capabilities } from './capabilities.js';
@@ -17,6 +17,9 @@ import { storedFormatTest, type RawWriter } from './stored-format.js';
 import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from './support.js';
 import { tlsTest } from './tls.js';
 import { transportFor } from './transport-for.js';
+
+// Most of the time goes on waiting for leases to run out.
+vi.setConfig({ maxConcurrency: 20 });
 
 const broker = {
   name: 'Redis',
@@ -107,7 +110,7 @@ describeBroker(broker, (server) => {
     it('notices a silent connection, and recovers an entry that its last read was given', async (t) => {
       const name = uniqueName();
       const proxy = await proxyTo(t, server.url);
-      const options = { group: name, claimIdleMs: 400, prefetch: 1, driver: { socketTimeout: 2000 } };
+      const options = { group: name, prefetch: 1, driver: { socketTimeout: 2000 } };
       const { bus, events, states, acknowledged } = busOn(t, transportFor(proxy.url, name, options));
       let broken = '';
       bus.on('first', async () => {
@@ -180,7 +183,7 @@ describeBroker(broker, (server) => {
       await t.expect(publisher.bus.publish('refused', 1)).rejects.toThrow(/OOM/);
 
       const member = (more = {}) => busOn(t, transportFor(full.url, name, { group: name, ...more }));
-      const first = member({ prefetch: 1, claimIdleMs: 100 });
+      const first = member({ prefetch: 1 });
       first.bus.on('n', (_event, ctx) => ctx.sleep(300).then(() => Promise.reject(new Error('later'))));
       await first.bus.start();
       await until(() => first.events.length >= 2);
@@ -218,5 +221,5 @@ describeBroker(broker, (server) => {
 
   commandTests(server);
   flagTests(server);
-  backlogTest(server, 200_000, pending);
+  backlogTest(server, 20_000, pending);
 });

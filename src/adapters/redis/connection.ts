@@ -45,11 +45,8 @@ export async function connect(config: Config, context: ConnectionContext): Promi
       const { group, changes } = named(name);
       return {
         read: () => group.read(),
-        async save(record) {
-          const isSaved = await group.save(record);
-          if (isSaved) await writer.replicated();
-          return isSaved;
-        },
+        // Replicas get writes in order, so one that has confirmed a later event has the record too.
+        save: (record) => group.save(record),
         add: (lane, message) => changes.add(lane, message),
         depth: (lane) => group.laneDepth(lane),
         remove: (lane) => group.removeLane(lane),

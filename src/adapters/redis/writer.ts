@@ -50,8 +50,24 @@ export class Writer {
     if (trim) this.#config.trim = undefined;
   }
 
+  async #write(bodies: string[]): Promise<void> {
+    if (this.#batch?.bodies === bodies) this.#batch = undefined;
+    await (this.#trimStated ??= this.#stateTrimAsPublisher());
+    // Each try would otherwise leave another copy on the primary.
+    if (this.#isShort) await this.#replicated();
+    await this.#call('eval', [APPEND, 1, this.#config.stream, ...bodies]);
+    await this.#replicated();
+  }
+
+  /** A publisher may have fewer rights than a consumer, and its events matter more than the option. */
+  async #stateTrimAsPublisher(): Promise<void> {
+    await this.stateTrim().catch((error: Error) =>
+      this.#context.warn('not-permitted', `the option trim could not be stored for others. ${error.message}`),
+    );
+  }
+
   /** Replies come in order, so a wait that is still open was sent after every write that has been answered. */
-  async replicated(): Promise<void> {
+  async #replicated(): Promise<void> {
     const { replicas } = this.#config;
     if (replicas === 0) return;
     await (this.#waiting ??= this.#call('wait', [replicas, REPLICA_TIMEOUT_MS])
@@ -60,22 +76,6 @@ export class Writer {
         this.#isShort = Number(count) < replicas;
         if (this.#isShort) throw new Error(`${Number(count)} of ${replicas} replicas confirmed the write`);
       }));
-  }
-
-  async #write(bodies: string[]): Promise<void> {
-    if (this.#batch?.bodies === bodies) this.#batch = undefined;
-    await (this.#trimStated ??= this.#stateTrimAsPublisher());
-    // Each try would otherwise leave another copy on the primary.
-    if (this.#isShort) await this.replicated();
-    await this.#call('eval', [APPEND, 1, this.#config.stream, ...bodies]);
-    await this.replicated();
-  }
-
-  /** A publisher may have fewer rights than a consumer, and its events matter more than the option. */
-  async #stateTrimAsPublisher(): Promise<void> {
-    await this.stateTrim().catch((error: Error) =>
-      this.#context.warn('not-permitted', `the option trim could not be stored for others. ${error.message}`),
-    );
   }
 
   #call(command: string, args: Argument[]): Promise<unknown> {

@@ -4,7 +4,8 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import { hasMode, hasStage, isLossless, keyOf, matches, pipeCanFail, verdict } from '../system/system.js';
+import { blameInPipe, wasFiltered } from '../system/blame.js';
+import { isLossless, keyOf, matches, verdict } from '../system/system.js';
 import { nameOf, outcomeOf, receiptOf, type Delivery, type Member, type Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
@@ -13,22 +14,6 @@ const isMeantFor = (event: Sent, { spec, addedAt = Infinity }: Member) =>
   addedAt < event.at &&
   matches(spec.pattern, event.topic) &&
   verdict(spec, event.value) !== 'rejected';
-
-/** A pipe can hold, merge and repeat values, so this asks only that the listener has an operator or option to blame. */
-function isExplainedByPipe({ member: { spec } }: Delivery, outcome: Outcome) {
-  const blamed: Record<Outcome, unknown> = {
-    handled: false,
-    failed: pipeCanFail(spec),
-    timedOut: spec.timeoutMs && hasStage(spec, 'gate', 'mode'),
-    cancelled: hasMode(spec, 'restart') || spec.once,
-    backpressureDropped: spec.backpressure === 'drop_newest' && hasStage(spec, 'twice'),
-    suppressed: hasMode(spec, 'single') || hasStage(spec, 'even value') || spec.once,
-    queueDropped: spec.maxQueued !== undefined,
-    debounced: hasStage(spec, 'debounce') || spec.debounceMs !== undefined,
-    throttled: hasStage(spec, 'throttle') || spec.throttleMs !== undefined,
-  };
-  return !!blamed[outcome];
-}
 
 /** An event is no delivery only if a filter rejects it, or its listener had gone before it was reached. */
 function isExcused(event: Sent, member: Member, { trace, deliveries }: World) {
@@ -40,9 +25,7 @@ function isExcused(event: Sent, member: Member, { trace, deliveries }: World) {
     other.event.seq < event.seq &&
     verdict(spec, other.event.value) === 'accepted' &&
     ![undefined, 'backpressureDropped'].includes(outcomeOf(other));
-  // A value that fills a batch meets a later filter at once, under the name of the batch's first.
-  const filtered = hasStage(spec, 'even value') && (event.value % 2 === 1 || hasStage(spec, 'batch'));
-  return removedAt < ended || filtered || (spec.once && deliveries.some(tookItsOne));
+  return removedAt < ended || wasFiltered(event, member) || (spec.once && deliveries.some(tookItsOne));
 }
 
 /** Whether something that the listener or its owner chose accounts for an outcome. */
@@ -57,7 +40,8 @@ function isExplained(delivery: Delivery, outcome: Outcome, { closing, deliveries
     deliveries.some((other) => other.member === member && sameLine(other) && test(other));
   const earlier = (other: Delivery) => other.event.seq < event.seq;
   const later = (other: Delivery) => other.event.seq > event.seq;
-  if (spec.pipe && isExplainedByPipe(delivery, outcome)) return true;
+  const isCutOff = !!event.aborted || removedAt < settledAt || closing?.result?.drained === false;
+  if (spec.pipe) return (outcome === 'cancelled' && isCutOff) || blameInPipe(delivery).has(outcome);
   switch (outcome) {
     case 'handled':
       return ran;
@@ -66,12 +50,7 @@ function isExplained(delivery: Delivery, outcome: Outcome, { closing, deliveries
     case 'timedOut':
       return ran && spec.timeoutMs !== undefined;
     case 'cancelled':
-      return (
-        !!event.aborted ||
-        removedAt < settledAt ||
-        closing?.result?.drained === false ||
-        (spec.mode === 'restart' && hasRival(later))
-      );
+      return isCutOff || (spec.mode === 'restart' && hasRival(later));
     case 'backpressureDropped':
       return !ran && spec.backpressure === 'drop_newest';
     case 'suppressed':

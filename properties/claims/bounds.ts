@@ -3,7 +3,7 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import { hasLimit, hasStage, keyOf, matches, verdict } from '../system/system.js';
+import { canStall, hasLimit, hasStage, keyOf, matches, verdict } from '../system/system.js';
 import { nameOf, outcomeOf, receiptOf, type Attempt, type Entry, type Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
@@ -42,6 +42,8 @@ function slotsAreBounded(entry: Entry, world: World) {
   ensure(taken >= world.slots || bus.stats().waiting === 0, 'A slot is free, and a delivery waits for one');
 }
 
+const EITHER = 'inline, or BacklogFullError';
+
 /** What a publish must come to, given the load at the instant of the call. */
 function expectedAnswer({ by, background }: Sent, world: World) {
   const { backlog, backgroundTasks } = world.bus.stats();
@@ -49,7 +51,11 @@ function expectedAnswer({ by, background }: Sent, world: World) {
   const maxBacklog = world.system.maxBacklog ?? Infinity;
   const inHandler = by && world.holding(by);
   if (world.closing && !inHandler) return 'BusClosedError';
-  if (backlog >= (inHandler ? 2 : 1) * maxBacklog) return 'BacklogFullError';
+  const isFull = backlog >= (inHandler ? 2 : 1) * maxBacklog;
+  const stalled = world.members.filter(({ spec, name }) => canStall(spec) && world.bus.stats().listeners.some((one) => one.name === name && one.pending > 0));
+  // An event that stalled deliveries may be waiting for has a quarter more room.
+  if (isFull && !inHandler && stalled.length > 0 && backlog < maxBacklog * 1.25) return EITHER;
+  if (isFull) return 'BacklogFullError';
   const headroom =
     maxBackgroundTasks === null || (backgroundTasks < maxBackgroundTasks && backlog < maxBacklog / 2);
   return background && headroom ? 'background' : 'inline';
@@ -89,6 +95,7 @@ export const bounds: Claim = {
         const answer = receiptOf(entry.event)?.delivery ?? (result as Error).name;
         // A handler that a shutdown's timeout aborts still has its slot, on a bus that has closed.
         if (answer === 'BusClosedError' && world.closing && entry.event.by?.aborted) expected[seq] = answer;
+        if (expected[seq] === EITHER && EITHER.includes(answer)) expected[seq] = answer;
         ensure(answer === expected[seq], `#${seq} came to ${answer}, and not ${expected[seq]}`);
       },
       finally({ bus, events }) {

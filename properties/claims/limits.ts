@@ -20,22 +20,27 @@ function keepsItsConcurrency(member: Member, world: World) {
   }
 }
 
-function keepsItsRate(member: Member, starts: Attempt[]) {
-  const { rateLimit, kind } = member.spec;
+function keepsItsRates({ delivery: { member, event }, time: now }: Attempt, starts: Attempt[]) {
+  const { spec, name } = member;
   // A stream's body starts a moment after its turn has come, and a timer may fire in between.
-  if (!rateLimit || kind === 'stream') return;
+  if (spec.kind === 'stream') return;
+  ensure(!member.isPaused, `${name} started during a pause`);
   const own = starts.filter(({ delivery }) => delivery.member === member);
-  const inWindow = own.filter(({ time }) => time > own.at(-1)!.time - rateLimit.perMs).length;
-  ensure(inWindow <= rateLimit.limit, `${member.name} started ${inWindow} times in ${rateLimit.perMs} ms`);
+  const ofKey = own.filter(({ delivery }) => keyOf(spec, delivery.event.value) === keyOf(spec, event.value));
+  for (const [rate, counted] of [[spec.rateLimit, own], [spec.keyRateLimit, ofKey]] as const) {
+    const inWindow = counted.filter(({ time }) => time > now - (rate?.perMs ?? 0)).length;
+    ensure(inWindow <= (rate?.limit ?? 0), `${name} started ${inWindow} times in ${rate?.perMs} ms`);
+  }
 }
 
 /** A limit makes a delivery wait only while it is reached, and a free reserved slot is taken. */
 function nobodyWaitsNeedlessly(world: World) {
   for (const { name, options, waitingFor } of world.bus.listeners()) {
-    const { slot = 0, retry = 0, rateLimit = 0, reader = 0, concurrency = 0 } = waitingFor;
+    const { slot = 0, retry = 0, rateLimit = 0, reader = 0, pause = 0, concurrency = 0 } = waitingFor;
+    ensure(pause === 0 || world.members.find((member) => member.name === name)!.isPaused, `${name} waits with no pause`);
     const running = world.bus.running().filter(({ listener }) => listener === name).length;
     ensure(
-      concurrency === 0 || running + slot + retry + rateLimit + reader >= options.concurrency!,
+      concurrency === 0 || running + slot + retry + rateLimit + reader + pause >= options.concurrency!,
       `${name} waits below its concurrency`,
     );
     ensure(
@@ -45,7 +50,7 @@ function nobodyWaitsNeedlessly(world: World) {
   }
 }
 
-/** `concurrency`, `keyConcurrency`, `rateLimit` and `reservedSlots` are never passed, and act only at their edge. */
+/** `concurrency`, `keyConcurrency`, the rate limits, a pause and `reservedSlots` are never passed, and act only at their edge. */
 export const limits: Claim = {
   name: 'limits',
   runs: 2500,
@@ -56,7 +61,7 @@ export const limits: Claim = {
       watch(entry: Entry, world) {
         if (entry.is === 'started') {
           starts.push(entry.attempt);
-          keepsItsRate(entry.attempt.delivery.member, starts);
+          keepsItsRates(entry.attempt, starts);
           ensure(world.slotsTaken('reserved') <= reserved, 'More reserved slots are taken than there are');
         }
         if (entry.is !== 'at rest') return;

@@ -3,11 +3,13 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
+import { hasStockTimer } from '../system/system.js';
 import type { Entry, Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
 
-function idleBusHoldsNoTimer(entry: Entry, { bus, driver, projects }: World) {
-  if (entry.is !== 'at rest') return;
+function idleBusHoldsNoTimer(entry: Entry, { bus, driver, projects, system }: World) {
+  // RxJS's own timer runs on when its event is cancelled.
+  if (entry.is !== 'at rest' || system.listeners.some(hasStockTimer)) return;
   const { backlog, inFlight } = bus.stats();
   const timers = driver.clock.timerCount - driver.ownTimers;
   // A cancelled `project` keeps its timeout for as long as it runs.

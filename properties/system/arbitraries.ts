@@ -1,6 +1,8 @@
 import fc from 'fast-check';
+import type { Mode } from 'headgate';
 import {
   hasStage,
+  hasStockTimer,
   isLossless,
   type Action,
   type ListenerSpec,
@@ -66,7 +68,10 @@ const stageOf = <Op extends string>(op: Op) => ({
 });
 const batchStage = fc.record({ ...stageOf('batch'), size: between(1, 3), ms: between(0, 4) });
 const gateStage = fc.record({ ...stageOf('gate'), slots: between(1, 2), script: projectScript });
+const flattenStage = (mode: fc.Arbitrary<Mode>) => fc.record({ ...stageOf('flatten'), mode, script: projectScript });
 const stage = weighted<StageSpec>(
+  [4, flattenStage(anyMode)],
+  [3, fc.record({ ...stageOf('delay'), op: fc.constantFrom('delay', 'debounceTime', 'auditTime', 'buffer'), ms: between(0, 4) })],
   [4, fc.record({ op: fc.constantFrom('scan', 'twice', 'even value', 'throws on 1') })],
   [3, batchStage],
   [1, fc.record({ ...stageOf('debounce'), ms: between(0, 4), maxWaitMs: fc.constantFrom(0, 3) })],
@@ -79,13 +84,15 @@ const limit = fc.oneof(
   fc.record({ concurrency: between(1, 2) }),
   fc.record({ mode: fc.constant('parallel'), key: fc.constant('parity'), keyConcurrency: between(1, 2) }),
   fc.record({ rateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }) }),
+  fc.record({ key: fc.constant('parity'), keyRateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }) }),
+  fc.record({ pauses: between(1, 4) }),
   fc.record({ reservedSlots: between(1, 2) }),
 );
 
 /** Each is one option, so a counterexample shrinks to the options that matter. */
 const option = fc.oneof(
-  { weight: 3, arbitrary: limit },
-  { weight: 3, arbitrary: fc.record({ pipe: fc.array(stage, { minLength: 1, maxLength: 3 }) }) },
+  { weight: 4, arbitrary: limit },
+  { weight: 5, arbitrary: fc.record({ pipe: fc.array(stage, { minLength: 1, maxLength: 3 }) }) },
   fc.constant({ backpressure: 'drop_newest' as const }),
   fc.record({ priority: fc.constantFrom(1, -1, 2) }),
   fc.record({ key: fc.constantFrom('parity', 'parity', 'throws on 2') }),
@@ -120,6 +127,7 @@ function legal(spec: ListenerSpec): ListenerSpec {
     delete result.key;
     delete result.retry;
     delete result.pipe;
+    delete result.keyRateLimit;
     delete result.concurrency;
     delete result.detached;
   }
@@ -169,7 +177,7 @@ const tangledListener = fc
       { requiredKeys: ['pattern', 'kind', 'mode', 'script'] },
     ),
     fc.array(
-      weighted<object>([4, limit], [1, fc.record({ pipe: fc.tuple(fc.oneof(batchStage, gateStage)) })]),
+      weighted<object>([4, limit], [1, fc.record({ pipe: fc.tuple(fc.oneof(batchStage, gateStage, flattenStage(fc.constant('queued')))) })]),
       { maxLength: 2 },
     ),
   )
@@ -186,7 +194,9 @@ const mixedSystem: fc.Arbitrary<System> = fc.record({
   depth: between(0, 3),
   listeners: fc.array(anyListener, { minLength: 1, maxLength: 5 }),
   clients: fc.array(fc.array(clientAction, { minLength: 1, maxLength: 4 }), { minLength: 1, maxLength: 3 }),
-});
+})
+// In so small a backlog, what RxJS keeps under a timer would be let go at once.
+.map((system) => (system.listeners.some(hasStockTimer) ? { ...system, maxBacklog: null } : system));
 
 /** Dense cycles of waits. */
 const tangledSystem: fc.Arbitrary<System> = fc.record({
@@ -240,7 +250,7 @@ export const steadySystem = mixedSystem.map((system): System => {
       ({ timeoutMs: _timeoutMs, late: _late, reaction: _reaction, ...spec }) => ({
         ...spec,
         // Timing decides what shares a batch, and which of an event's two values runs first.
-        ...(hasStage(spec, 'batch', 'twice') && { pipe: [] }),
+        ...(hasStage(spec, 'batch', 'buffer', 'twice') && { pipe: [] }),
         script: spec.script
           .filter(steady)
           .filter((action) => action.do !== 'publish' || isLossless(spec))

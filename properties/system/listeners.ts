@@ -41,6 +41,7 @@ function optionsOf(world: World, member: Member): ListenerOptions<Piped, Event> 
     heedsSignal: _h,
     late: _l,
     pipe,
+    pauses,
     hookThrows,
     reaction,
     where,
@@ -48,6 +49,7 @@ function optionsOf(world: World, member: Member): ListenerOptions<Piped, Event> 
     ...same
   } = member.spec;
   const options: ListenerOptions<Piped, Event> = { ...same, name: member.name };
+  if (pauses) options.pauseWhile = pausesOf(world, member, pauses);
   const react = (from: string, cause: Sent) => {
     if (reaction?.from !== from) return;
     const actor = {
@@ -82,6 +84,19 @@ function optionsOf(world: World, member: Member): ListenerOptions<Piped, Event> 
     };
   }
   return options;
+}
+
+/** Changes when the scheduler says so, and ends unpaused. */
+function pausesOf(world: World, member: Member, changes: number) {
+  return new Observable<boolean>((subscriber) => {
+    const set = (left: number) => {
+      member.isPaused = left % 2 === 1;
+      world.note({ is: member.isPaused ? 'paused' : 'resumed', member });
+      subscriber.next(member.isPaused);
+      if (left > 0) void world.driver.step().then(() => set(left - 1));
+    };
+    set(changes);
+  });
 }
 
 const ids = (events: readonly { id: string }[]) => events.map(({ id }) => id);

@@ -1,9 +1,11 @@
 import type { BusEvent } from 'headgate';
 import { batch, createSemaphore, debounce, gate, mode, throttle } from 'headgate/operators';
+import * as rx from 'rxjs';
 import { filter, groupBy, map, mergeMap, scan, tap, type OperatorFunction } from 'rxjs';
+import { ensure } from '../claim.js';
 import { perform, PLANNED, play } from './script.js';
 import type { Action, StageSpec } from './system.js';
-import type { Member, Sent } from './trace.js';
+import { nameOf, outcomeOf, type Member, type Passage, type Sent } from './trace.js';
 import type { World } from './world.js';
 
 /** What passes through a generated pipe: an event, or a batch of such values. */
@@ -19,26 +21,48 @@ export const firstIn = (value: Piped) => eventsIn(value)[0]!.data;
 
 export function operatorsOf(world: World, member: Member): Operator[] {
   const reach = tap<Piped>((value) => world.reached(member, firstIn(value)));
-  const operators = member.spec.pipe!.flatMap((stage): Operator[] => {
-    const operator = operatorOf(world, member, stage);
-    if (!stage.nested) return [operator];
+  const stages = member.spec.pipe!;
+  const operators = stages.flatMap((stage, index): Operator[] => {
+    const latest = new Map<Piped, Passage>();
+    const operator = operatorOf(world, member, stage, (value, fate) => (latest.get(value)!.fate = fate));
+    const before = probe(world, member, index, latest);
+    if (!stage.nested) return [before, operator];
     const perGroup = mergeMap((group: any) => group.pipe(operator));
-    return [groupBy((value: Piped) => firstIn(value).value % 2), perGroup] as Operator[];
+    return [before, groupBy((value: Piped) => firstIn(value).value % 2), perGroup] as Operator[];
   });
+  operators.push(probe(world, member, stages.length));
   return world.options.watchReach ? [reach, ...operators] : operators;
 }
 
-function operatorOf(world: World, member: Member, stage: StageSpec): Operator {
+/** Records what passes, and fails the run if an event has settled while a value of it is still on its way. */
+function probe(world: World, member: Member, index: number, latest?: Map<Piped, Passage>): Operator {
+  const passages: Passage[] = (member.passed[index] = []);
+  return map((value) => {
+    const passage = { events: eventsIn(value).map(({ data }) => data) };
+    passages.push(passage);
+    latest?.set(value, passage);
+    for (const delivery of passage.events.flatMap(({ deliveries }) => deliveries.get(member) ?? []))
+      world.check(() => ensure(!outcomeOf(delivery), () => `${nameOf(delivery)} was let go early`));
+    return value;
+  });
+}
+
+const FLATTENERS = { parallel: rx.mergeMap, single: rx.exhaustMap, restart: rx.switchMap, queued: rx.concatMap };
+
+type Mark = (value: Piped, fate: Passage['fate']) => unknown;
+
+function operatorOf(world: World, member: Member, stage: StageSpec, mark: Mark): Operator {
+  const { clock } = world.driver;
   switch (stage.op) {
     case 'scan':
       return scan((_: Piped, value: Piped) => value, []);
     case 'twice':
       return mergeMap((value) => [value, value]);
     case 'even value':
-      return filter((value) => firstIn(value).value % 2 === 0);
+      return filter((value) => firstIn(value).value % 2 === 0 || !mark(value, 'rejected'));
     case 'throws on 1':
       return map((value) => {
-        if (firstIn(value).value === 1) throw PLANNED;
+        if (firstIn(value).value === 1 && mark(value, 'threw')) throw PLANNED;
         return value;
       });
     case 'batch':
@@ -48,14 +72,25 @@ function operatorOf(world: World, member: Member, stage: StageSpec): Operator {
     case 'throttle':
       return throttle(stage.ms, { trailing: stage.trailing });
     case 'gate':
-      return gate(createSemaphore(stage.slots), project(world, member, stage.script));
+      return gate(createSemaphore(stage.slots), project(world, member, stage.script, mark));
     case 'mode':
-      return mode(stage.mode, project(world, member, stage.script));
+      return mode(stage.mode, project(world, member, stage.script, mark));
+    case 'flatten':
+      return (FLATTENERS[stage.mode] as typeof rx.mergeMap)(project(world, member, stage.script, mark));
+    case 'delay':
+    case 'debounceTime':
+    case 'auditTime':
+      return rx[stage.op](stage.ms, clock);
+    case 'buffer':
+      // Unlike `bufferTime`, it has no timer while it is empty, so the system comes to an end.
+      return rx.connect((shared) =>
+        shared.pipe(rx.buffer(shared.pipe(rx.auditTime(stage.ms, clock))), filter((values) => values.length > 0)),
+      );
   }
 }
 
 /** Only with the ambient context may a `project` await a publish, which could come back to its own pipe. */
-function project(world: World, member: Member, script: Action[]) {
+function project(world: World, member: Member, script: Action[], mark: Mark) {
   const lines = script.filter((action) => action.do !== 'publish' || world.options.ambient);
   return (value: Piped) =>
     new Promise<Piped>((resolve, reject) => {
@@ -69,7 +104,7 @@ function project(world: World, member: Member, script: Action[]) {
       world.projects++;
       play(perform(world, lines, actor), (error) => {
         world.projects--;
-        if (error) reject(error);
+        if (error && mark(value, 'threw')) reject(error);
         else resolve(value);
       });
     });

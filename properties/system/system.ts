@@ -32,6 +32,9 @@ export type StageSpec = { nested?: boolean } & (
   | { op: 'throttle'; ms: number; trailing: boolean }
   | { op: 'gate'; slots: number; script: Action[] }
   | { op: 'mode'; mode: Mode; script: Action[] }
+  /** RxJS's twin of that mode: `mergeMap`, `exhaustMap`, `switchMap` or `concatMap`. */
+  | { op: 'flatten'; mode: Mode; script: Action[] }
+  | { op: 'delay' | 'debounceTime' | 'auditTime' | 'buffer'; ms: number }
 );
 
 export interface ListenerSpec {
@@ -53,6 +56,9 @@ export interface ListenerSpec {
   concurrency?: number;
   keyConcurrency?: number;
   rateLimit?: RateLimit;
+  keyRateLimit?: RateLimit;
+  /** How often its `pauseWhile` changes. With an odd number it begins paused, so it never ends so. */
+  pauses?: number;
   reservedSlots?: number;
   detached?: boolean;
   timeoutMs?: number;
@@ -89,13 +95,20 @@ export function verdict({ where, key }: ListenerSpec, value: number) {
 
 export const keyOf = ({ key }: ListenerSpec, value: number) => (key ? value % 2 : 0);
 
-export const hasLimit = (spec: ListenerSpec) => !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit);
+export const hasLimit = (spec: ListenerSpec) => !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit ?? spec.keyRateLimit);
 
 export const hasStage = ({ pipe = [] }: ListenerSpec, ...ops: StageSpec['op'][]) =>
   pipe.some(({ op }) => ops.includes(op));
 
 export const hasMode = ({ pipe = [], mode }: ListenerSpec, wanted: Mode) =>
-  mode === wanted || pipe.some((stage) => stage.op === 'mode' && stage.mode === wanted);
+  mode === wanted || pipe.some((stage) => 'mode' in stage && stage.mode === wanted);
+
+/** RxJS's own operators keep values in it under a timer. */
+export const hasStockTimer = (spec: ListenerSpec) => hasStage(spec, 'debounceTime', 'auditTime', 'buffer');
+
+/** Its deliveries can be held for something whose end the bus cannot foresee. */
+export const canStall = (spec: ListenerSpec) =>
+  hasStockTimer(spec) || hasStage(spec, 'flatten', 'delay') || !!spec.pauses;
 
 /** Whether a delivery can fail in the pipe. */
 export const pipeCanFail = (spec: ListenerSpec) =>
@@ -104,7 +117,7 @@ export const pipeCanFail = (spec: ListenerSpec) =>
 
 /** It chose no option or operator that loses events. */
 export const isLossless = (spec: ListenerSpec) =>
-  !hasStage(spec, 'even value', 'debounce', 'throttle') &&
+  !hasStage(spec, 'even value', 'debounce', 'throttle', 'debounceTime', 'auditTime') &&
   !pipeCanFail(spec) &&
   !(spec.timeoutMs && hasStage(spec, 'gate', 'mode')) &&
   spec.backpressure !== 'drop_newest' &&

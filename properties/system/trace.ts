@@ -8,6 +8,16 @@ export interface Member {
   /** Positions in the trace. */
   addedAt?: number;
   removedAt?: number;
+  isPaused?: boolean;
+  /** For a flow: the values that came to each stage of its pipe, and last those that came out. */
+  readonly passed: Passage[][];
+}
+
+/** A value at one point of a pipe. Its events are read from the value itself. */
+export interface Passage {
+  readonly events: readonly Sent[];
+  /** The stage that it came to was seen to filter it out, or to fail it. */
+  fate?: 'rejected' | 'threw';
 }
 
 /** One call of `publish`. It is the event's data too. */
@@ -66,7 +76,7 @@ export interface Actor {
 }
 
 export type Entry =
-  | { is: 'added' | 'removed'; member: Member }
+  | { is: 'added' | 'removed' | 'paused' | 'resumed'; member: Member }
   | { is: 'publishing' | 'fanning out' | 'aborted' | 'answered'; event: Sent }
   | { is: 'resized'; slots: number }
   | { is: 'reached' | 'settled'; delivery: Delivery }
@@ -86,6 +96,8 @@ function describe(entry: Entry) {
   switch (entry.is) {
     case 'added':
     case 'removed':
+    case 'paused':
+    case 'resumed':
       return `${entry.member.name} ${entry.is}`;
     case 'publishing': {
       const { by, seq, topic, value, background } = entry.event;

@@ -58,7 +58,7 @@ export class World {
   ) {
     this.driver = new Driver(schedule);
     this.slots = this.mostSlots = system.slots;
-    this.members = system.listeners.map((spec, index) => ({ name: `L${index}`, spec }));
+    this.members = system.listeners.map((spec, index) => ({ name: `L${index}`, spec, passed: [] }));
     this.bus = createBus<Events>({
       maxConcurrentDispatches: system.slots,
       maxBackgroundTasks: system.maxBackgroundTasks,

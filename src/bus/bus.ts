@@ -1,7 +1,7 @@
 import type { Observable, SchedulerLike, Subscription } from 'rxjs';
 import type { ConnectOptions, Source } from './publishing/connect.js';
 import type { HandlerContext, Publish } from './listening/context.js';
-import type { AnyEvents, EventFor, EventInput, Pattern } from './events.js';
+import type { AnyEvents, EventFor, EventInput, Pattern, Patterns } from './events.js';
 import type { Flow } from './flow/flow.js';
 import type { ListenerOptions, Narrowing, ShutdownOptions } from './options.js';
 import type { ShutdownResult } from './lifecycle/shutdown.js';
@@ -21,7 +21,7 @@ export interface Bus<Events = AnyEvents> {
    * deliveries that wait, and lets running handlers finish.
    */
   readonly on: <P extends Pattern<Events>, Narrowed extends EventFor<Events, P> = EventFor<Events, P>>(
-    pattern: P | readonly P[],
+    pattern: Patterns<Events, P>,
     // To a generic wrapper of the handler `Narrowed` is still `never`, and it must infer the event all the same.
     handler: (
       event: NoInfer<[Narrowed] extends [never] ? EventFor<Events, P> : Narrowed>,
@@ -32,7 +32,7 @@ export interface Bus<Events = AnyEvents> {
 
   /** The matching events, as the start of a listener with operators of its own. One that matches two patterns comes once. */
   readonly from: <P extends Pattern<Events>>(
-    pattern: P | readonly P[],
+    pattern: Patterns<Events, P>,
   ) => Flow<EventFor<Events, P>, Events, EventFor<Events, P>>;
 
   /**
@@ -45,11 +45,11 @@ export interface Bus<Events = AnyEvents> {
   readonly connect: (source: Source<EventInput<Events>>, options?: ConnectOptions | number) => Promise<void>;
 
   /** The matching events, as they fan out. It takes no slot, is not counted, and cannot slow a publisher. */
-  readonly observe: <P extends Pattern<Events>>(pattern: P | readonly P[]) => Observable<EventFor<Events, P>>;
+  readonly observe: <P extends Pattern<Events>>(pattern: Patterns<Events, P>) => Observable<EventFor<Events, P>>;
 
   /** A `queued` listener whose handler is the body of a `for await` loop. Leaving the loop unsubscribes. */
   readonly stream: <P extends Pattern<Events>>(
-    pattern: P | readonly P[],
+    pattern: Patterns<Events, P>,
     options?: StreamOptions<EventFor<Events, P>>,
   ) => AsyncIterableIterator<StreamItem<EventFor<Events, P>, Events>>;
 

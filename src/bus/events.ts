@@ -52,6 +52,15 @@ export type Matching<Events, Name, Matched extends string> =
 /** The events that a pattern receives, as a union that `topic` narrows. */
 export type EventFor<Events, P extends string> = Matching<Events, Topic<Events>, Glob<P>>;
 
+type Verdict<Events, P> = P extends string ? ([EventFor<Events, P>] extends [never] ? 'none' : 'some') : never;
+
+/**
+ * A pattern, or an array of them, each of which matches a topic of the event map. The verdict is an index, and
+ * not a branch, so that a function which is generic in its pattern can pass that on.
+ */
+export type Patterns<Events, P extends string> = (P | readonly P[]) &
+  { some: unknown; none: { 'matches no declared topic': never } }[Verdict<Events, P>];
+
 /** What an item of `bus.connect` or of an epic may say of its event, as the options of a publish do. */
 export interface EventDetails {
   id?: string | undefined;

@@ -20,6 +20,7 @@ export type {
   Glob,
   Matching,
   Pattern,
+  Patterns,
   Topic,
   VoidTopic,
 } from './events.js';

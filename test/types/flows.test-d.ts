@@ -8,7 +8,7 @@ import {
   type EventFor,
 } from 'headgate';
 import { batch, debounce, validate, type StandardSchema } from 'headgate/operators';
-import { filter, map, of } from 'rxjs';
+import { filter, map, of, switchMap } from 'rxjs';
 import { expectTypeOf } from 'vitest';
 
 interface Events {
@@ -56,8 +56,41 @@ bus
 // An epic may publish only what the map allows.
 const levels = bus.from('sensor.co2');
 levels.pipe(map(({ data }) => ({ topic: 'alarm' as const, data: { level: data } }))).publish();
+levels.pipe(filter(Boolean), map(({ data }) => ({ topic: 'alarm', data: { level: data }, key: 'a' }))).publish();
+levels.pipe(map(({ data }) => (data ? { topic: 'tick' } : { topic: 'sensor.door', data: 'open' }))).publish();
+levels.pipe(switchMap(({ data }) => of({ topic: 'alarm', data: { level: data } }))).publish();
+// @ts-expect-error The data is that of another topic.
+levels.pipe(map(({ data }) => ({ topic: 'alarm', data }))).publish();
+// @ts-expect-error There is no such topic.
+levels.pipe(map(({ data }) => ({ topic: 'alram', data: { level: data } }))).publish();
+// @ts-expect-error The data may be missing.
+levels.pipe(map(({ data }) => ({ topic: 'sensor.co2', data: data || undefined }))).publish();
+// @ts-expect-error The data fits no topic.
+levels.pipe(switchMap(({ data }) => of({ topic: 'alarm', data: [data] }))).publish();
+levels.pipe(map(() => ({ topic: 'free', n: 1 }))).listen(({ n }) => expectTypeOf(n).toEqualTypeOf<number>());
+void bus.connect([{ topic: 'tick' }]);
+
+// @ts-expect-error No declared topic matches.
+bus.on('sensro.*', () => {});
 // @ts-expect-error
-levels.pipe(map(({ data }) => ({ topic: 'alarm' as const, data }))).publish();
+bus.from(['alarm', 'sensro.*']);
+// @ts-expect-error
+bus.observe('*.window');
+// @ts-expect-error
+bus.stream('x*');
+
+for await (const { value, events } of levels.pipe(map(({ data }) => [data])).stream()) {
+  expectTypeOf(value).toEqualTypeOf<number[]>();
+  expectTypeOf(events[0]!.data).toEqualTypeOf<number>();
+}
+
+// The members of a context are not its own, so a copy has none.
+bus.on('tick', (_, ctx) => {
+  // @ts-expect-error
+  void { ...ctx, user: 'a' }.publish;
+  // @ts-expect-error
+  void { ...ctx, user: 'a' }.signal;
+});
 
 // A type guard in `where` narrows.
 type Sensor = EventFor<Events, 'sensor.*'>;

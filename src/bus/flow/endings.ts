@@ -89,6 +89,10 @@ function workThrows(root: Junction, thrown: unknown): void {
   const { run, section } = root;
   emitItems(root);
   const job = stopWork(root);
+  if (job && !job.ticket) {
+    finishWork(root, job);
+    return completeWork(root);
+  }
   if (isCaught(root.parent)) {
     if (job) job.running = false;
     notify(new Notice(root, 'error', thrown, job?.ticket));

@@ -1,5 +1,5 @@
 /* What a stock operator keeps: which events lie behind what it emits, and how long the others are held. */
-import type { Hold, Ticket } from '../../engine/job.js';
+import type { Hold, Job, Ticket } from '../../engine/job.js';
 import { MARK, type Marked } from '../../engine/site.js';
 import { firstDelivery } from '../listening/delivery.js';
 import { withTickets } from './batch.js';
@@ -22,14 +22,14 @@ export function keep(input: Junction, value: unknown, ticket: Ticket, first?: bo
 }
 
 /** Calls `use` with the ticket of a value that an operator emits while it keeps something, unless all were cancelled. */
-export function claim(output: Junction, value: unknown, use: (ticket: Ticket | undefined) => void): void {
+export function claim(output: Junction, value: unknown, use: (ticket: Ticket | undefined, value: unknown) => void): void {
   const { now } = output;
   const taking = now?.kind === 'next' && now.input.onPath ? now : undefined;
   let atHand = taking?.ticket;
   if (taking && !taking.input.traits.handlesCompletion && !output.isLate) {
     // As for `withLatestFrom`: what the other inputs brought was only remembered.
     for (const { kept } of output.keepers!) kept!.release(true);
-    return use(atHand);
+    return use(atHand, value);
   }
   if (taking && atHand && !output.isZip && output.keepers!.has(taking.input)) {
     if (!taking.isDone) keep(taking.input, taking.value, atHand);
@@ -42,12 +42,17 @@ export function claim(output: Junction, value: unknown, use: (ticket: Ticket | u
   const items = jobs.filter(({ outcome }) => !outcome);
   for (const job of items) job.waited = true;
   const tickets = items.map(({ ticket }) => ticket);
-  if (!isBuffer) return withTickets([...tickets, atHand], undefined, use);
-  withTickets(
-    tickets,
-    { values: value, items, resend: (item, ticket) => emitAgain(output, item, ticket) },
-    use,
-  );
+  if (!isBuffer) return withTickets([...tickets, atHand], undefined, (ticket) => use(ticket, value));
+  const values = withoutCancelled(value as unknown[], jobs);
+  const resend = (item: unknown, ticket: Ticket): void => emitAgain(output, item, ticket);
+  withTickets(tickets, { values, items, resend }, (ticket) => use(ticket, values));
+}
+
+/** A value cannot be taken out of an operator, but it can be taken out of the buffer that comes of it. */
+function withoutCancelled(buffer: unknown[], jobs: readonly Job[]): unknown[] {
+  const isCancelled = (job: Job | undefined): boolean => job?.outcome === 'cancelled';
+  const skipped = buffer.length - jobs.length;
+  return jobs.some(isCancelled) ? buffer.filter((_, index) => !isCancelled(jobs[index - skipped])) : buffer;
 }
 
 const merged = (claims: Claim[]): Claim => ({ jobs: claims.flatMap(({ jobs }) => jobs) });

@@ -62,7 +62,7 @@ function addInput(output: Junction, child: Junction): void {
     output.retries ||= now.kind === 'error';
     const isForValue = now.kind === 'next' || now.kind === 'dequeue';
     const isWork = isForValue ? beginsWork(output, now) : now.kind === 'error' && input.subscriber.closed;
-    if (isWork && now.ticket) return beginWork(child, now, now.ticket);
+    if (isWork && (now.ticket ?? now.kind === 'dequeue')) return beginWork(child, now);
     child.isDuration = isForValue && !isWork;
   }
   child.isDuration ||= !!input?.isDuration;

@@ -56,9 +56,9 @@ function emitOwn(output: Junction, value: unknown): void {
   output.run.own(value, (own) => arrive(output, value, own));
 }
 
-function emitKept(output: Junction, value: unknown): void {
+function emitKept(output: Junction, emitted: unknown): void {
   const { run } = output;
-  claim(output, value, (ticket) => {
+  claim(output, emitted, (ticket, value) => {
     if (!ticket) emitOwn(output, value);
     else if (ticket.arriving) arrive(output, value, ticket);
     else run.resume(ticket, () => arrive(output, value, ticket));

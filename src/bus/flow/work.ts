@@ -6,7 +6,9 @@ import { resend, type EventWork, type Junction, type Notice } from './junction.j
 import { hurry } from './keeping.js';
 import type { Cause } from './run.js';
 
-export function beginWork(root: Junction, notice: Notice, ticket: Ticket): void {
+/** With no ticket, its event was cancelled while it was queued, and whatever comes of the work is ignored. */
+export function beginWork(root: Junction, notice: Notice): void {
+  const { ticket } = notice;
   const { run, section } = root;
   const job = run.hold(notice.value, ticket, section.stage.tally('handler'));
   const isFallback = notice.kind === 'error' || !!notice.input.work?.isFallback;
@@ -49,6 +51,7 @@ export function workBegun(root: Junction): void {
 export function workEmits(root: Junction, value: unknown, atHand: Ticket | undefined): void {
   const work = root.work!;
   const ticket = work.job?.ticket;
+  if (work.job && !ticket) return;
   if (work.items) {
     const item = (ticket as Batch).contents!.items[work.items.length];
     if (item && Object.is(item.value, value)) return void work.items.push(value);
@@ -119,8 +122,10 @@ export function failWork({ run, work }: Junction, job: Job, cause: Cause): void 
 export function abortWork(root: Junction): void {
   const job = stopWork(root);
   if (!job) return;
+  // Its own value has made the handler end the listener, which cuts nothing off.
+  const isEmitting = root.parent!.now?.input === root;
   root.run.judge((cause) => {
-    if (cause?.outcome !== 'failed') return job.settle('cancelled', cause?.outcome ? undefined : REPLACED);
+    if (cause?.outcome !== 'failed') return job.settle('cancelled', cause?.outcome && !isEmitting ? undefined : REPLACED);
     if (cause.ticket !== job.ticket) return failWork(root, job, cause);
     // Its own error has decided its outcome.
     job.running = false;

@@ -28,18 +28,42 @@ export interface Waits {
   slot?: number;
   queued?: number;
   key_concurrency?: number;
+  key_rate_limit?: number;
   concurrency?: number;
   rate_limit?: number;
+  /** The end of a `pauseWhile`. */
+  pause?: number;
   retry?: number;
   /** The loop that reads a stream. */
   reader?: number;
+  /** Room in an operator of its pipe, such as `gate` or `concatMap`. A window or a buffer does not count. */
+  pipe?: number;
 }
 
-/** One of Headgate's operators in a flow, or `rxjs` for an unbroken run of others, with counts of values. */
+/** An outcome, as the API and the metrics spell it. */
+export type OutcomeName = keyof Counts extends `${infer Name}_count` ? Name : never;
+
+/**
+ * The bus's counts for one stage of a flow's pipe, or for one step that a listener's options ask for. They count
+ * values, not events. For a step, `in` is the sum of `out`, `waiting`, `running`, `filtered` and `lost`. An operator
+ * may make one value of many, or many of one.
+ */
 export interface FlowStage {
+  /** As in `bus.listeners()`. For a stage: one of Headgate's operators, or `rxjs` for an unbroken run of others. */
   name: string;
   in: number;
   out: number;
+  /** Those that wait there now, for whatever reason. */
+  waiting: number;
+  /** Of `waiting`: those that wait for a slot, a limit, their turn or the end of a pause. */
+  held_up: number;
+  running: number;
+  /** Those that `where` rejected, which are no deliveries. */
+  filtered: number;
+  /** Those that ended there. A zero is absent. */
+  lost: Partial<Record<OutcomeName, number>>;
+  /** Those that its `restart` cancelled. Each is also `lost` at the place that it had come to. */
+  replaced: number;
 }
 
 export interface ListenerSummary extends Counts {
@@ -67,17 +91,22 @@ export interface ListenerSummary extends Counts {
     concurrency: number | null;
     key_concurrency: number | null;
     rate_limit: { limit: number; per_ms: number } | null;
+    key_rate_limit: { limit: number; per_ms: number } | null;
     reserved_slots: number;
     detached: boolean;
   };
   /** Empty, unless it is a flow with a pipe. */
   stages: FlowStage[];
   waiting_for: Waits;
+  /** Its `pauseWhile` holds it. */
+  paused: boolean;
   /** `pending` plus the nine counts. */
   received: number;
   pending: number;
   /** How long, at least, deliveries have waited with none starting, as of the last interval. */
   waiting_for_ms: number;
+  /** How much of the p95 wait it did not ask for with a window, a buffer or work in its pipe. */
+  late_by_ms: number;
   /** Settled deliveries whose handler was called. */
   run_count: number;
   /** Drops / (runs + drops), from 0 to 1. */
@@ -98,17 +127,22 @@ export interface SlotHolder {
 export interface LastWait {
   time: number;
   waiting_for: Waits;
+  /** For each of `stages`, what was `held_up` there. */
+  held_up_in_stages: number[];
   /** Largest share first. Empty unless they waited for a slot. */
   slot_holders: SlotHolder[];
 }
 
 export interface ListenerReport extends ListenerSummary {
-  /** Of `pending`: the handler is running. */
+  /** What comes after `stages`: a step for each option that it has, and then `slot` and `handler`. */
+  steps: FlowStage[];
+  /** Calls of the handler that are running now. */
   running_count: number;
   /** Of `failed_count`: `where`, `key` or an operator threw. */
   failed_before_run_count: number;
   /** Of `cancelled_count`: the handler had been called. */
   cancelled_in_run_count: number;
+  /** Of the latest drop for want of one of the bus's slots. */
   last_drop_time: number | null;
   /** Who held the slots when this listener dropped, largest share first. */
   slot_holders: SlotHolder[];
@@ -168,7 +202,18 @@ export interface JobSummary {
   app: string;
   name: string;
   schedule: string;
+  /** The IANA zone in which `schedule` is meant, if that is known. */
+  time_zone: string | null;
   next_time: number | null;
+}
+
+/** An app whose latest load or reload failed. */
+export interface FailedLoad {
+  app: string;
+  /** An earlier version of it is still running. */
+  running: boolean;
+  error: string;
+  time: number;
 }
 
 export interface Failure extends FailureRecord {
@@ -224,4 +269,5 @@ export interface FeedFrame extends Transit {
   running: RunningSummary[];
   /** The soonest 1,000. */
   jobs: JobSummary[];
+  failed_loads: FailedLoad[];
 }

@@ -31,10 +31,35 @@ export interface MessageCounts {
   redelivered: number;
   postponed: number;
   set_aside: number;
-  acknowledged_early: number;
   released: number;
   suspects: number;
   dead_lettered: number;
+}
+
+/** A line of a `queued` listener whose first event has failed, so that the events behind it wait. */
+export interface BlockedKey {
+  /** Null if the listener has no `key`, and so has one line. */
+  key: string | null;
+  event_id: string;
+  topic: string;
+  error: string;
+  failures: number;
+  since: number;
+}
+
+/** A listener that the group knows, in whichever process it runs, and what its lane holds. */
+export interface LaneSummary
+  extends ListenerKey, Pick<DepthFigures, 'waiting' | 'unacknowledged' | 'oldest_age_ms'> {
+  pattern: string;
+  /**
+   * `paused`: it is paused in every process that has it. `absent`: no process has it, and its lane goes on filling.
+   * `ended`: its lane takes no more events, and keeps those that it has.
+   */
+  state: 'active' | 'paused' | 'absent' | 'ended';
+  /** Its events that have failed, and wait for another try. */
+  retrying: number;
+  /** Oldest first, and at most 20 from each process. */
+  blocked: BlockedKey[];
 }
 
 export interface BrokerReport extends DepthReport {
@@ -43,6 +68,8 @@ export interface BrokerReport extends DepthReport {
   error: string | null;
   group: string | null;
   messages: MessageCounts;
+  /** Null while the depth is not known, and for a broker that has no lanes. */
+  listeners: LaneSummary[] | null;
 }
 
 /** Where events are before they reach the bus. Each part is null if there is none. */
@@ -53,7 +80,7 @@ export interface Transit {
 
 export interface BrokerSample extends DepthFigures {
   connected: boolean;
-  /** Retry pauses that this process is spending, beside the broker's `retrying`. */
+  /** The part of the group's `retrying` that waits in this process. */
   pausing: number;
   sent_per_second: number;
   received_per_second: number;

@@ -1,6 +1,7 @@
 export type {
   BusGauges,
   Counts,
+  FailedLoad,
   Failure,
   FailureGroup,
   FailureGroupPage,
@@ -11,6 +12,7 @@ export type {
   LastWait,
   ListenerReport,
   ListenerSummary,
+  OutcomeName,
   Percentiles,
   Readiness,
   RunningSummary,
@@ -19,16 +21,18 @@ export type {
   Waits,
 } from './api-types.js';
 export type {
+  BlockedKey,
   BrokerReport,
   BrokerSample,
   DeadLetterPage,
   DeadLetterSummary,
   DepthFigures,
   DepthReport,
+  LaneSummary,
   MessageCounts,
   Transit,
 } from './broker-types.js';
 export type { DepthSource } from './collect/depth-gauge.js';
 export { createMonitor, type MonitorHandler } from './create-monitor.js';
-export type { MonitorOptions, ScheduledJob, ServerOptions, SharedOptions, WatchedBus } from './options.js';
+export type { AppState, MonitorOptions, ScheduledJob, ServerOptions, SharedOptions, WatchedBus } from './options.js';
 export { startMonitor, type Monitor } from './start-monitor.js';

@@ -24,8 +24,19 @@ export interface ScheduledJob {
   readonly name: string;
   /** In words, such as `daily at 07:30`. */
   readonly schedule: string;
+  /** The IANA zone in which `schedule` is meant, such as `Europe/Berlin`. */
+  readonly timeZone?: string;
   /** On the bus's clock, or null if it will not run again. */
   readonly nextTime: number | null;
+}
+
+/** How the loading of one app has gone. */
+export interface AppState {
+  readonly name: string;
+  /** Some version of it is running. */
+  readonly running: boolean;
+  /** Why its latest load or reload failed, if it did. */
+  readonly error?: { readonly message: string; readonly time: number };
 }
 
 export interface SharedOptions {
@@ -37,8 +48,8 @@ export interface SharedOptions {
   configFile?: string;
   /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */
   jobs?: () => readonly ScheduledJob[];
-  /** Lists the apps, each with the error of its latest load if that failed. */
-  apps?: () => readonly { name: string; running: boolean; error?: { message: string; time: number } }[];
+  /** Lists the apps, so that a failed load or reload shows. `headgate run` gives it. */
+  apps?: () => readonly AppState[];
   /** Required of every request for data, as a bearer token. */
   token?: string;
   /** Host names to answer to, beside those of loopback. */

@@ -41,7 +41,7 @@ test.each([
   expect((await request('/api/bus', { headers: { Host, Authorization: 'Bearer t' } })).status).toBe(status);
 });
 
-test('with a token, every route but the page needs it', async () => {
+test('with a token, every route but the page and the probes needs it', async () => {
   const { bus, request } = monitored({}, { token: 'open-sesame' });
   bus.on('a', () => {});
   const paths = [
@@ -54,8 +54,7 @@ test('with a token, every route but the page needs it', async () => {
     'failure-groups',
     'broker',
     'jobs',
-    'ready',
-    'health',
+    'failed-loads',
     'feed',
     '../metrics',
   ];
@@ -77,6 +76,44 @@ test('with a token, every route but the page needs it', async () => {
   expect(cookie).toMatch(/^[^;]+; HttpOnly; SameSite=Strict$/);
   expect(cookie).not.toContain('open-sesame');
   expect(await statuses({ Cookie: cookie.split(';')[0]! })).toEqual(new Set([200]));
+});
+
+test('a probe with no token gets the verdict, and nothing else', async () => {
+  const outbox = { depth: () => Promise.reject(new Error('db.internal is away')) };
+  const { bus, request, tick } = monitored({}, { token: 'open-sesame', outbox });
+  const probes = (headers = {}) =>
+    Promise.all(
+      ['/api/health', '/api/ready'].map(async (path) => {
+        const response = await request(path, { headers });
+        return [response.status, await response.json()];
+      }),
+    );
+  await tick();
+  expect(await probes()).toEqual([[200, { status: 'degraded' }], [200, { ready: true }]]);
+  expect(await probes({ Authorization: 'Bearer wrong' })).toEqual(await probes());
+  expect(await probes({ Authorization: 'Bearer open-sesame' })).toMatchObject([
+    [200, { outbox_error: 'db.internal is away' }],
+    [200, { reason: null }],
+  ]);
+  await bus.shutdown();
+  expect(await probes()).toEqual([[503, { status: 'closed' }], [503, { ready: false }]]);
+});
+
+test("a sign-out ends that session's cookie and feeds for good, and no other session", async () => {
+  const { request } = monitored({}, { token: 'open-sesame' });
+  const signIn = (headers = {}) =>
+    request('/api/session', { method: 'POST', headers: { ...headers, Authorization: 'Bearer open-sesame' } });
+  const newSession = async () => ({ Cookie: (await signIn()).headers.get('Set-Cookie')!.split(';')[0]! });
+  const [mine, theirs] = [await newSession(), await newSession()];
+  expect((await signIn(mine)).headers.get('Set-Cookie'), 'a second window joins the session').toBe(null);
+  const feed = (await request('/api/feed', { headers: mine })).text();
+
+  await request('/api/session', { method: 'DELETE', headers: mine });
+  await feed;
+  expect((await request('/api/bus', { headers: mine })).status).toBe(401);
+  expect((await request('/api/bus', { headers: theirs })).status).toBe(200);
+  const restarted = monitored({}, { token: 'open-sesame' });
+  expect((await restarted.request('/api/bus', { headers: mine })).status).toBe(401);
 });
 
 test.each([

@@ -1,6 +1,6 @@
 import { batch, createSemaphore, debounce, gate } from 'headgate/operators';
+import { concatMap, debounceTime, mergeMap, timer } from 'rxjs';
 import { describe, expect, test } from 'vitest';
-import { stagesOf } from '../../src/monitor/ui/handlers/stages.js';
 import { isLate } from '../../src/monitor/ui/parts/verdicts.js';
 import { never } from '../support/core.js';
 import { fail, monitored } from './rig.js';
@@ -25,9 +25,11 @@ describe('listeners', () => {
       options: expect.objectContaining({ priority: 0, timeout_ms: 600_000, debounce_ms: null }),
       stages: [],
       waiting_for: {},
+      paused: false,
       received: 101,
       pending: 1,
       waiting_for_ms: 0,
+      late_by_ms: 940,
       run_count: 100,
       handled_count: 100,
       failed_count: 0,
@@ -75,13 +77,12 @@ describe('listeners', () => {
     }
     const report = await get('/api/listeners/2');
     expect(report).toMatchObject({ received: 5, run_count: 3, backpressure_drop_rate: 0.25 });
-    expect(stagesOf(report).map(({ title, passed }) => `${title} ${passed}`)).toEqual([
-      'Received 5',
-      'Where and key 4',
-      'Admit 3',
-      'Mode 3',
-      'Slot 3',
-      'Handler 1',
+    expect(report.steps).toMatchObject([
+      { name: 'where', in: 5, out: 4, lost: { failed: 1 } },
+      { name: 'backpressure', in: 4, out: 3, lost: { backpressure_dropped: 1 } },
+      { name: 'mode', in: 3, out: 3, replaced: 1 },
+      { name: 'slot', in: 3, out: 3 },
+      { name: 'handler', in: 3, out: 1, lost: { cancelled: 1, failed: 1 } },
     ]);
   });
 
@@ -91,15 +92,12 @@ describe('listeners', () => {
     bus.on('a', () => {}, { name: 'alarm' });
     void bus.publish('a', 0);
     const waits = async () => (await get('/api/listeners')).map((each: any) => each.waiting_for_ms);
-    const lastLosses = async (id: number) =>
-      stagesOf(await get(`/api/listeners/${id}`))
-        .slice(-2)
-        .map(({ losses }) => losses[0]?.label);
+    const stepsOf = async (id: number) => (await get(`/api/listeners/${id}`)).steps;
 
     for (let second = 1; second <= 4; second++) await tick();
     expect(await waits()).toEqual([0, 3000]);
-    expect(await lastLosses(1)).toEqual([undefined, 'still running']);
-    expect(await lastLosses(2)).toEqual(['still waiting', undefined]);
+    expect(await stepsOf(1)).toMatchObject([{ waiting: 0 }, { running: 1 }]);
+    expect(await stepsOf(2)).toMatchObject([{ waiting: 1 }, { running: 0 }]);
     expect(await (await request('/metrics')).text()).toMatch(/_waiting_for_seconds\{.*"alarm".*\} 3\n/);
     await tick();
     expect(await waits()).toEqual([0, 0]);
@@ -121,7 +119,7 @@ describe('listeners', () => {
     }
   });
 
-  test("a flow's windows are no lateness, and its funnel ends at what was handled", async () => {
+  test("a flow's windows are no lateness, and its gate's drops are nobody's fault", async () => {
     const { bus, get, tick } = monitored();
     bus
       .from('a')
@@ -143,20 +141,51 @@ describe('listeners', () => {
         ),
       )
       .listen(() => {});
+    bus
+      .from('a')
+      .pipe(debounceTime(1500, bus.scheduler), mergeMap(() => timer(1500, bus.scheduler)))
+      .listen(() => {});
+    bus.on('a', () => {}, { debounceMs: 2500 });
     for (let index = 0; index < 6; index++) void bus.publish('a', index);
     for (let second = 0; second < 4; second++) {
       await tick();
-      for (const id of [1, 2, 3]) {
+      for (const id of [1, 2, 3, 4, 5]) {
         const report = await get(`/api/listeners/${id}`);
         expect([isLate(report), report.waiting_for_ms]).toEqual([false, 0]);
-        expect(stagesOf(report).at(-1)!.passed).toBe(report.handled_count);
+        
       }
     }
-    expect(stagesOf(await get('/api/listeners/3'))[1]!.losses).toMatchObject([
-      { label: 'dropped', count: 5 },
-    ]);
+    expect(await get('/api/listeners/3')).toMatchObject({
+      stages: [{ name: 'gate', in: 6, out: 1, lost: { backpressure_dropped: 5 } }],
+      last_drop_time: null,
+      slot_holders: [],
+    });
     const history = await get('/api/history');
     expect(history.filter((sample: any) => sample.max_wait_ms > 5 || sample.slots_in_use > 0)).toEqual([]);
+  });
+
+  test('a flow is late by as long as its values were seen to queue, until 200 runs have followed', async () => {
+    const { bus, get, tick, advance } = monitored();
+    bus
+      .from('a')
+      .pipe(debounceTime(1000, bus.scheduler), concatMap(({ data }) => timer(data, bus.scheduler)))
+      .listen(() => {});
+    async function send(ms: number) {
+      void bus.publish('a', ms);
+      await tick();
+    }
+    for (const ms of [4500, 0]) await send(ms);
+    for (let second = 0; second < 2; second++) await tick();
+    expect(await get('/api/listeners/1')).toMatchObject({
+      waiting_for: { pipe: 1 },
+      waiting_for_ms: 2000,
+      last_wait: { held_up_in_stages: [1] },
+    });
+    for (let second = 0; second < 2; second++) await tick();
+    expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 5500 }, late_by_ms: 3000 });
+    for (let run = 0; run < 201; run++) void bus.publish('a', 0), await advance(1000);
+    await tick();
+    expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 1000 }, late_by_ms: 0 });
   });
 
   test('limits, waits and saturations are in the API and the metrics', async () => {
@@ -203,6 +232,7 @@ describe('listeners', () => {
     expect(await lastWaitAfter(['export', 'export'], 4)).toEqual({
       time: 13_000,
       waiting_for: { concurrency: 1 },
+      held_up_in_stages: [],
       slot_holders: [],
     });
   });
@@ -254,6 +284,21 @@ describe('who holds the slots', () => {
       await bus.publish('a', 0);
     }
     expect((await get('/api/listeners/3')).slot_holders[0]).toMatchObject({ name: 'new' });
+  });
+
+  test("a gate's drops do not dilute the blame for the listener's own", async () => {
+    const { bus, get, advance } = monitored({ maxConcurrentDispatches: 2 });
+    bus.on('bystander', (_, ctx) => ctx.sleep(1), { name: 'bystander' });
+    bus.on('hog', never, { name: 'hog' });
+    bus
+      .from('a')
+      .pipe(gate(createSemaphore(1), () => timer(5, bus.scheduler), { backpressure: 'drop_newest' }))
+      .listen(() => {}, { backpressure: 'drop_newest' });
+    for (const topic of ['bystander', 'a', 'a', 'a']) void bus.publish(topic, 0);
+    await advance(2);
+    for (const topic of ['hog', 'hog']) void bus.publish(topic, 0);
+    await advance(5);
+    expect((await get('/api/listeners/3')).slot_holders).toMatchObject([{ name: 'hog', share: 1 }]);
   });
 
   test('a drop just after an idle interval names those that have taken them since', async () => {
@@ -409,6 +454,9 @@ test('metrics are in the Prometheus format, with names escaped and namesakes apa
       'headgate_run_seconds_bucket{le="0.25"} 1',
       'headgate_run_seconds_sum 0.2',
       String.raw`headgate_listener_run_seconds_total{app="x",listener="a\"\\\n",occurrence="1"} 0.2`,
+      String.raw`headgate_listener_run_time_seconds_bucket{le="0.1",app="x",listener="a\"\\\n",occurrence="1"} 0`,
+      String.raw`headgate_listener_run_time_seconds_bucket{le="0.25",app="x",listener="a\"\\\n",occurrence="1"} 1`,
+      String.raw`headgate_listener_wait_time_seconds_count{app="x",listener="a\"\\\n",occurrence="1"} 1`,
       'headgate_listener_deliveries_total{app="",listener="twin",occurrence="1",outcome="backpressure_dropped"} 1',
       'headgate_listener_deliveries_total{app="",listener="twin",occurrence="2",outcome="backpressure_dropped"} 0',
     ]),
@@ -430,9 +478,12 @@ test('a scrape lets the event loop turn, and keeps the figures of a listener tha
   for (let index = 0; index < 1000; index++) bus.on('other', () => {});
   const leaving = bus.on('a', (_, ctx) => ctx.sleep(2000), { name: 'leaving' });
   void bus.publish('a', 0);
+  void bus.publish('other', 0);
   await advance(2000);
   setImmediate(() => (leaving.unsubscribe(), void request('/api/listeners')));
   const text = await (await request('/metrics')).text();
   expect(leaving.closed).toBe(true);
   expect(text).toMatch(/listener_run_seconds_total\{.*"leaving".*\} 2\n/);
+  expect(text.match(/^# TYPE headgate_listener_run_time_seconds histogram$/gm)).toHaveLength(1);
+  expect(text.match(/^headgate_listener_run_time_seconds_count\{/gm)).toHaveLength(1001);
 });

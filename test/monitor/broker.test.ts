@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import { resolve } from 'node:path';
 import { createBus } from 'headgate';
 import { memoryTransport } from 'headgate/memory';
 import { createMonitor } from 'headgate/monitor';
+import { of } from 'rxjs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { replayCommand } from '../../src/monitor/http/replay-command.js';
 import { latch, never, settle } from '../support/core.js';
@@ -40,6 +42,41 @@ test('the depth, the connection and the counts are in the API, the history and t
       'headgate_broker_dead_letters 0',
       'headgate_broker_oldest_age_seconds 1',
       'headgate_transport_messages_total{event="unmatched"} 1',
+    ]),
+  );
+});
+
+test("each known listener's lane is in the API and the metrics", async () => {
+  const transport = memoryTransport({ redeliveryDelayMs: 600_000 });
+  const { bus, get, request, advance } = monitored({ transport });
+  bus.on('order', fail('declined'), { name: 'charge', app: 'shop', mode: 'queued', key: ({ data }) => data });
+  bus.on('order', () => {}, { name: 'mail', pauseWhile: of(true) });
+  await bus.start();
+  await bus.publish('order', 'ann');
+  await advance(5000);
+
+  expect((await get('/api/broker')).broker.listeners).toMatchObject([
+    {
+      app: 'shop',
+      name: 'charge',
+      occurrence: 1,
+      pattern: 'order',
+      state: 'active',
+      retrying: 1,
+      blocked: [{ key: 'ann', topic: 'order', error: expect.stringContaining('declined'), failures: 1, since: 0 }],
+    },
+    { app: null, name: 'mail', state: 'paused', waiting: 1, oldest_age_ms: 5000, blocked: [] },
+  ]);
+  const [charge, mail] = ['app="shop",listener="charge",occurrence="1"', 'app="",listener="mail",occurrence="1"'];
+  expect(await linesOf(request('/metrics'))).toEqual(
+    expect.arrayContaining([
+      `headgate_lane_retrying{${charge}} 1`,
+      `headgate_lane_blocked_keys{${charge}} 1`,
+      `headgate_lane_blocked_seconds{${charge}} 5`,
+      `headgate_lane_state{${mail},state="paused"} 1`,
+      `headgate_lane_state{${mail},state="absent"} 0`,
+      `headgate_lane_waiting{${mail}} 1`,
+      `headgate_lane_oldest_age_seconds{${mail}} 5`,
     ]),
   );
 });
@@ -134,13 +171,14 @@ test.each([false, true])('dead letters are paged, with payloads only when asked 
   expect(await transport.deadLetters.count()).toBe(3);
 });
 
-test("the replay command keeps users' names as text in a shell", () => {
+test("the replay command keeps users' names as text in a shell, and means one broker in any folder", () => {
   const group = `-it's $(echo no) "a" group`;
   const transport: any = { group, destination: { system: 'redis', name: 'shop' } };
-  const words = (command: string) =>
+  const words = (command: string, url = 'URL') =>
     execFileSync('sh', ['-c', command.replace('npx', "printf '%s\\n'")], {
       encoding: 'utf8',
-      env: { HEADGATE_URL: 'URL' },
+      env: { HEADGATE_URL: url },
+      stdio: 'pipe',
     })
       .trim()
       .split('\n')
@@ -155,6 +193,7 @@ test("the replay command keeps users' names as text in a shell", () => {
     'x1',
   ]);
   expect(words(replayCommand(transport, 'my home/headgate.toml'))).toEqual([
-    '--config=my home/headgate.toml',
+    `--config=${resolve('my home/headgate.toml')}`,
   ]);
+  expect(() => words(replayCommand(transport, undefined), '')).toThrow(/HEADGATE_URL: parameter/);
 });

@@ -49,7 +49,7 @@ test('under headgate run, a reload and a restart keep the row and forget the dro
   renameSync(join(folder, 'saving'), join(folder, 'energy.ts'));
   await first.printed('stdout', 'Reloaded');
   expect(await first.drops()).toEqual([0]);
-  expect(await (await fetch(`${first.url}/api/jobs`)).json()).toEqual([
+  expect(await (await fetch(`${first.url}/api/jobs`)).json()).toMatchObject([
     { app: 'energy', name: 'report', schedule: 'daily at 07:30', next_time: expect.any(Number) },
   ]);
   server.set('sensor.n', '2');

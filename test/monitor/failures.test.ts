@@ -69,6 +69,18 @@ describe('groups', () => {
     });
   });
 
+  test('a lone error stays, and comes early, among many that have its name and differ only by a number', async () => {
+    const { bus, get, tick } = monitored();
+    bus.on('a', thrower);
+    await bus.publish('a', new Error('the upstream timed out'));
+    for (let index = 0; index < 300; index++) {
+      await bus.publish('a', new Error(`no order ${index} for "user ${'x'.repeat(index % 7)}"`));
+      if (index % 100 === 0) await tick();
+    }
+    const { groups } = await get('/api/failure-groups?limit=3');
+    expect(groups).toContainEqual(expect.objectContaining({ error_message: 'the upstream timed out' }));
+  });
+
   test("are made from the failures of a store of the user's own", async () => {
     const real = await newStore();
     const store: Store = {

@@ -1,18 +1,44 @@
+import { memoryTransport } from 'headgate/memory';
 import { redisTransport } from 'headgate/redis';
-import { expect, onTestFinished, test } from 'vitest';
-import { withChromium } from '../support/browser.js';
+import { of } from 'rxjs';
+import { describe, expect, onTestFinished } from 'vitest';
+import { internalsOf } from '../../src/bus/internals.js';
+import { tablesOn, useServer, withPostgres } from '../postgres/support.js';
 import { folderWith, startCommand } from '../support/command.js';
 import { latch } from '../support/core.js';
 import { startProxy } from '../transports/proxy.js';
 import { redisIsInstalled, startRedis } from '../transports/servers/redis.js';
-import { eventually, served, textOf, visit } from './page-rig.js';
+import { browserTest as test, eventually, served, textOf, visit } from './page-rig.js';
+import { fail } from './rig.js';
 
 const withRedis = redisIsInstalled() || Boolean(process.env.HEADGATE_REQUIRE_ALL);
 if (!withRedis) process.stderr.write("Skipping the monitor's test over Redis. Install redis-server\n");
 
-test.runIf(withChromium && withRedis)(
+test('each known listener has a row, with its lane, its state and its blocked keys, also on a phone', async () => {
+  const transport = memoryTransport({ redeliveryDelayMs: 600_000 });
+  const { bus, url } = await served({}, undefined, { transport, onWarning() {} });
+  onTestFinished(() => bus.shutdown({ timeoutMs: 0 }).then(() => {}));
+  const key = `<i>${'k'.repeat(60)}`;
+  bus.on('order', fail('<i>declined'), { name: 'charge', mode: 'queued', key: () => key });
+  bus.on('order', () => {}, { name: 'mail', pauseWhile: of(true) });
+  const audit = bus.on('order', () => {}, { name: 'audit' });
+  await bus.start();
+  internalsOf(bus).retire(audit);
+  for (let order = 0; order < 3; order++) await bus.publish('order', order);
+
+  const { page, card } = await visit(`${url}/#/broker`, { viewport: { width: 360, height: 700 } });
+  const lane = (name: string) => card('Listeners').locator('tbody', { has: page.getByText(name, { exact: true }) });
+  await textOf(lane('mail')).toMatch(/^mail order Paused 3 0 0 [\d.]+ m?s 0$/);
+  await textOf(lane('audit')).toMatch(/^audit order Absent 3 0 0 [\d.]+ m?s 0$/);
+  await textOf(lane('charge')).toMatch(new RegExp(`^charge order Active .* 1 Key ${key} has been blocked for .*<i>declined 1 failure of event`));
+  await textOf(lane('hog')).toBe('hog hold Active 0 0 0 – 0');
+  expect(await page.locator('main i').count()).toBe(0);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+});
+
+test(
   'over Redis, the lag rises and falls, a dead letter is replayed by the command shown, and an outage shows',
-  { timeout: 180_000 },
+  { skip: !withRedis, timeout: 180_000 },
   async () => {
     const redis = await startRedis();
     onTestFinished(() => redis.stop());
@@ -61,11 +87,12 @@ test.runIf(withChromium && withRedis)(
     await letters.locator('summary').click();
     const command = await letters.locator('details .command pre').innerText();
     expect(command).toMatch(
-      /^npx headgate dead-letters replay --url "\$HEADGATE_URL" --group billing --name shop --id \w+$/,
+      /^npx headgate dead-letters replay --url "\$\{HEADGATE_URL:\?\}" --group billing --name shop --id \w+$/,
     );
+    await textOf(letters.locator('details .command')).toContain("First set HEADGATE_URL to this broker's URL");
     declined.clear();
     const replay = startCommand(
-      command.replace('"$HEADGATE_URL"', redis.url).split(' ').slice(2),
+      command.replace('"${HEADGATE_URL:?}"', redis.url).split(' ').slice(2),
       folderWith({}),
     );
     expect(await replay.ended).toMatchObject({ code: 0 });
@@ -81,7 +108,41 @@ test.runIf(withChromium && withRedis)(
     await textOf(tile('Lag')).toBe('–');
     expect(await probes()).toBe('503 200 degraded');
     expect(await metrics()).toMatch(/_state\{state="reconnecting"\} 1\n[^]*broker_depth_known 0\n/);
+    await letters.getByRole('button', { name: 'Read again' }).click();
+    await textOf(letters.locator('.empty strong')).toBe('This cannot be loaded');
     network.restore();
     await eventually(probes).toBe('200 200 ok');
+    await textOf(letters.locator('.empty strong')).toBe('None');
   },
 );
+
+describe.runIf(withPostgres)('over PostgreSQL', () => {
+  const server = useServer();
+
+  test("the outbox's lag rises and falls, and its dead letters are listed apart from the broker's", async () => {
+    const { pool, outbox, addNumbers } = await tablesOn(server.url);
+    const transport = memoryTransport({ maxEventBytes: 1000 });
+    const { bus, url, close } = await served({ outbox }, undefined, { transport, onWarning() {} });
+    onTestFinished(() => bus.shutdown().then(close));
+    await addNumbers(9);
+    for (let index = 0; index < 21; index++) await outbox.add(pool, `large.${index}`, 'SECRET'.repeat(500));
+
+    const { page, card, tile } = await visit(url);
+    await textOf(tile('In the outbox')).toBe('30');
+    expect(await (await fetch(`${url}/metrics`)).text()).toContain('\nheadgate_outbox_waiting 30\n');
+    onTestFinished(outbox.relay(bus).stop);
+    await textOf(tile('In the outbox')).toBe('0');
+    await textOf(tile('Outbox dead letters')).toBe('21 Given up');
+
+    await page.getByRole('link', { name: 'Broker' }).click();
+    const letters = card('Outbox dead letters');
+    await letters.getByRole('button', { name: 'Next' }).click();
+    await textOf(letters.getByRole('listitem')).toMatch(/^[^|]*maxEventBytes[^|]* ago large\.\d+$/);
+    await textOf(card('Dead letters').locator('.empty')).toBe('None');
+    await letters.locator('summary').click();
+    expect(await letters.innerText()).not.toContain('SECRET');
+    const call = await letters.locator('details .command pre').innerText();
+    const [, id] = /^await outbox\.deadLetters\.replay\(\{ ids: \["(.+)"\] \}\)$/.exec(call)!;
+    expect(await outbox.deadLetters.count({ ids: [id!] })).toBe(1);
+  });
+});

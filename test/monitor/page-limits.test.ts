@@ -1,5 +1,8 @@
-import { batch, debounce } from 'headgate/operators';
-import { filter } from 'rxjs';
+import { batch, createSemaphore, debounce, gate, mode } from 'headgate/operators';
+import { BehaviorSubject, concatMap, filter, NEVER } from 'rxjs';
+import { expect } from 'vitest';
+import { advanceClock } from '../../src/testing/advance.js';
+import { VirtualClock } from '../../src/testing/virtual-clock.js';
 import { never } from '../support/core.js';
 import { browserTest as test, served, textOf, visit } from './page-rig.js';
 import { fail } from './rig.js';
@@ -22,14 +25,83 @@ test("a flow's funnel has its own stages, also while they let nothing through", 
   const { page, card } = await detailOf(url, 'archive');
   const operators = card('Pipeline').getByRole('list', { name: 'Operators' }).getByRole('listitem');
   await bus.publish('reading', 0);
-  await textOf(operators).toBe('RxJS stock operators 1 in 0 out|batch operator 0 in 0 out');
+  await textOf(operators).toBe('RxJS stage 1, stock operators 1 in 0 out|batch stage 2 0 in 0 out');
   for (let index = 1; index <= 9; index++) await bus.publish('reading', index);
-  await textOf(operators).toBe('RxJS stock operators 10 in 9 out|batch operator 9 in 2 out');
-  await textOf(card('Pipeline')).toMatch(/8 handled −1 still pending$/);
+  await textOf(operators).toBe('RxJS stage 1, stock operators 10 in 9 out|batch stage 2 9 in 1 waiting 2 out');
+  await textOf(card('Pipeline')).toMatch(/Handler .* 2 in 2 out$/);
 
   await page.goto(`${url}/#/handlers/listener?name=quiet`);
-  await textOf(card('Pipeline')).toContain('Operators its pipe 1 −9 debounced');
+  await textOf(card('Pipeline')).toContain('debounce stage 1 10 in −9 debounced 1 waiting 0 out');
   await bus.shutdown();
+});
+
+test("a gate's drops show at the gate, and nobody is blamed for them", async () => {
+  const { bus, url } = await served({}, undefined, { maxConcurrentDispatches: 100 });
+  bus.on('other', never, { name: 'bystander' });
+  bus
+    .from('job')
+    .pipe(gate(createSemaphore(1), never, { backpressure: 'drop_newest' }))
+    .listen(() => {}, { name: 'flow', backpressure: 'drop_newest' });
+  void bus.publish('other', 0);
+  for (let index = 0; index < 20; index++) void bus.publish('job', index);
+  const { page, card, step } = await detailOf(url, 'flow');
+  await textOf(step('gate')).toBe('20 in −19 dropped 1 running 0 out');
+  await textOf(step('backpressure')).toBe('0 in 0 out');
+  await textOf(card('Remedies').getByRole('listitem')).toMatch(/^A larger semaphore\. gate \(stage 1\) in its pipe dropped 19 [^|]*$/);
+  expect(await page.locator('main').innerText()).not.toMatch(/bystander|Every slot was taken/);
+});
+
+test("an operator's overflows and restarts show at that operator, and the remedy names it", async () => {
+  const { bus, url } = await served();
+  const options = { mode: 'queued', maxQueued: 1000 } as const;
+  bus.from('job').pipe(mode('queued', never, { maxQueued: 3 })).listen(() => {}, { name: 'line', ...options });
+  bus.from('job').pipe(mode('restart', () => NEVER)).listen(() => {}, { name: 'latest' });
+  for (let index = 0; index < 10; index++) void bus.publish('job', index);
+  const { page, card, step } = await detailOf(url, 'line');
+  await textOf(step('mode')).toBe('10 in −6 overflowed 3 waiting 1 running 0 out|0 in 0 out');
+  await textOf(card('Remedies')).toContain("The line of mode (stage 1) in its pipe was full. Raise maxQueued in that operator's options");
+  expect(await card('Remedies').innerText()).not.toMatch(/1,000|listener's/);
+
+  await page.goto(`${url}/#/handlers/listener?name=latest`);
+  await textOf(step('mode')).toBe('10 in −9 cancelled 1 running 0 out');
+  await textOf(step('Slot')).toBe('0 in 0 out');
+});
+
+test("a flow's values show where they wait, and the remedy names that step and none before it", async () => {
+  const { bus, url } = await served();
+  const all = () => bus.from('job').pipe(filter(({ data }) => (data as number) < 10));
+  const rate = { limit: 2, perMs: 600_000 };
+  all().listen(() => {}, { name: 'paced', rateLimit: rate });
+  all().listen(() => {}, { name: 'keyed', mode: 'queued', key: () => 0, keyRateLimit: rate });
+  all().listen(() => {}, { name: 'paused', concurrency: 1, pauseWhile: new BehaviorSubject(true) });
+  all().pipe(concatMap(never)).listen(() => {}, { name: 'stock' });
+  bus.from('job').pipe(gate(createSemaphore(1), never)).listen(() => {}, { name: 'gated' });
+  for (let index = 0; index < 201; index++) void bus.publish('job', index);
+  const { page, card, step } = await visit(url);
+
+  for (const [name, title, counts, waits, remedy] of [
+    ['paced', 'rateLimit', '10 in 8 waiting 2 out', '8 8 at rateLimit', 'its own rateLimit'],
+    ['keyed', 'keyRateLimit', '3 in 1 waiting 2 out', '8 7 at mode, 1 at keyRateLimit', 'its own keyRateLimit'],
+    ['paused', 'pauseWhile', '1 in 1 waiting 0 out', '10 9 at concurrency, 1 at pauseWhile', 'its pauseWhile is true'],
+    ['stock', 'RxJS', '201 in 9 waiting 1 running 0 out', '9 9 at RxJS (stage 1)', 'wait at RxJS (stage 1)'],
+    ['gated', 'gate', '201 in 200 waiting 1 running 0 out', '200 200 at gate (stage 1)', 'wait at gate (stage 1)'],
+  ] as const) {
+    await page.goto(`${url}/#/handlers/listener?name=${name}`);
+    await textOf(step(title)).toBe(counts);
+    await textOf(page.locator('.tile', { hasText: 'Waiting now' })).toBe(`Waiting now ${waits}`);
+    await textOf(card('Remedies')).toContain(remedy);
+    expect(await card('Remedies').getByRole('listitem').count()).toBe(1);
+  }
+  await bus.shutdown({ timeoutMs: 0 });
+});
+
+test('where two listeners share the slots, the remedy is a limit that frees some', async () => {
+  const { bus, url } = await served({}, undefined, { maxConcurrentDispatches: 4 });
+  for (const name of ['archive', 'backup']) bus.on('job', never, { name });
+  bus.on('power', () => {}, { name: 'meter', backpressure: 'drop_newest' });
+  for (const topic of ['job', 'job', 'power']) void bus.publish(topic, 0);
+  const { card } = await detailOf(url, 'meter');
+  await textOf(card('Remedies')).toContain('Give archive and backup the option concurrency: 1.');
 });
 
 test('a listener shows its limits, and the one that its deliveries wait for', async () => {
@@ -43,8 +115,8 @@ test('a listener shows its limits, and the one that its deliveries wait for', as
   for (let index = 0; index < 5; index++) void bus.publish('job', index);
   const { page, card, cell } = await detailOf(url, 'export');
   await textOf(page.locator('.heading')).toContain('concurrency 2 rateLimit 50 per 1 s reservedSlots 1');
-  await textOf(page.locator('.tile', { hasText: 'Waiting now' })).toBe('Waiting now 3 3 for concurrency');
-  await textOf(card('Pipeline')).toMatch(/−3 waiting for concurrency.* 0 handled −2 still running$/);
+  await textOf(page.locator('.tile', { hasText: 'Waiting now' })).toBe('Waiting now 3 3 at concurrency');
+  await textOf(card('Pipeline')).toMatch(/concurrency 2 at a time 5 in 3 waiting 2 out.* 2 in 2 running 0 out$/);
   await textOf(card('Remedies').getByRole('listitem')).toMatch(/^A higher limit\. [^|]* concurrency\.[^|]*$/);
 
   await page.getByRole('link', { name: 'Handlers', exact: true }).click();
@@ -90,7 +162,7 @@ test('a delivery in its retry pause says so, and a cause is shown', async () => 
   void bus.publish('order', 0);
   const { page, card } = await detailOf(url, 'mail');
   await textOf(page.locator('.heading')).toContain('2 attempts, pause varies');
-  await textOf(card('Pipeline')).toMatch(/0 handled −1 in a retry pause$/);
+  await textOf(card('Pipeline')).toContain('Retry 2 attempts, pause varies 1 in 1 waiting 0 out');
   await textOf(page.locator('.tile').last()).toBe('Run p95 – A run failed, and will be tried again');
   await page.getByRole('link', { name: 'Failures' }).click();
   await page.locator('summary').click();
@@ -100,18 +172,32 @@ test('a delivery in its retry pause says so, and a cause is shown', async () => 
   await bus.shutdown({ timeoutMs: 0 });
 });
 
-test("an app's jobs show with their next time, on the overview and on each of its listeners", async () => {
+test("an app's jobs show with their next time in their own zone, on the overview and on each of its listeners", async () => {
+  const clock = new VirtualClock();
+  await advanceClock(clock, Date.UTC(2031, 0, 15, 4, 30));
   const jobs = () => [
-    { app: 'garden', name: 'water', schedule: 'daily at 07:30', nextTime: Date.now() + 7_200_000 },
+    { app: 'garden', name: 'water', schedule: 'daily at 07:30', timeZone: 'Europe/Berlin', nextTime: Date.UTC(2031, 0, 15, 6, 30) },
     { app: 'hall', name: 'lights off', schedule: 'once', nextTime: null },
   ];
-  const { bus, url } = await served({ jobs });
+  const { bus, url } = await served({ jobs }, undefined, { scheduler: clock });
   bus.on('job', () => {}, { app: 'garden', name: 'water' });
-  const { card } = await visit(url);
+  const { card } = await visit(url, { timezoneId: 'UTC', locale: 'en-GB' });
   const rows = card('Scheduled jobs').getByRole('listitem');
   await textOf(rows).toMatch(
-    /^lights off ?hall once Now due or running\|water ?garden daily at 07:30 .* in 2 h$/,
+    /^lights off ?hall once Now due or running\|water ?garden daily at 07:30 \(Europe\/Berlin\) 07:30:00 CET in 2 h$/,
   );
   await rows.getByRole('link').click();
   await textOf(rows).toMatch(/^water.* in 2 h$/);
+});
+
+test('a failed reload shows in every view, and in the metrics, until one succeeds', async () => {
+  let error: { message: string; time: number } | undefined = { message: 'Unexpected <token>', time: Date.now() };
+  const { url } = await served({ apps: () => [{ name: 'garden', running: true, error }, { name: 'hall', running: true }] });
+  const { page, card } = await visit(`${url}/#/handlers`);
+  await textOf(page.getByRole('alert')).toContain('The latest load of “garden” failed.');
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await textOf(card('Failed loads').getByRole('listitem')).toMatch(/^garden failed to load at .* The old version keeps running\. Unexpected <token>$/);
+  expect(await (await fetch(`${url}/metrics`)).text()).toContain('\nheadgate_failed_loads 1\n');
+  error = undefined;
+  await textOf(page.getByRole('alert').or(card('Failed loads'))).toBe('');
 });

@@ -35,16 +35,17 @@ test('after a restart, one timeout is listed beside the 1,300 failures that foll
   await textOf(page.locator('summary')).toMatch(/^Error no 1,300 times\|HandlerTimeoutError .* once$/);
 });
 
-test('failures can be paged and searched, and an opened one stays as it is while more come', async () => {
+test('a lone timeout is on the first page among 1,300 other errors; they can be paged and searched, and an opened one stays as it is while more come', async () => {
   const { bus, url } = await served();
   await timeOutOnce(bus);
   for (const name of ['mail', 'billing'])
     bus.on('order', ({ data }) => fail(`no order ${String(data)}`)(), { name });
-  await send(bus, 'order', 50);
+  await send(bus, 'order', 650);
   const { page } = await visit(`${url}/#/failures`);
-  await textOf(page.locator('.toolbar .note')).toBe('101 failures in 101 groups');
+  await textOf(page.locator('.toolbar .note')).toBe('1,301 failures in 103 groups');
+  expect((await page.locator('summary').allInnerTexts()).slice(0, 5).join()).toContain('HandlerTimeoutError');
   for (let turn = 0; turn < 4; turn++) await page.getByRole('button', { name: 'Next' }).click();
-  await textOf(page.locator('summary')).toMatch(/^HandlerTimeoutError/);
+  await textOf(page.locator('.pager .note')).toBe('101–103 of 103');
   await page.getByRole('searchbox').fill('timeout');
   await textOf(page.locator('.toolbar .note')).toBe('1 failure in 1 group');
   await page.getByRole('searchbox').fill('');
@@ -55,8 +56,9 @@ test('failures can be paged and searched, and an opened one stays as it is while
   const look = async () => [await opened.locator('.particulars').innerText(), await opened.boundingBox()];
   const before = await look();
   await send(bus, 'order', 200);
-  await textOf(page.locator('.toolbar .note')).toContain('501 failures');
+  await textOf(page.locator('.toolbar .note')).toContain('1,701 failures');
   expect(await look()).toEqual(before);
+  expect(await page.locator('summary').count()).toBe(25);
 });
 
 test('an overflow is a loss on the overview, and the columns add up', async () => {

@@ -57,7 +57,8 @@ test("with the focus in the table, a reloaded app's rows show zero and a new lis
   await bus.publish('power', 0);
   const { page, row, cell } = await visit(`${url}/#/handlers`);
   await textOf(cell('meter & co?', 'Handled')).toBe('1');
-  await row('hog').getByRole('link').focus();
+  await row('meter & co?').getByRole('link').focus();
+  await page.keyboard.press('Shift+Tab');
   await host.load('energy', Energy);
   bus.on('new', () => {});
   await textOf(cell('meter & co?', 'Handled')).toBe('0');
@@ -100,6 +101,31 @@ test('Next is near and starts at the top, Back returns to the place, and a reloa
   await page.reload();
   await textOf(page.locator('.pager .note')).toBe('101–200 of 250');
   expect(await page.getByRole('searchbox').inputValue()).toBe('sensor');
+});
+
+test('after Back the order is live again, and while the keyboard holds it the page says so', async () => {
+  const { url, publish } = await served({}, (bus) => {
+    for (let index = 1; index <= 2000; index++) bus.on(`s${index}`, () => {}, { backpressure: 'drop_newest' });
+  });
+  const { page } = await visit(`${url}/#/handlers`);
+  const [names, focused, sign] = [page.locator('tbody a'), page.locator(':focus'), page.locator('.held')];
+  await names.nth(4).click();
+  await textOf(page.locator('h1')).toBe('s5');
+  await page.goBack();
+  await textOf(focused).toBe('s5');
+  await publish('s1500', { drops: 900 });
+  await textOf(names.first()).toBe('s1500');
+  await publish('s5', { drops: 901 });
+  await textOf(names.first()).toBe('s5');
+  await textOf(focused).toBe('s5');
+
+  await page.keyboard.press('Tab');
+  await publish('s1600', { drops: 902 });
+  await textOf(sign).toMatch(/^The order is held until you press Escape/);
+  expect([await names.first().innerText(), await names.count()]).toEqual(['s5', 100]);
+  await page.keyboard.press('Escape');
+  await textOf(names.first()).toBe('s1600');
+  await textOf(sign).toBe('');
 });
 
 test('a page that resumes on a frozen process does not say Live', async () => {

@@ -1,6 +1,6 @@
 import { createBus, type Bus, type BusOptions } from 'headgate';
 import { startMonitor, type ServerOptions } from 'headgate/monitor';
-import type { BrowserContextOptions, Locator } from 'playwright-core';
+import type { BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { openPage, withChromium } from '../support/browser.js';
 import { latch } from '../support/core.js';
@@ -14,7 +14,10 @@ export const textOf = (locator: Locator) =>
 
 /** Opens the page. The test fails if the page throws, breaks its own policy, or asks another server. */
 export async function visit(url: string, options: BrowserContextOptions = {}) {
-  const page = await openPage(options);
+  return visitIn(await openPage(options), url);
+}
+
+export async function visitIn(page: Page, url: string) {
   const faults: string[] = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (line) => line.text().includes('Content Security Policy') && faults.push(line.text()));
@@ -30,7 +33,9 @@ export async function visit(url: string, options: BrowserContextOptions = {}) {
   const cell = (name: string, column: string) => row(name).locator(`[data-label="${column}"]`);
   const tile = (label: string) =>
     page.locator('.tile', { has: page.getByText(label, { exact: true }) }).locator('.value');
-  return { page, row, card, cell, tile, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
+  const step = (title: string) =>
+    card('Pipeline').getByRole('listitem').filter({ has: page.getByText(title, { exact: true }) }).locator('.result');
+  return { page, row, card, cell, tile, step, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
 }
 
 /** A real bus with one slot, and its monitor. */

@@ -104,7 +104,7 @@ test('the overview says who holds the slots, and the detail who caused the drops
   await textOf(card('Who holds the slots')).toContain('No handler is running');
 
   await card('Dropping or late').getByRole('link', { name: 'meter' }).click();
-  await textOf(card('Pipeline').locator('.result')).toBe('10|6 −4 dropped|6|6|4 handled −2 failed');
+  await textOf(card('Pipeline').locator('.result')).toBe('10 in −4 dropped 6 out|6 in 6 out|6 in −2 failed 4 out');
   await textOf(card('Why it dropped')).toMatch(/hog 100%$/);
   await textOf(card('Remedies')).toMatch(/More slots.*A faster handler.*Fewer events/);
   await textOf(card('Recent errors').locator('summary')).toBe('Error the display is off 2 times');
@@ -119,7 +119,7 @@ test('a listener that waits behind a hung handler shows at once, with who holds 
 
   await textOf(card('Dropping or late').getByRole('listitem')).toMatch(/^alarm smoke [\d.]+ s WAITING$/);
   await page.getByRole('link', { name: 'alarm' }).click();
-  await textOf(card('Pipeline')).toContain('−1 still waiting');
+  await textOf(card('Pipeline')).toContain('1 in 1 waiting 0 out');
   await textOf(card('Who holds the slots').getByRole('link')).toBe('hog');
   await release();
   await textOf(page.locator('.tile .flag')).toBe('Late');

@@ -1,18 +1,41 @@
 import type { Subscription } from 'rxjs';
 import type { BusTransport } from '../../bus/transport-link.js';
-import type { BrokerTransport, ConnectionState } from '../../broker/index.js';
-import type { BrokerReport } from '../broker-types.js';
-import { DepthGauge, noDepth } from './depth-gauge.js';
+import type { BrokerTransport, ConnectionState, GroupDepth, ListenerDepth } from '../../broker/index.js';
+import type { BrokerReport, LaneSummary } from '../broker-types.js';
+import { DepthGauge, depthReportOf } from './depth-gauge.js';
 
 /** Whether `createTransport` made it. One that only has `attach` tells nothing of its broker. */
 export const isBroker = (transport: BusTransport | undefined): transport is BrokerTransport =>
   transport !== undefined && 'state$' in transport;
 
+function laneOf(listener: ListenerDepth): LaneSummary {
+  const { app = null, name, index, patterns, state, waiting, unacknowledged, oldestAgeMs, retrying } = listener;
+  return {
+    app,
+    name,
+    occurrence: index + 1,
+    pattern: patterns.join(', '),
+    state,
+    waiting,
+    unacknowledged,
+    oldest_age_ms: oldestAgeMs,
+    retrying,
+    blocked: listener.blocked.map(({ key = null, eventId, topic, error, failures, since }) => ({
+      key,
+      event_id: eventId,
+      topic,
+      error,
+      failures,
+      since,
+    })),
+  };
+}
+
 /** Follows a transport's connection, its counts, and what its broker holds. */
 export class BrokerWatch {
   readonly transport: BrokerTransport;
   readonly subscription: Subscription;
-  readonly #gauge: DepthGauge;
+  readonly #gauge: DepthGauge<GroupDepth>;
   #state: ConnectionState = { status: 'idle' };
 
   constructor(transport: BrokerTransport) {
@@ -20,7 +43,7 @@ export class BrokerWatch {
     this.#gauge = new DepthGauge(transport);
     this.subscription = transport.state$.subscribe((state) => {
       this.#state = state;
-      this.#gauge.report = noDepth;
+      this.#gauge.latest = {};
     });
   }
 
@@ -39,18 +62,15 @@ export class BrokerWatch {
   }
 
   report(): BrokerReport {
-    const { setAside, acknowledgedEarly, deadLettered, ...counts } = this.transport.stats();
+    const { setAside, deadLettered, ...counts } = this.transport.stats();
+    const latest = this.#canAsk ? this.#gauge.latest : {};
     return {
       status: this.status,
       error: this.problem ?? null,
       group: this.transport.group ?? null,
-      messages: {
-        ...counts,
-        set_aside: setAside,
-        acknowledged_early: acknowledgedEarly,
-        dead_lettered: deadLettered,
-      },
-      ...(this.#canAsk ? this.#gauge.report : noDepth),
+      messages: { ...counts, set_aside: setAside, dead_lettered: deadLettered },
+      ...depthReportOf(latest),
+      listeners: latest.answer?.listeners?.map(laneOf) ?? null,
     };
   }
 

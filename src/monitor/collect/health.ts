@@ -6,7 +6,7 @@ export interface Vitals {
   readonly state: 'open' | 'closing' | 'closed';
   readonly store: { readonly problem: string | undefined } | undefined;
   readonly broker: BrokerWatch | undefined;
-  readonly outboxError: string | null | undefined;
+  readonly outboxError: string | undefined;
 }
 
 export function healthOf({ state, store, broker, outboxError }: Vitals): Health {

@@ -5,6 +5,7 @@ import { isFailure } from '../../engine/outcome.js';
 import { reportTo } from '../../support/report.js';
 import type {
   BusGauges,
+  FailedLoad,
   Health,
   JobSummary,
   ListenerReport,
@@ -14,7 +15,9 @@ import type {
 import { Blame, HolderProbe } from './listeners/blame.js';
 import type { Transit } from '../broker-types.js';
 import { BrokerWatch, isBroker } from './broker-watch.js';
-import { DepthGauge } from './depth-gauge.js';
+import { DepthGauge, depthReportOf } from './depth-gauge.js';
+import { clip } from './failures/clip.js';
+import { Histogram } from './listeners/durations.js';
 import { FailureGroups } from './failures/failure-groups.js';
 import { FailureLog } from './failures/failure-log.js';
 import { healthOf, type Vitals } from './health.js';
@@ -42,8 +45,9 @@ export class Watcher {
   readonly intervalMs: number;
   /** Emits at the end of each interval, and completes at `close`. */
   readonly ticks = new Subject<BusGauges>();
-  /** Hears of each settled delivery whose handler was called. */
-  onRun: (waitMs: number, runMs: number) => void = () => {};
+  /** Of every settled delivery whose handler was called, for removed listeners too. */
+  readonly waits = new Histogram();
+  readonly runs = new Histogram();
   readonly #bus: WatchedBus;
   /** Absent if the monitor was given only the members that it reads. */
   readonly #internals: BusInternals | undefined;
@@ -120,15 +124,16 @@ export class Watcher {
     const summary = this.roster.summary(id);
     if (!summary) return undefined;
     const { blame, lastWait = null, failedBeforeRun = 0, cancelledInRun = 0 } = this.roster.find(id) ?? {};
-    const runs = this.#bus.running().filter(({ listenerId }) => listenerId === id);
+    const steps = this.roster.steps(id);
+    const blamed = steps.some(({ lost }) => lost.backpressure_dropped) ? blame : undefined;
     return {
       ...summary,
-      // An aborted promise runs on after its delivery has settled.
-      running_count: Math.min(runs.length, summary.pending),
+      steps,
+      running_count: steps.reduce((sum, { running }) => sum + running, 0),
       failed_before_run_count: failedBeforeRun,
       cancelled_in_run_count: cancelledInRun,
-      last_drop_time: blame?.lastDropTime ?? null,
-      slot_holders: blame?.holders() ?? [],
+      last_drop_time: blamed?.lastDropTime ?? null,
+      slot_holders: blamed?.holders() ?? [],
       last_wait: lastWait,
       failures: this.failures.list().filter((failure) => listenerKeyOf(failure) === keyOf(summary)),
     };
@@ -145,12 +150,18 @@ export class Watcher {
   /** Soonest first. */
   jobs(): JobSummary[] {
     return (this.options.jobs?.() ?? [])
-      .map(({ app, name, schedule, nextTime }) => ({ app, name, schedule, next_time: nextTime }))
+      .map(({ app, name, schedule, timeZone = null, nextTime }) => ({ app, name, schedule, time_zone: timeZone, next_time: nextTime }))
       .sort((a, b) => (a.next_time ?? 0) - (b.next_time ?? 0));
   }
 
+  failedLoads(): FailedLoad[] {
+    return (this.options.apps?.() ?? []).flatMap(({ name, running, error }) =>
+      error ? { app: name, running, error: clip(error.message, 4000), time: error.time } : [],
+    );
+  }
+
   transit(): Transit {
-    return { broker: this.broker?.report() ?? null, outbox: this.#outbox?.report ?? null };
+    return { broker: this.broker?.report() ?? null, outbox: this.#outbox ? depthReportOf(this.#outbox.latest) : null };
   }
 
   /** Renews the depths that `transit` gives. It never rejects. */
@@ -163,7 +174,7 @@ export class Watcher {
       state: this.#busClosed ? 'closed' : (this.#internals?.state ?? 'open'),
       store: this.#recorder,
       broker: this.broker,
-      outboxError: this.#outbox?.report.depth_error,
+      outboxError: this.#outbox?.latest.error,
     };
   }
 
@@ -195,8 +206,10 @@ export class Watcher {
       if (waitMs > tally.maxWaitMs) tally.maxWaitMs = waitMs;
       if (outcome === 'cancelled') tally.cancelledInRun++;
       this.#probe.moved();
-      this.onRun(waitMs, runMs);
-    } else if (outcome === 'backpressureDropped') {
+      this.waits.add(waitMs);
+      this.runs.add(runMs);
+    } else if (outcome === 'backpressureDropped' && !this.#internals?.semaphore.open) {
+      // With a slot free, it was a gate in a pipe that dropped it, and the holders are not to blame.
       (this.roster.tally(listenerId).blame ??= new Blame()).add(this.#probe.read(time), time);
     } else if (outcome === 'failed') {
       this.roster.tally(listenerId).failedBeforeRun++;
@@ -213,7 +226,7 @@ export class Watcher {
     const gauges = this.gauges();
     this.history.add(
       { ...gauges, ...this.transit() },
-      this.roster.endInterval(this.#bus.running(), gauges.time),
+      this.roster.endInterval(gauges.time),
     );
     this.roster.noteWaits(this.#probe.list(), gauges.time);
     // Lets go of the errors, and of whatever they hold.

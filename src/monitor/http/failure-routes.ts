@@ -1,5 +1,6 @@
 import { Hono } from 'hono';
 import type { FailureGroup, FailureGroupPage } from '../api-types.js';
+import { byKind } from '../collect/failures/fair-share.js';
 import { MAX_FAILURES } from '../collect/failures/failure-log.js';
 import { keyOf, listenerKeyOf } from '../listener-key.js';
 import { wholeNumberIn } from './query.js';
@@ -34,8 +35,9 @@ export function failureRoutes(watcher: Watcher): Hono {
       const { listener, app, topic, error_name, error_message, outcome } = group;
       return matches(listener, app, topic, error_name, error_message, outcome);
     });
+    const ordered = byKind(latestFirst(found, watcher.now()), (group) => [listenerKeyOf(group), group.error_name, group.error_message]);
     return c.json({
-      groups: latestFirst(found, watcher.now()).slice(offset, offset + limit),
+      groups: ordered.slice(offset, offset + limit),
       total: found.length,
       failure_count: found.reduce((sum, { count }) => sum + count, 0),
       store_unread: watcher.storeUnread,

@@ -1,5 +1,5 @@
 import type { SSEStreamingApi } from 'hono/streaming';
-import { firstValueFrom, Subject, takeUntil } from 'rxjs';
+import { firstValueFrom, fromEvent, merge, Subject, takeUntil } from 'rxjs';
 import type { BusGauges, FeedFrame, ListenerSummary, Sample } from '../api-types.js';
 import type { Watcher } from '../collect/watcher.js';
 
@@ -29,28 +29,33 @@ function framesFor(watcher: Watcher): (bus: BusGauges) => FeedFrame {
       samples: unsent,
       running: watcher.running(MAX_RUNNING),
       jobs: watcher.jobs().slice(0, MAX_JOBS),
+      failed_loads: watcher.failedLoads(),
       ...watcher.transit(),
     };
   };
 }
 
 /**
- * Sends frames until the client or the monitor goes. A frame is made only once the one before has been
+ * Sends frames until the client or the monitor goes, or one of `ends` aborts. A frame is made only once the one before has been
  * taken, so a slow client gets fewer frames, and nothing queues up for it.
  */
-export async function feed(watcher: Watcher, stream: SSEStreamingApi, signal: AbortSignal): Promise<void> {
+export async function feed(watcher: Watcher, stream: SSEStreamingApi, ends: AbortSignal[]): Promise<void> {
   // A server does not cancel the body of a client that left before it was answered.
-  if (signal.aborted) return;
-  signal.addEventListener('abort', () => stream.abort());
+  if (ends.some(({ aborted }) => aborted)) return;
+  const ending = merge(...ends.map((signal) => fromEvent(signal, 'abort'))).subscribe(() => stream.abort());
   const frame = framesFor(watcher);
   const gone = new Subject<void>();
   const ticks = watcher.ticks.pipe(takeUntil(gone));
   stream.onAbort(() => gone.next());
 
-  watcher.roster.refresh();
-  let gauges: BusGauges | undefined = watcher.gauges();
-  while (gauges) {
-    await stream.writeSSE({ data: JSON.stringify(frame(gauges)) });
-    gauges = stream.aborted ? undefined : await firstValueFrom(ticks, { defaultValue: undefined });
+  try {
+    watcher.roster.refresh();
+    let gauges: BusGauges | undefined = watcher.gauges();
+    while (gauges) {
+      await stream.writeSSE({ data: JSON.stringify(frame(gauges)) });
+      gauges = stream.aborted ? undefined : await firstValueFrom(ticks, { defaultValue: undefined });
+    }
+  } finally {
+    ending.unsubscribe();
   }
 }

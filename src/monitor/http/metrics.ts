@@ -1,15 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Histogram } from 'prom-client';
 import type { BusGauges, ListenerSummary } from '../api-types.js';
-import { addBroker, addDepth } from './broker-metrics.js';
-import { Scrape } from './scrape.js';
-import { outcomeNames } from '../collect/listeners/summaries.js';
+import { addBroker, addDepth, addLanes } from './broker-metrics.js';
+import { labelsOf, LISTENER, Scrape, SLICE, type Series } from './scrape.js';
+import { outcomeNames } from '../collect/listeners/stages.js';
 import type { Watcher } from '../collect/watcher.js';
-
-const BUCKETS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60];
-const LISTENER = ['app', 'listener', 'occurrence'];
-/** Listeners between turns of the event loop, so that a large scrape does not hold up delivery. */
-const SLICE = 500;
 
 const busGauges: [name: string, field: keyof BusGauges, help: string][] = [
   ['slots', 'slots', 'The limit on running handlers.'],
@@ -33,6 +27,11 @@ function addBus(scrape: Scrape, watcher: Watcher): void {
   for (const outcome of Object.values(outcomeNames)) deliveries.inc({ outcome }, bus[`${outcome}_count`]);
   const failing = watcher.health().store === 'failing';
   scrape.gauge('store_failing', '1 while the store cannot be written.').set(Number(failing));
+  if (watcher.options.apps) {
+    scrape.gauge('failed_loads', 'Apps whose latest load or reload failed.').set(watcher.failedLoads().length);
+  }
+  scrape.histogram('wait', 'From a publish to the start of a handler.', [[{}, watcher.waits]]);
+  scrape.histogram('run', 'How long a delivery held a slot.', [[{}, watcher.runs]]);
 }
 
 /** A counter that appears with its first count hides that count from `rate()`, so these start at zero. */
@@ -66,11 +65,13 @@ async function addListeners(scrape: Scrape, watcher: Watcher): Promise<void> {
   const waited = scrape.counter('listener_wait_seconds', "Time that a listener's runs waited.", LISTENER);
   const ran = scrape.counter('listener_run_seconds', "Time that a listener's runs held a slot.", LISTENER);
 
+  const times: Record<'wait' | 'run', Series[]> = { wait: [], run: [] };
+
   const all = watcher.listeners().map((summary) => ({ summary, tally: watcher.roster.find(summary.id) }));
   for (const [index, { summary, tally }] of all.entries()) {
     if (index % SLICE === SLICE - 1) await nextTurn();
-    const { app, name, occurrence, pattern, backpressure, mode } = summary;
-    const labels = { app: app ?? '', listener: name, occurrence };
+    const { pattern, backpressure, mode } = summary;
+    const labels = labelsOf(summary);
     info.set({ ...labels, pattern, backpressure, mode }, 1);
     pending.set(labels, summary.pending);
     waiting.set(labels, summary.waiting_for_ms / 1000);
@@ -78,35 +79,27 @@ async function addListeners(scrape: Scrape, watcher: Watcher): Promise<void> {
       waits.set({ ...labels, reason }, count as number);
     waited.inc(labels, (tally?.wait.totalMs ?? 0) / 1000);
     ran.inc(labels, (tally?.run.totalMs ?? 0) / 1000);
+    if (tally?.run.count) {
+      times.wait.push([labels, tally.wait]);
+      times.run.push([labels, tally.run]);
+    }
     for (const outcome of Object.values(outcomeNames)) {
       const count = summary[`${outcome}_count`];
       if (count > 0 || isExpected(outcome, summary)) deliveries.inc({ ...labels, outcome }, count);
     }
   }
+  scrape.histogram('listener_wait_time', "From a publish to the start of a listener's handler.", times.wait);
+  scrape.histogram('listener_run_time', "How long a listener's delivery held a slot.", times.run);
 }
 
-/** Starts to time the bus's runs, and returns the function that answers a scrape. */
-export function createMetrics(watcher: Watcher): () => Promise<Response> {
-  const histogram = (name: string, help: string): Histogram =>
-    new Histogram({ name: `headgate_${name}_seconds`, help, buckets: BUCKETS, registers: [] });
-  const wait = histogram('wait', 'From a publish to the start of a handler.');
-  const run = histogram('run', 'How long a delivery held a slot.');
-  watcher.onRun = (waitMs, runMs): void => {
-    wait.observe(waitMs / 1000);
-    run.observe(runMs / 1000);
-  };
-
-  return async () => {
-    const scrape = new Scrape();
-    const { registry } = scrape;
-    await watcher.readDepths();
-    const { broker, outbox } = watcher.transit();
-    addBus(scrape, watcher);
-    if (broker) addBroker(scrape, broker);
-    if (outbox) addDepth(scrape, 'outbox', outbox);
-    registry.registerMetric(wait);
-    registry.registerMetric(run);
-    await addListeners(scrape, watcher);
-    return new Response(await scrape.text(), { headers: { 'Content-Type': registry.contentType } });
-  };
+export async function scrapeResponse(watcher: Watcher): Promise<Response> {
+  const scrape = new Scrape();
+  await watcher.readDepths();
+  const { broker, outbox } = watcher.transit();
+  addBus(scrape, watcher);
+  if (broker) addBroker(scrape, broker);
+  if (broker?.listeners) addLanes(scrape, broker.listeners, watcher.now());
+  if (outbox) addDepth(scrape, 'outbox', outbox);
+  await addListeners(scrape, watcher);
+  return scrape.response();
 }

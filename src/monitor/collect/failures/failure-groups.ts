@@ -2,7 +2,7 @@ import type { FailureGroupRecord } from '../../../adapters/sqlite/records.js';
 import type { FailureGroup } from '../../api-types.js';
 import { describeFailure, headlineOf, payloadOf, type RawFailure } from './describe.js';
 import { MAX_EACH, MAX_FAILURES } from './failure-log.js';
-import { fairShare, inTurns } from './fair-share.js';
+import { byKind, fairShare } from './fair-share.js';
 import { groupKey, groupKeyOf, keyOf, listenerKeyOf } from '../../listener-key.js';
 
 /** The group that takes in those of a listener for which there is no room, so that its counts still add up. */
@@ -12,6 +12,7 @@ interface Group {
   /** The key of its listener. */
   readonly owner: string;
   readonly errorName: string;
+  readonly message: string;
   count: number;
   firstTime: number;
   time: number;
@@ -44,6 +45,7 @@ export class FailureGroups {
     this.#merge(groupKey(owner, headline), {
       owner,
       errorName: headline.error_name,
+      message: headline.error_message,
       count: 1,
       firstTime: time,
       time,
@@ -55,9 +57,9 @@ export class FailureGroups {
   /** Adds the groups of earlier processes. */
   restore(earlier: FailureGroupRecord[]): void {
     for (const record of earlier) {
-      const { error_name: errorName, count, first_time: firstTime, time } = record;
+      const { error_name: errorName, error_message: message, count, first_time: firstTime, time } = record;
       const owner = listenerKeyOf(record);
-      this.#merge(groupKeyOf(record), { owner, errorName, count, firstTime, time, latest: record });
+      this.#merge(groupKeyOf(record), { owner, errorName, message, count, firstTime, time, latest: record });
     }
   }
 
@@ -80,14 +82,14 @@ export class FailureGroups {
     group.latest = addition.latest;
   }
 
-  /** Listeners share the room, and a listener's error names share its part, so a lone timeout stays. */
+  /** Listeners share the room, and a listener's kinds of error share its part, so a lone timeout stays. */
   #trim(): void {
     const newestFirst = [...this.#groups.values()]
       .filter((group) => !isOthers(group))
       .reverse()
       .sort((a, b) => b.time - a.time);
-    const byName = inTurns(newestFirst, ({ owner, errorName }) => JSON.stringify([owner, errorName]));
-    const kept = new Set(fairShare(byName, ({ owner }) => owner, MAX_FAILURES, MAX_EACH));
+    const varied = byKind(newestFirst, ({ owner, errorName, message }) => [owner, errorName, message]);
+    const kept = new Set(fairShare(varied, ({ owner }) => owner, MAX_FAILURES, MAX_EACH));
     const owners = new Set(Array.from(kept, ({ owner }) => owner));
 
     for (const [key, group] of this.#groups) {

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ListenerRecord } from '../../../adapters/sqlite/records.js';
-import type { ListenerDetails, RunningHandler } from '../../../bus/index.js';
+import type { ListenerDetails } from '../../../bus/index.js';
 import type { DeliveryIdentity } from '../../../bus/stats.js';
-import type { ListenerSummary, SlotHolder } from '../../api-types.js';
-import { chosenWaitMs } from '../../chosen-wait.js';
+import type { FlowStage, ListenerSummary, SlotHolder } from '../../api-types.js';
 import { Occurrences } from './occurrences.js';
-import { isKeptWaiting, Standstill } from './standstill.js';
-import { summarise, waitsOf } from './summaries.js';
+import { heldUpAt, isHeldUp, summariseStage, waitsOf } from './stages.js';
+import { summarise } from './summaries.js';
 import { Tally } from './tally.js';
+import { WaitWatch } from './wait-watch.js';
 
 interface Entry {
   readonly record: ListenerRecord;
-  readonly standstill: Standstill;
+  readonly watch: WaitWatch;
   details: ListenerDetails;
   summary?: ListenerSummary;
 }
@@ -24,6 +24,7 @@ const READ_BUDGET = 10_000;
 /** Values can pass a stage, or go from one wait to another, while the counts of deliveries stand still. */
 function hasMoved(before: ListenerDetails, now: ListenerDetails): boolean {
   if (before.received !== now.received || before.pending !== now.pending) return true;
+  if (before.paused !== now.paused) return true;
   if (now.pending === 0 && !now.stages) return false;
   return !isDeepStrictEqual([before.waitingFor, before.stages], [now.waitingFor, now.stages]);
 }
@@ -70,10 +71,8 @@ export class Roster {
         newcomers.push(details);
         continue;
       }
-      if (hasMoved(entry.details, details)) {
-        entry.details = details;
-        entry.summary = undefined;
-      }
+      if (hasMoved(entry.details, details)) entry.summary = undefined;
+      entry.details = details;
       entries.set(details.id, entry);
     }
     for (const id of this.#entries.keys()) if (!entries.has(id)) this.#occurrences.remove(id);
@@ -97,27 +96,23 @@ export class Roster {
     return entry && this.#summarise(entry);
   }
 
-  /**
-   * Returns the interval's longest wait, over or not. A window is left out, since its listener
-   * asked for it.
-   */
-  endInterval(running: RunningHandler[], time: number): number {
+  /** As of the last refresh. */
+  steps(id: number): FlowStage[] {
+    return this.#entries.get(id)?.details.steps.map(summariseStage) ?? [];
+  }
+
+  /** Returns the interval's longest wait, over or not, less what its listener asked for. */
+  endInterval(time: number): number {
     this.refresh();
     this.#budget = READ_BUDGET;
-    const runs = new Map<number, number>();
-    for (const { listenerId } of running) runs.set(listenerId, (runs.get(listenerId) ?? 0) + 1);
     let longest = 0;
     for (const [id, entry] of this.#entries) {
-      const { details, standstill } = entry;
+      const { details, watch, summary } = entry;
       const tally = this.find(id);
-      const before = standstill.ms;
-      standstill.update(details, runs.get(id) ?? 0, tally?.cancelledInRun ?? 0, time);
-      if (standstill.ms !== before) entry.summary = undefined;
-      longest = Math.max(
-        longest,
-        standstill.ms,
-        (tally?.maxWaitMs ?? 0) - chosenWaitMs(details.options.debounceMs, details.stages),
-      );
+      watch.update(details, tally?.wait.count ?? 0, time);
+      const lateByMs = watch.unchosen(summary?.wait_ms?.p95 ?? 0, details);
+      if (summary?.waiting_for_ms !== watch.standstillMs || summary.late_by_ms !== lateByMs) entry.summary = undefined;
+      longest = Math.max(longest, watch.standstillMs, watch.unchosen(tally?.maxWaitMs ?? 0, details));
       if (tally) tally.maxWaitMs = 0;
     }
     return longest;
@@ -126,15 +121,15 @@ export class Roster {
   /** Remembers what listeners wait for as of the last refresh, since one is known to be late only afterwards. */
   noteWaits(holders: SlotHolder[], time: number): void {
     for (const [id, { details }] of this.#entries) {
-      if (!isKeptWaiting(details)) continue;
+      if (!isHeldUp(details)) continue;
       const waits = waitsOf(details);
-      this.tally(id).lastWait = { time, waiting_for: waits, slot_holders: waits.slot ? holders : [] };
+      this.tally(id).lastWait = { time, waiting_for: waits, held_up_in_stages: details.stages?.map(heldUpAt) ?? [], slot_holders: waits.slot ? holders : [] };
     }
   }
 
   #summarise(entry: Entry): ListenerSummary {
-    const { details, record, standstill } = entry;
-    return (entry.summary ??= summarise(details, record.occurrence, standstill.ms, this.find(details.id)));
+    const { details, record, watch } = entry;
+    return (entry.summary ??= summarise(details, record.occurrence, watch, this.find(details.id)));
   }
 
   #enrol(newcomers: ListenerDetails[]): void {
@@ -144,7 +139,7 @@ export class Roster {
       const occurrence = this.#occurrences.find(id)!;
       this.#entries.set(id, {
         details,
-        standstill: new Standstill(),
+        watch: new WaitWatch(),
         record: { app, name, occurrence, pattern, backpressure, mode, options },
       });
     }

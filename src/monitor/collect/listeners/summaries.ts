@@ -1,19 +1,9 @@
 import type { BusStats, ListenerDetails, Outcome, RunningHandler } from '../../../bus/index.js';
-import type { BusGauges, Counts, ListenerSummary, RunningSummary, Waits } from '../../api-types.js';
+import type { BusGauges, Counts, ListenerSummary, RunningSummary } from '../../api-types.js';
 import { holdsSharedSlot } from './blame.js';
+import { outcomeNames, summariseStage, waitsOf } from './stages.js';
 import type { Tally } from './tally.js';
-
-export const outcomeNames = {
-  handled: 'handled',
-  failed: 'failed',
-  timedOut: 'timed_out',
-  cancelled: 'cancelled',
-  backpressureDropped: 'backpressure_dropped',
-  suppressed: 'suppressed',
-  queueDropped: 'queue_dropped',
-  debounced: 'debounced',
-  throttled: 'throttled',
-} as const satisfies Record<Outcome, string>;
+import type { WaitWatch } from './wait-watch.js';
 
 const countFields = Object.entries(outcomeNames).map(
   ([outcome, name]) => [outcome as Outcome, `${name}_count` as const] as const,
@@ -31,23 +21,19 @@ function retryOf({ options: { retry } }: ListenerDetails): ListenerSummary['opti
   return { attempts, delay_ms: typeof delayMs === 'number' ? delayMs : null };
 }
 
-export function waitsOf({ waitingFor: { keyConcurrency, rateLimit, ...others } }: ListenerDetails): Waits {
-  return {
-    ...others,
-    ...(keyConcurrency && { key_concurrency: keyConcurrency }),
-    ...(rateLimit && { rate_limit: rateLimit }),
-  };
-}
+const rateOf = (rate: ListenerDetails['options']['rateLimit']): ListenerSummary['options']['rate_limit'] =>
+  rate ? { limit: rate.limit, per_ms: rate.perMs } : null;
 
 export function summarise(
   listener: ListenerDetails,
   occurrence: number,
-  waitingForMs: number,
+  watch: WaitWatch,
   tally?: Tally,
 ): ListenerSummary {
   const { options, outcomes } = listener;
   const { handled = 0, failed = 0, timedOut = 0, backpressureDropped: drops = 0 } = outcomes;
   const runs = handled + failed + timedOut + (tally ? tally.cancelledInRun - tally.failedBeforeRun : 0);
+  const wait = tally?.wait.percentiles() ?? null;
   return {
     id: listener.id,
     name: listener.name,
@@ -69,20 +55,21 @@ export function summarise(
       retry: retryOf(listener),
       concurrency: options.concurrency ?? null,
       key_concurrency: options.keyConcurrency ?? null,
-      rate_limit: options.rateLimit
-        ? { limit: options.rateLimit.limit, per_ms: options.rateLimit.perMs }
-        : null,
+      rate_limit: rateOf(options.rateLimit),
+      key_rate_limit: rateOf(options.keyRateLimit),
       reserved_slots: options.reservedSlots ?? 0,
       detached: options.detached ?? false,
     },
-    stages: listener.stages ?? [],
+    stages: listener.stages?.map(summariseStage) ?? [],
     waiting_for: waitsOf(listener),
+    paused: listener.paused,
     received: listener.received,
     pending: listener.pending,
-    waiting_for_ms: waitingForMs,
+    waiting_for_ms: watch.standstillMs,
+    late_by_ms: watch.unchosen(wait?.p95 ?? 0, listener),
     run_count: runs,
     backpressure_drop_rate: drops && drops / (runs + drops),
-    wait_ms: tally?.wait.percentiles() ?? null,
+    wait_ms: wait,
     run_ms: tally?.run.percentiles() ?? null,
     ...countsOf(outcomes),
   };

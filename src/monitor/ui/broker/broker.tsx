@@ -3,8 +3,9 @@ import type { VNode } from 'preact';
 import type { Sample } from '../../api-types.js';
 import type { BrokerReport, DepthFigures, DepthReport } from '../../broker-types.js';
 import { Charts, type ChartSpec } from '../parts/chart.js';
+import { Lanes } from './lanes.js';
 import { DeadLetters } from './dead-letters.js';
-import { count, duration, perSecond } from '../parts/format.js';
+import { count, duration, figure, perSecond } from '../parts/format.js';
 import type { Snapshot } from '../frame/live.js';
 import { Card, Empty, Figures, Flag, Tile } from '../parts/parts.js';
 import type { Addressed } from '../frame/route.js';
@@ -42,7 +43,7 @@ const brokerCharts: ChartSpec[] = [
   {
     title: 'Retry pauses',
     series: [
-      { label: 'In the broker', value: ofBroker('retrying'), colour: 'warn' },
+      { label: 'In the group', value: ofBroker('retrying'), colour: 'warn' },
       { label: 'In this process', value: ofBroker('pausing'), colour: 'muted' },
     ],
   },
@@ -84,9 +85,6 @@ const statuses: Record<BrokerReport['status'], string> = {
   reconnecting: 'Reconnecting',
   closed: 'Closed',
 };
-
-/** A figure that is not known is never shown as zero. */
-const figure = (value: number | undefined): string => (value === undefined ? '–' : count(value));
 
 export function LagTile({ label, report: { depth } }: { label: string; report: DepthReport }): VNode {
   const age = depth?.oldest_age_ms;
@@ -134,7 +132,7 @@ function BrokerTiles({ broker }: { broker: BrokerReport }): VNode {
           <Tile
             label="In a retry pause"
             value={figure(depth?.retrying)}
-            note={`And ${count(messages.pausing)} in this process`}
+            note={`${count(messages.pausing)} in this process`}
           />
           <DeadLetterTile label="Dead letters" report={broker} />
         </>
@@ -152,8 +150,8 @@ const MessageCounts = ({ broker: { messages } }: { broker: BrokerReport }): VNod
         ['Received', messages.received],
         ['Redelivered', messages.redelivered],
         ['Unmatched', messages.unmatched],
+        ['Put in a lane', messages.postponed],
         ['Set aside', messages.set_aside, 'bad'],
-        ['Acknowledged early', messages.acknowledged_early, 'bad'],
         ['Run alone', messages.suspects, 'bad'],
         ['Dead-lettered', messages.dead_lettered, 'bad'],
       ]}
@@ -189,6 +187,7 @@ export function Broker({ theme, ...props }: Addressed & { snapshot: Snapshot; th
           {broker.depth_error !== null && (
             <p class="card lone">The broker does not tell its depth. {broker.depth_error}</p>
           )}
+          {broker.listeners && <Lanes lanes={broker.listeners} {...props} />}
           <Charts specs={brokerCharts} samples={samples} theme={theme} />
           <MessageCounts broker={broker} />
           {broker.group !== null && <DeadLetters source="broker" {...props} />}

@@ -1,6 +1,6 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { DeadLetterPage, DeadLetterSummary } from '../../broker-types.js';
 import { usePolled } from '../frame/api.js';
 import { duration, moment, plural } from '../parts/format.js';
@@ -11,6 +11,7 @@ import type { Addressed } from '../frame/route.js';
 
 const PAGE_SIZE = 20;
 const TIMEOUT_MS = 60_000;
+const RETRY_MS = 10_000;
 
 const sources = {
   broker: { title: 'Dead letters', route: 'dead-letters', parameter: 'page' },
@@ -21,6 +22,11 @@ const Command = ({ label, text }: { label: string; text: string }): VNode => (
   <div class="command">
     <span class="note">{label}</span>
     <pre>{text}</pre>
+    {text.includes('HEADGATE_URL') && (
+      <span class="note">
+        First set <code>HEADGATE_URL</code> to this broker's URL. The page leaves that out, because it may hold a password.
+      </span>
+    )}
   </div>
 );
 
@@ -60,7 +66,7 @@ function Letter({ letter, snapshot }: { letter: DeadLetterSummary; snapshot: Sna
   );
 }
 
-/** Reading the letters can cost a broker much, so it happens only when the user opens, pages or asks. */
+/** Reading the letters can cost a broker much, so it happens only when the user opens, pages or asks, or after a fault. */
 export function DeadLetters({
   source,
   snapshot,
@@ -73,6 +79,14 @@ export function DeadLetters({
   const [asked, setAsked] = useState(0);
   const path = `${route}?offset=${page * PAGE_SIZE}&limit=${PAGE_SIZE}`;
   const { answer, problem } = usePolled<DeadLetterPage>(path, asked, TIMEOUT_MS);
+  const isReachable = !snapshot.stale && Boolean(snapshot[source]?.depth);
+  useEffect(() => {
+    if (!problem || !isReachable) return undefined;
+    const ask = (): void => setAsked((before) => before + 1);
+    const timer = setInterval(ask, RETRY_MS);
+    ask();
+    return () => clearInterval(timer);
+  }, [Boolean(problem), isReachable]);
   const read = useMemo(() => ({ time: snapshot.bus.time, total }), [answer]);
   read.total ??= total;
   const hasChanged = total !== undefined && total !== read.total;

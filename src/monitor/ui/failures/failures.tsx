@@ -10,7 +10,7 @@ import type { Snapshot } from '../frame/live.js';
 import { pageIn, Pager } from '../parts/pager.js';
 import { Empty, Name, Search, Unloaded } from '../parts/parts.js';
 import type { Addressed } from '../frame/route.js';
-import { useSteadyOrder } from '../parts/steady.js';
+import { HeldOrder, useSteadyOrder, useTabbing } from '../parts/steady.js';
 
 const PAGE_SIZE = 25;
 
@@ -61,15 +61,19 @@ function GroupList({
   // One that is being read stays, also when newer ones have pushed it off this page.
   const known = useRef(new Map<string, FailureGroup>());
   const fresh = new Map(groups.map((group) => [groupKeyOf(group), group]));
-  const isRead = Boolean(list.current?.querySelector('[open], :focus-visible'));
-  const order = useSteadyOrder([...fresh.keys()], isRead, view);
+  const isRead = useTabbing(list) || Boolean(list.current?.querySelector('[open]'));
+  const wanted = [...fresh.keys()];
+  const order = useSteadyOrder(wanted, PAGE_SIZE, isRead, view);
   known.current = new Map(order.map((key) => [key, fresh.get(key) ?? known.current.get(key)!]));
   return (
+    <>
     <ul class="failures" ref={list}>
       {Array.from(known.current, ([key, group]) => (
         <Group key={key} group={group} snapshot={snapshot} />
       ))}
     </ul>
+    <HeldOrder shown={order} wanted={wanted} until="you have finished with the list" />
+</>
   );
 }
 

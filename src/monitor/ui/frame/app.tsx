@@ -1,7 +1,7 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { request, UNREACHABLE } from './api.js';
+import { apiUrl, request, UNREACHABLE } from './api.js';
 import { Banners } from './banners.js';
 import { Broker } from '../broker/broker.js';
 import { Detail } from '../handlers/detail.js';
@@ -15,6 +15,9 @@ import { keepPlaces } from './places.js';
 import { tabs, useRoute } from './route.js';
 import { SignIn } from './sign-in.js';
 import { useTheme } from './theme.js';
+
+/** Tells this browser's other windows of a sign-out. One that is paused has no feed by which to hear of it. */
+const signOuts = new BroadcastChannel(apiUrl('session'));
 
 export function App(): VNode {
   const [route, setQuery] = useRoute();
@@ -30,13 +33,18 @@ export function App(): VNode {
 
   function reconnect(): void {
     setPaused(false);
-    setSession(session + 1);
+    setSession((before) => before + 1);
   }
+  useEffect(() => signOuts.addEventListener('message', reconnect), []);
 
   function signOut(): void {
     const failed = (): void => alert(`You are still signed in. ${UNREACHABLE}`);
+    const done = (): void => {
+      signOuts.postMessage(null);
+      reconnect();
+    };
     request('session', { method: 'DELETE' }).then(
-      ({ ok, status }) => (ok || status === 401 ? reconnect() : failed()),
+      ({ ok, status }) => (ok || status === 401 ? done() : failed()),
       failed,
     );
   }

@@ -1,7 +1,7 @@
 /** @jsxImportSource preact */
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { timeOfDay } from '../parts/format.js';
+import { plural, timeOfDay } from '../parts/format.js';
 import type { Link, Live } from './live.js';
 import { Icon } from '../parts/parts.js';
 
@@ -15,7 +15,7 @@ type Notice = [title: string, text: string];
 
 function noticesOf({ link, snapshot, reason = '' }: Live): Notice[] {
   if (!snapshot) return [];
-  const { health, receivedAt } = snapshot;
+  const { health, receivedAt, failed_loads: loads } = snapshot;
   const outage = outages[link];
   if (outage) return [[outage, `These figures are from ${timeOfDay(receivedAt)}. ${reason} Trying again…`]];
   const notices: Notice[] = [];
@@ -25,6 +25,10 @@ function noticesOf({ link, snapshot, reason = '' }: Live): Notice[] {
   if (health.outbox_error) notices.push(['The outbox cannot be read.', health.outbox_error]);
   if (health.store_error)
     notices.push(['Nothing is being saved.', `${health.store_error}. Delivery is not affected.`]);
+  if (loads.length > 0) {
+    const which = loads.length === 1 ? `“${loads[0]!.app}”` : plural(loads.length, 'app');
+    notices.push([`The latest load of ${which} failed.`, 'Overview has the error.']);
+  }
   return notices;
 }
 

@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { ListenerSummary } from '../../api-types.js';
 import { count, duration } from '../parts/format.js';
-import { reasons, waitsOf } from '../parts/limits.js';
+import { reasons, reasonsOf } from '../parts/limits.js';
 import { Drops, Name, Topic, Wait } from '../parts/parts.js';
 import { failuresOf, skippedOf, waitOf } from '../parts/verdicts.js';
 
@@ -73,7 +73,7 @@ export const columns = {
     value: waitOf,
     cell: (listener) => {
       // A wait for a slot comes and goes with each burst, and would make the rows jump.
-      const [reason] = waitsOf(listener).find(([each]) => each !== 'slot') ?? [];
+      const reason = reasonsOf(listener).find((each) => each !== 'slot');
       return (
         <>
           <Wait listener={listener} />

@@ -10,10 +10,11 @@ import { FailureGroups } from '../failures/failures.js';
 import { count, duration, phrases, plural } from '../parts/format.js';
 import { Funnel } from './funnel.js';
 import { Jobs } from '../parts/jobs.js';
-import { limitsOf, reasons, retryText, waitsOf } from '../parts/limits.js';
+import { limitsOf, retryText } from '../parts/limits.js';
 import type { Snapshot } from '../frame/live.js';
 import { Card, Empty, Flag, Icon, labelOf, Tile, Unloaded } from '../parts/parts.js';
 import { Remedies } from './remedies.js';
+import { pipeBands, stepBands } from './stages.js';
 import { listenerLink, tabLink, type Addressed } from '../frame/route.js';
 import { dropText, isChronic, isLate, isWaiting } from '../parts/verdicts.js';
 
@@ -42,6 +43,7 @@ function Heading({ listener }: { listener: ListenerSummary }): VNode {
             {limit}
           </span>
         ))}
+        {listener.paused && <Flag tone="warn" icon="pause">Paused</Flag>}
         {detached && <span class="tag">detached</span>}
         {priority !== 0 && <span class="tag">priority {priority}</span>}
         {once && <span class="tag">once</span>}
@@ -56,7 +58,7 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
   // After a restart, and until the feed tells of it, the id may be another listener's.
   if (!report || keyOf(report) !== keyOf(listener)) return <Unloaded problem={problem} snapshot={snapshot} />;
   const { wait_ms: wait, run_ms: run } = report;
-  const waits = waitsOf(report);
+  const waits = [...pipeBands(report), ...stepBands(report)].filter(({ counts }) => counts.waiting > 0);
   const dropped = report.backpressure_dropped_count > 0;
   return (
     <>
@@ -64,10 +66,10 @@ function Report({ listener, snapshot }: { listener: ListenerSummary; snapshot: S
         <Tile label="Received" value={count(report.received)} note={`${count(report.pending)} pending`} />
         <Tile
           label="Waiting now"
-          value={count(waits.reduce((sum, [, value]) => sum + value, 0))}
+          value={count(waits.reduce((sum, { counts }) => sum + counts.waiting, 0))}
           note={
-            phrases(...waits.map(([reason, value]) => `${count(value)} for ${reasons[reason]}`)) ||
-            'For a slot or a limit'
+            phrases(...waits.map(({ counts, place }) => `${count(counts.waiting)} at ${place}`)) ||
+            'At any step'
           }
         />
         {dropped && (

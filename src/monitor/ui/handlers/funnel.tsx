@@ -1,104 +1,76 @@
 /** @jsxImportSource preact */
-import type { ComponentChildren, VNode } from 'preact';
-import type { FlowStage, ListenerReport } from '../../api-types.js';
+import type { VNode } from 'preact';
+import type { ListenerReport } from '../../api-types.js';
 import { count } from '../parts/format.js';
 import { Card, Empty } from '../parts/parts.js';
-import { stagesOf } from './stages.js';
+import { pipeBands, stepBands, type Band, type Remainder } from './stages.js';
 
 /** Each band is as wide as what came in at its top, and as what passed at its bottom. */
-function band(top: number, bottom: number): string {
+function outline(top: number, bottom: number): string {
   const half = (share: number): number => (share > 0 ? Math.max(0.4, 50 * share) : 0);
   return `${50 - half(top)},0 ${50 + half(top)},0 ${50 + half(bottom)},10 ${50 - half(bottom)},10`;
 }
 
-interface StepProps {
-  title: string;
-  setting: string;
-  /** From 0 to 1, as is `passed`. */
-  entered: number;
-  passed: number;
-  isBad?: boolean;
-  children: ComponentChildren;
+const tones: Record<Remainder['kind'], string> = { lost: 'bad-text', 'left out': 'note', there: 'there' };
+
+function Step({ band, widest }: { band: Band; widest: number }): VNode {
+  const { title, setting, counts, remainders } = band;
+  const [entered, passed] = [counts.in / widest, counts.out / widest];
+  const isBad = remainders.some(({ kind }) => kind === 'lost');
+  return (
+    <li>
+      <div class="stage">
+        <b>{title}</b>
+        <div class="note">{setting}</div>
+        {counts.replaced > 0 && <div class="note">replaced {count(counts.replaced)} with newer ones</div>}
+      </div>
+      <svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">
+        <polygon class={isBad ? 'lost bad' : 'lost'} points={outline(entered, entered)} />
+        <polygon points={outline(entered, passed)} />
+      </svg>
+      <div class="result">
+        <div class="loss note">{count(counts.in)} in</div>
+        {remainders.map((remainder) => (
+          <div key={remainder.label} class={`loss ${tones[remainder.kind]}`}>
+            {remainder.kind !== 'there' && '−'}
+            {count(remainder.count)} {remainder.label}
+          </div>
+        ))}
+        <b>{count(counts.out)}</b> out
+      </div>
+    </li>
+  );
 }
 
-const Step = ({ title, setting, entered, passed, isBad, children }: StepProps): VNode => (
-  <li>
-    <div class="stage">
-      <b>{title}</b>
-      <div class="note">{setting}</div>
-    </div>
-    <svg viewBox="0 0 100 10" preserveAspectRatio="none" aria-hidden="true">
-      <polygon class={isBad ? 'lost bad' : 'lost'} points={band(entered, entered)} />
-      <polygon points={band(entered, passed)} />
-    </svg>
-    <div class="result">{children}</div>
-  </li>
+const Steps = ({ label, bands, widest }: { label: string; bands: Band[]; widest: number }): VNode => (
+  <ol class="funnel" aria-label={label}>
+    {bands.map((band) => (
+      <Step key={band.place} band={band} widest={widest} />
+    ))}
+  </ol>
 );
 
-function Operators({ stages }: { stages: FlowStage[] }): VNode {
-  const widest = Math.max(1, ...stages.flatMap((stage) => [stage.in, stage.out]));
-  return (
-    <ol class="funnel" aria-label="Operators">
-      {stages.map((stage, index) => (
-        <Step
-          key={index}
-          title={stage.name === 'rxjs' ? 'RxJS' : stage.name}
-          setting={stage.name === 'rxjs' ? 'stock operators' : 'operator'}
-          entered={stage.in / widest}
-          passed={stage.out / widest}
-        >
-          <div class="loss note">{count(stage.in)} in</div>
-          <b>{count(stage.out)}</b> out
-        </Step>
-      ))}
-    </ol>
-  );
-}
-
-function Deliveries({ report }: { report: ListenerReport }): VNode {
-  const { received } = report;
-  const stages = stagesOf(report);
-  return (
-    <ol class="funnel" aria-label="Deliveries">
-      {stages.map(({ title, setting, losses, passed }, index) => (
-        <Step
-          key={title}
-          title={title}
-          setting={setting}
-          entered={(stages[index - 1]?.passed ?? received) / received}
-          passed={passed / received}
-          isBad={losses.some(({ tone }) => tone === 'bad')}
-        >
-          <b>{count(passed)}</b>
-          {index === stages.length - 1 && ' handled'}
-          {losses.map((loss) => (
-            <div key={loss.label} class={loss.tone === 'bad' ? 'loss bad-text' : 'loss note'}>
-              −{count(loss.count)} {loss.label}
-            </div>
-          ))}
-        </Step>
-      ))}
-    </ol>
-  );
-}
-
 export function Funnel({ report }: { report: ListenerReport }): VNode {
-  const { received, stages } = report;
+  const [pipe, steps] = [pipeBands(report), stepBands(report)];
+  const widest = Math.max(...[...pipe, ...steps].flatMap(({ counts }) => [counts.in, counts.out]));
   return (
-    <Card title="Pipeline" note="What passed each stage, and what did not">
-      {stages.length > 0 && (
-        <>
-          <h3>Values, through its operators</h3>
-          <Operators stages={stages} />
-          <h3>Deliveries, one for each event</h3>
-        </>
-      )}
-      {received > 0 ? (
-        <Deliveries report={report} />
-      ) : stages[0]?.in ? (
-        <Empty title="None yet">No event has come through its operators.</Empty>
-      ) : (
+    <Card title="Pipeline" note="What came to each step, and what became of it">
+      {widest === 0 ? (
         <Empty title="No events yet">Nothing has reached this listener since it was registered.</Empty>
+      ) : (
+        <>
+          {pipe.length > 0 && (
+            <>
+              <h3>Its pipe</h3>
+              <Steps label="Operators" bands={pipe} widest={widest} />
+              <h3>Its options and its handler</h3>
+            </>
+          )}
+          <Steps label="Steps" bands={steps} widest={widest} />
+          {report.steps.some(({ name }) => name === 'retry') && (
+            <p class="more">A value that is tried again passes through Retry, and comes to the last steps once more.</p>
+          )}
+        </>
       )}
     </Card>
   );

@@ -10,7 +10,7 @@ import type { Snapshot } from '../frame/live.js';
 import { pageIn, Pager } from '../parts/pager.js';
 import { Empty, Icon, Search } from '../parts/parts.js';
 import type { Addressed } from '../frame/route.js';
-import { useSteadyOrder } from '../parts/steady.js';
+import { HeldOrder, useSteadyOrder, useTabbing } from '../parts/steady.js';
 
 const PAGE_SIZE = 100;
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -112,9 +112,9 @@ export function Handlers({ snapshot: { listeners }, ...address }: Addressed & { 
   const found = select(listeners.values(), query);
   const page = Math.min(pageIn(query), Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1));
   const keys = found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map(keyOf);
-  // Rows keep their places while the keyboard is among them, or it would lose its own.
-  const hasFocus = body.current?.contains(document.activeElement) ?? false;
-  const rows = useSteadyOrder(keys, hasFocus, query.toString()).flatMap((key) => listeners.get(key) ?? []);
+  // Rows keep their places while the keyboard moves among them, or Tab would skip some and repeat others.
+  const shown = useSteadyOrder(keys, PAGE_SIZE, useTabbing(body), query.toString());
+  const rows = shown.flatMap((key) => listeners.get(key) ?? []);
 
   const total = plural(listeners.size, 'listener');
   return (
@@ -140,6 +140,7 @@ export function Handlers({ snapshot: { listeners }, ...address }: Addressed & { 
           </tbody>
         </table>
       )}
+      <HeldOrder shown={shown} wanted={keys} until="you press Escape or leave the table" />
     </section>
   );
 }

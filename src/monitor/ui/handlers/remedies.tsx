@@ -1,11 +1,12 @@
 /** @jsxImportSource preact */
 import type { ComponentChildren, VNode } from 'preact';
-import type { ListenerKey } from '../../../adapters/sqlite/records.js';
-import type { ListenerReport } from '../../api-types.js';
+import type { ListenerReport, SlotHolder, Waits } from '../../api-types.js';
 import { keyOf } from '../../listener-key.js';
 import type { Snapshot } from '../frame/live.js';
 import { Card, labelOf } from '../parts/parts.js';
 import { dropsForSlots, isHeldUp, isLateForSlots } from '../parts/verdicts.js';
+import { count } from '../parts/format.js';
+import { pipeBands, stepBands, type Band } from './stages.js';
 
 const Remedy = ({ title, children }: { title: string; children: ComponentChildren }): VNode => (
   <li>
@@ -13,28 +14,36 @@ const Remedy = ({ title, children }: { title: string; children: ComponentChildre
   </li>
 );
 
-/** A `concurrency` that leaves slots for others, if the holder can take more than that now. */
-function capFor(holder: ListenerKey, { listeners, bus }: Snapshot): number | undefined {
-  const listener = listeners.get(keyOf(holder));
-  const cap = Math.floor(bus.slots / 2);
-  const runsAlone = listener && listener.mode !== 'parallel' && !listener.options.keyed;
-  return cap > 0 && !runsAlone && cap < (listener?.options.concurrency ?? Infinity) ? cap : undefined;
+/** Halves what the largest holder has. Any other that holds more than that would take the freed slots, and is named too. */
+function capFor(report: ListenerReport, holders: SlotHolder[], { listeners, bus }: Snapshot): { cap: number; capped: SlotHolder[] } {
+  const held = ({ share }: SlotHolder): number => Math.round(share * bus.slots);
+  const cap = Math.floor(Math.max(0, ...holders.map(held)) / 2);
+  const capped = holders.filter((holder) => {
+    const listener = listeners.get(keyOf(holder));
+    // It may have been reloaded with a limit since.
+    const runsAlone = listener && listener.mode !== 'parallel' && !listener.options.keyed;
+    const most = Math.min(held(holder), runsAlone ? 1 : (listener?.options.concurrency ?? Infinity));
+    return cap > 0 && most > cap && keyOf(holder) !== keyOf(report);
+  });
+  return { cap, capped };
 }
 
-function forSlots(
-  report: ListenerReport,
-  holder: ListenerKey | undefined,
-  snapshot: Snapshot,
-): (VNode | false)[] {
+function forSlots(report: ListenerReport, holders: SlotHolder[], snapshot: Snapshot): (VNode | false)[] {
+  const [holder] = holders;
   const { bus, config_file: file } = snapshot;
   const isOwnDoing = holder !== undefined && keyOf(holder) === keyOf(report);
   const culprit = holder ? <bdi>{labelOf(holder)}</bdi> : 'the handlers that hold the slots';
-  const cap = holder && !isOwnDoing ? capFor(holder, snapshot) : undefined;
+  const { cap, capped } = capFor(report, holders, snapshot);
+  const names = capped.map((each, index) => (
+    <>
+      {index > 0 && (index < capped.length - 1 ? ', ' : ' and ')}
+      <bdi>{labelOf(each)}</bdi>
+    </>
+  ));
   return [
-    cap !== undefined && (
-      <Remedy title="Limit the holder">
-        Give {culprit} the option <code>concurrency: {cap}</code>. The rest of its events then wait in a line
-        of their own, and hold no slot.
+    capped.length > 0 && (
+      <Remedy title={capped.length > 1 ? 'Limit the holders' : 'Limit the holder'}>
+        Give {names} the option <code>concurrency: {cap}</code>. Further events then wait in a line of their own, and hold no slot.
       </Remedy>
     ),
     !isOwnDoing && (
@@ -65,32 +74,72 @@ function forSlots(
   ];
 }
 
-/** More slots would not help a delivery that waits for its own listener. */
-function forOwnLimits(report: ListenerReport): (VNode | false)[] {
-  const waits = (isHeldUp(report) && report.last_wait?.waiting_for) || {};
-  const { max_queued: maxQueued, keyed } = report.options;
+/** More slots would not help a value that waits for its own listener. */
+function forOwnLimits({ options }: ListenerReport, waits: Waits): (VNode | false)[] {
   const raise = (option: string): VNode => (
     <Remedy title="A higher limit">
       Its deliveries wait for its own <code>{option}</code>. Raise that, if what it protects can take more.
     </Remedy>
   );
+  // A line stands still while its head waits at a later step, and a wider line would only move the wait there.
+  const isHeldLater = Boolean(waits.rate_limit ?? waits.reader ?? waits.slot);
+  const isLinesOwn = !isHeldLater && !waits.key_rate_limit;
+  if (waits.pause) {
+    return [
+      <Remedy title="End the pause">
+        Its deliveries wait for as long as its <code>pauseWhile</code> is true.
+      </Remedy>,
+    ];
+  }
   return [
-    waits.concurrency !== undefined && raise('concurrency'),
-    waits.key_concurrency !== undefined && raise('keyConcurrency'),
-    waits.rate_limit !== undefined && raise('rateLimit'),
-    waits.queued !== undefined && (
+    isLinesOwn && !!waits.queued && (
       <Remedy title="More lines">
-        Under <code>mode: 'queued'</code> its deliveries take turns. Give it a {keyed && 'finer '}
+        Under <code>mode: 'queued'</code> its deliveries take turns. Give it a {options.keyed && 'finer '}
         <code>key</code>, or shorten its work.
       </Remedy>
     ),
-    waits.reader !== undefined && (
-      <Remedy title="A faster loop">Its deliveries wait for the loop that reads its stream.</Remedy>
+    isLinesOwn && !!waits.key_concurrency && raise('keyConcurrency'),
+    !!waits.key_rate_limit && raise('keyRateLimit'),
+    !isHeldLater && !!waits.concurrency && raise('concurrency'),
+    !!waits.rate_limit && raise('rateLimit'),
+    !!waits.reader && <Remedy title="A faster loop">Its deliveries wait for the loop that reads its stream.</Remedy>,
+  ];
+}
+
+const forOverflow = ({ title, counts }: Band, { options }: ListenerReport): VNode | false =>
+  !!counts.lost.queue_dropped && (
+    <Remedy title="A longer line">
+      The line of its <code>{title}</code> option was full. Raise the listener's <code>maxQueued</code>
+      {options.max_queued !== null && ` from ${count(options.max_queued)}`}, or shorten its work.
+    </Remedy>
+  );
+
+/** What lets more through each operator that can hold values up. */
+const widenings: Record<string, ComponentChildren> = {
+  gate: 'Give its semaphore more slots',
+  mode: <>Give that operator a <code>key</code>, or a finer one</>,
+  listen: "Raise that operator's limits, or give its semaphore more slots",
+  rxjs: <>Let it work on several at once, as <code>mergeMap</code> does</>,
+};
+
+/** An operator in a pipe has limits of its own, which neither the listener's options nor the bus's slots change. */
+function forOperator({ place, counts: { name, lost } }: Band, wasHeldUp: boolean): (VNode | false)[] {
+  const operator = <><code>{place}</code> in its pipe</>;
+  return [
+    !!lost.backpressure_dropped && (
+      <Remedy title="A larger semaphore">
+        {operator} dropped {count(lost.backpressure_dropped)} while its own semaphore had no free slot. Give that semaphore
+        more slots, or give that operator <code>backpressure: 'block'</code>.
+      </Remedy>
     ),
-    report.queue_dropped_count > 0 && (
+    !!lost.queue_dropped && (
       <Remedy title="A longer line">
-        Its line was full. Raise <code>maxQueued</code>
-        {maxQueued !== null && ` from ${maxQueued}`}, or shorten its work.
+        The line of {operator} was full. Raise <code>maxQueued</code> in that operator's options, or shorten its work.
+      </Remedy>
+    ),
+    wasHeldUp && (
+      <Remedy title="A wider operator">
+        Its values wait at {operator}. {widenings[name]}, or shorten its work.
       </Remedy>
     ),
   ];
@@ -98,10 +147,13 @@ function forOwnLimits(report: ListenerReport): (VNode | false)[] {
 
 export function Remedies({ report, snapshot }: { report: ListenerReport; snapshot: Snapshot }): VNode | null {
   const drops = dropsForSlots(report);
-  const holder = (drops ? report : report.last_wait)?.slot_holders[0];
+  const wait = isHeldUp(report) ? report.last_wait : null;
+  const holders = (drops ? report : wait)?.slot_holders ?? [];
   const remedies = [
-    ...(drops || isLateForSlots(report) ? forSlots(report, holder, snapshot) : []),
-    ...forOwnLimits(report),
+    ...pipeBands(report).flatMap((band, index) => forOperator(band, !!wait?.held_up_in_stages[index])),
+    ...(drops || isLateForSlots(report) ? forSlots(report, holders, snapshot) : []),
+    ...forOwnLimits(report, wait?.waiting_for ?? {}),
+    ...stepBands(report).map((band) => forOverflow(band, report)),
   ];
   return remedies.some(Boolean) ? (
     <Card title="Remedies">

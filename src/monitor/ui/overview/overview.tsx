@@ -7,6 +7,7 @@ import { count, duration, perSecond, phrases, plural } from '../parts/format.js'
 import { Holders } from '../parts/holders.js';
 import { Jobs } from '../parts/jobs.js';
 import type { Snapshot } from '../frame/live.js';
+import { FailedLoads } from './failed-loads.js';
 import { Outcomes } from './outcomes.js';
 import { Flag, Tile } from '../parts/parts.js';
 import type { Theme } from '../frame/theme.js';
@@ -103,6 +104,7 @@ export function Overview({ snapshot, theme }: { snapshot: Snapshot; theme: Theme
           {outbox && <DeadLetterTile label="Outbox dead letters" report={outbox} />}
         </dl>
       )}
+      <FailedLoads snapshot={snapshot} />
       <Outcomes bus={bus} />
       <Charts specs={charts} samples={samples} theme={theme} />
       <div class="pair">

@@ -6,6 +6,9 @@ const calendar = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'nume
 
 export const count = (value: number): string => whole.format(value);
 
+/** A figure that is not known is never shown as zero. */
+export const figure = (value: number | undefined): string => (value === undefined ? '–' : count(value));
+
 export const plural = (value: number, one: string, many = `${one}s`): string =>
   `${count(value)} ${value === 1 ? one : many}`;
 
@@ -35,6 +38,16 @@ export function duration(ms: number): string {
 }
 
 export const timeOfDay = (time: number): string => clock.format(time);
+
+/** A time on the clocks of an IANA zone, or else of the browser's, with the zone's name. */
+export function zonedMoment(time: number, now: number, timeZone?: string): string {
+  const format = (at: number, options: Intl.DateTimeFormatOptions): string =>
+    new Date(at).toLocaleString(undefined, { ...options, timeZone });
+  const day = { month: 'short', day: 'numeric' } as const;
+  const sameDay = format(time, { dateStyle: 'short' }) === format(now, { dateStyle: 'short' });
+  const digits = { hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' } as const;
+  return format(time, { ...(!sameDay && day), ...digits, timeZoneName: 'short' });
+}
 
 /** With its date, unless that is the date of `now`. */
 export function moment(time: number, now: number): string {

@@ -108,7 +108,7 @@ export const Tile = (props: {
   </div>
 );
 
-export const Flag = (props: { tone: 'bad' | 'warn'; icon?: 'clock'; children: ComponentChildren }): VNode => (
+export const Flag = (props: { tone: 'bad' | 'warn'; icon?: 'clock' | 'pause'; children: ComponentChildren }): VNode => (
   <span class={`flag ${props.tone}`}>
     <Icon name={props.icon ?? 'warning'} />
     {props.children}
@@ -162,7 +162,7 @@ export function Wait({ listener }: { listener: ListenerSummary }): VNode {
   if (!isHeldUp(listener)) return <>{text}</>;
   return (
     <Flag tone="warn" icon="clock">
-      {text} <small>{isWaiting(listener) ? 'waiting' : 'late'}</small>
+      {text} <small>{listener.paused ? 'paused' : isWaiting(listener) ? 'waiting' : 'late'}</small>
     </Flag>
   );
 }

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { duration } from './format.js';
-import { dropText, isChronic, isLate } from './verdicts.js';
+import { dropText, isChronic } from './verdicts.js';
 
 const dropper = (drops: number, runs: number): any => ({
   backpressure_dropped_count: drops,
@@ -19,17 +19,6 @@ test.each([
   [12_345, 1, '12,345 (>99%)', true],
 ])('%i drops and %i runs read %s', (drops, runs, text, chronic) => {
   expect([dropText(dropper(drops, runs)), isChronic(dropper(drops, runs))]).toEqual([text, chronic]);
-});
-
-test('a debounce window does not make a listener late', () => {
-  const waited = (p95: number, debounce_ms: number | null) =>
-    isLate({ wait_ms: { p95 }, options: { debounce_ms } } as any);
-  expect([waited(999, null), waited(1000, null), waited(5100, 5000), waited(6000, 5000)]).toEqual([
-    false,
-    true,
-    false,
-    true,
-  ]);
 });
 
 test('a duration takes the unit that suits it', () => {

@@ -1,5 +1,4 @@
 import type { Counts, ListenerReport, ListenerSummary } from '../../api-types.js';
-import { chosenWaitMs } from '../../chosen-wait.js';
 import { count, percent } from './format.js';
 
 const LATE_MS = 1000;
@@ -8,22 +7,19 @@ const LATE_MS = 1000;
 export const dropText = ({ backpressure_dropped_count: drops, run_count: runs }: ListenerSummary): string =>
   `${count(drops)} (${percent(drops, drops + runs)})`;
 
-/** Under `block`, a drop is the work of a `gate` in the listener's pipe, and not of the bus's slots. */
-export const dropsForSlots = (listener: ListenerSummary): boolean =>
-  listener.backpressure_dropped_count > 0 && listener.backpressure === 'drop_newest';
+/** A `gate` in a pipe drops too, for want of its own semaphore's slots and not of the bus's. */
+export const dropsForSlots = ({ steps }: ListenerReport): boolean =>
+  steps.some(({ lost }) => lost.backpressure_dropped);
 
 /** Both tests are needed: one drop before the first run is a rate of 100%. */
 export const isChronic = (listener: ListenerSummary): boolean =>
   listener.backpressure_dropped_count >= 10 && listener.backpressure_drop_rate >= 0.05;
 
-const lateBy = ({ wait_ms, options, stages }: ListenerSummary): number =>
-  (wait_ms?.p95 ?? 0) - chosenWaitMs(options.debounce_ms, stages);
-
-export const isLate = (listener: ListenerSummary): boolean => lateBy(listener) >= LATE_MS;
+export const isLate = (listener: ListenerSummary): boolean => listener.late_by_ms >= LATE_MS;
 
 /** It waits now, and for longer than its percentiles tell: they know only of waits that are over. */
 export const isWaiting = (listener: ListenerSummary): boolean =>
-  listener.waiting_for_ms >= Math.max(LATE_MS, lateBy(listener));
+  listener.waiting_for_ms >= Math.max(LATE_MS, listener.late_by_ms);
 
 /** The wait to show and to sort by, or -1. */
 export const waitOf = (listener: ListenerSummary): number =>

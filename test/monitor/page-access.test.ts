@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream';
 import { expect, onTestFinished } from 'vitest';
 import { selfSigned } from '../transports/tls.js';
-import { browserTest as test, served, textOf, visit } from './page-rig.js';
+import { browserTest as test, served, textOf, visit, visitIn } from './page-rig.js';
 
 const PREFIX = '/ops/bus';
 
@@ -44,4 +44,23 @@ test('behind a TLS proxy a person signs in, follows the live feed, and signs out
   expect(await page.locator('body').innerText()).not.toContain('meter');
   await page.reload();
   await page.getByLabel('Token').waitFor();
+});
+
+test('a sign-out locks every window, a paused one too, and the old cookie is refused', async () => {
+  const { url } = await served({ token: 'open-sesame' });
+  const { page } = await visit(url);
+  await page.getByLabel('Token').fill('open-sesame');
+  await page.keyboard.press('Enter');
+  await textOf(page.getByRole('status')).toBe('Live');
+  const another = async () => (await visitIn(await page.context().newPage(), url)).page;
+  const windows = [page, await another(), await another()];
+  for (const window of windows) await textOf(window.getByRole('status')).toBe('Live');
+  await windows[2]!.getByRole('button', { name: 'Pause updates' }).click();
+  const [{ name, value }] = (await page.context().cookies()) as any;
+  const status = async () => (await fetch(`${url}/api/bus`, { headers: { Cookie: `${name}=${value}` } })).status;
+  expect(await status()).toBe(200);
+
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  for (const window of windows) await textOf(window.locator('main h1')).toBe('Sign in');
+  expect(await status()).toBe(401);
 });

@@ -1,6 +1,6 @@
 import type { ListenerOptions } from '../bus/index.js';
 import { checkListenerOptions } from '../bus/options.js';
-import { jsonFlaw } from '../broker/json-check.js';
+import { jsonFlaw } from '../broker/wire/json-check.js';
 import {
   aBoolean,
   aFunction,

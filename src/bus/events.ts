@@ -52,7 +52,7 @@ export type Matching<Events, Name, Matched extends string> =
 /** The events that a pattern receives, as a union that `topic` narrows. */
 export type EventFor<Events, P extends string> = Matching<Events, Topic<Events>, Glob<P>>;
 
-type Verdict<Events, P> = P extends string ? ([EventFor<Events, P>] extends [never] ? 'none' : 'some') : never;
+export type Verdict<Events, P> = string extends Topic<Events> ? 'some' : P extends string ? ([EventFor<Events, P>] extends [never] ? 'none' : 'some') : never;
 
 /**
  * A pattern, or an array of them, each of which matches a topic of the event map. The verdict is an index, and

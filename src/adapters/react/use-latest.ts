@@ -1,6 +1,6 @@
 import { useMemo, useSyncExternalStore } from 'react';
 import type { Bus } from '../../bus/bus.js';
-import type { BusEvent, EventFor, Pattern } from '../../bus/events.js';
+import type { BusEvent, EventFor, Pattern, Patterns } from '../../bus/events.js';
 
 const nothingYet = (): undefined => undefined;
 
@@ -13,7 +13,7 @@ const nothingYet = (): undefined => undefined;
  */
 export function useLatest<Events, P extends Pattern<Events>, Initial = undefined>(
   bus: Bus<Events>,
-  pattern: P,
+  pattern: P & Patterns<Events, P>,
   initial?: Initial,
 ): EventFor<Events, P>['data'] | Initial {
   const store = useMemo(() => {
@@ -21,7 +21,7 @@ export function useLatest<Events, P extends Pattern<Events>, Initial = undefined
     return {
       read: (): BusEvent | undefined => latest,
       subscribe: (changed: () => void): (() => void) => {
-        const subscription = bus.observe(pattern).subscribe((event) => {
+        const subscription = bus.observe<P>(pattern).subscribe((event) => {
           latest = event as BusEvent;
           changed();
         });

@@ -7,8 +7,8 @@ import { createStream, type StreamItem, type StreamOptions } from '../listening/
 import type { ListenerOptions, Narrowing } from '../options.js';
 import { optionsOf, type Item } from '../publishing/item.js';
 
-/** An operator. The second member matches nothing: it only has the compiler keep a `topic` in its result literal. */
-export type Last<In, Out, Events> = OperatorFunction<In, Out> | (OperatorFunction<In, NoInfer<{ topic: Topic<Events> }>> & { never: never });
+/** Any value. The first member only has the compiler keep a `topic` literal, so that an epic needs no `as const`. */
+export type Output<Events> = { topic: Topic<Events> } | {} | null | undefined;
 
 /** Whether an epic may publish `T`. Where the compiler has widened its topic to `string`, its data must fit some topic. */
 export type Publishable<T, Events> = T extends EventInput<Events> ? true : T extends { topic: infer Name } ? (string extends Name ? (Omit<T, 'topic'> extends Untitled<EventInput<Events>> ? true : false) : false) : false;
@@ -22,23 +22,23 @@ export type Untitled<Input> = Input extends unknown ? Omit<Input, 'topic'> : nev
  */
 export interface Flow<T, Events = AnyEvents, Event = BusEvent> {
   pipe(): Flow<T, Events, Event>;
-  pipe<A>(op1: Last<T, A, Events>): Flow<A, Events, Event>;
+  pipe<A extends Output<Events>>(op1: OperatorFunction<T, A>): Flow<A, Events, Event>;
   // prettier-ignore
-  pipe<A, B>(op1: OperatorFunction<T, A>, op2: Last<A, B, Events>): Flow<B, Events, Event>;
+  pipe<A, B extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>): Flow<B, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: Last<B, C, Events>): Flow<C, Events, Event>;
+  pipe<A, B, C extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>): Flow<C, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: Last<C, D, Events>): Flow<D, Events, Event>;
+  pipe<A, B, C, D extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>): Flow<D, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D, E>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: Last<D, E, Events>): Flow<E, Events, Event>;
+  pipe<A, B, C, D, E extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>): Flow<E, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D, E, F>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: Last<E, F, Events>): Flow<F, Events, Event>;
+  pipe<A, B, C, D, E, F extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>): Flow<F, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D, E, F, G>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: Last<F, G, Events>): Flow<G, Events, Event>;
+  pipe<A, B, C, D, E, F, G extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>): Flow<G, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D, E, F, G, H>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>, op8: Last<G, H, Events>): Flow<H, Events, Event>;
+  pipe<A, B, C, D, E, F, G, H extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>, op8: OperatorFunction<G, H>): Flow<H, Events, Event>;
   // prettier-ignore
-  pipe<A, B, C, D, E, F, G, H, I>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>, op8: OperatorFunction<G, H>, op9: Last<H, I, Events>): Flow<I, Events, Event>;
+  pipe<A, B, C, D, E, F, G, H, I extends Output<Events>>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>, op8: OperatorFunction<G, H>, op9: OperatorFunction<H, I>): Flow<I, Events, Event>;
   // prettier-ignore
   pipe<A, B, C, D, E, F, G, H, I>(op1: OperatorFunction<T, A>, op2: OperatorFunction<A, B>, op3: OperatorFunction<B, C>, op4: OperatorFunction<C, D>, op5: OperatorFunction<D, E>, op6: OperatorFunction<E, F>, op7: OperatorFunction<F, G>, op8: OperatorFunction<G, H>, op9: OperatorFunction<H, I>, ...more: OperatorFunction<never, unknown>[]): Flow<unknown, Events, Event>;
 

@@ -52,14 +52,16 @@ export type Matching<Events, Name, Matched extends string> =
 /** The events that a pattern receives, as a union that `topic` narrows. */
 export type EventFor<Events, P extends string> = Matching<Events, Topic<Events>, Glob<P>>;
 
-export type Verdict<Events, P> = string extends Topic<Events> ? 'some' : P extends string ? ([EventFor<Events, P>] extends [never] ? 'none' : 'some') : never;
+export type Some<T> = T extends unknown ? true : never;
+
+/** A member that a pattern has if it matches some topic of the event map, as every string and array has `length`. */
+export type Verdict<Events, P extends string> = P extends unknown ? (true extends Some<EventFor<Events, P>> ? 'length' : 'matches no declared topic') : never;
 
 /**
- * A pattern, or an array of them, each of which matches a topic of the event map. The verdict is an index, and
+ * A pattern, or an array of them, each of which matches a topic of the event map. The verdict is a key, and
  * not a branch, so that a function which is generic in its pattern can pass that on.
  */
-export type Patterns<Events, P extends string> = (P | readonly P[]) &
-  { some: unknown; none: { 'matches no declared topic': never } }[Verdict<Events, P>];
+export type Patterns<Events, P extends string> = (P | readonly P[]) & Record<Verdict<Events, P>, unknown>;
 
 /** What an item of `bus.connect` or of an epic may say of its event, as the options of a publish do. */
 export interface EventDetails {

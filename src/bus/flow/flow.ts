@@ -1,6 +1,6 @@
 import type { OperatorFunction, Subscription } from 'rxjs';
 import { aFunction, check } from '../../support/check.js';
-import type { AnyEvents, BusEvent, EventInput, Topic } from '../events.js';
+import type { AnyEvents, BusEvent, EventInput } from '../events.js';
 import type { HandlerContext } from '../listening/context.js';
 import type { AnyHandler, Operator } from '../listening/registration.js';
 import { createStream, type StreamItem, type StreamOptions } from '../listening/stream.js';
@@ -8,7 +8,7 @@ import type { ListenerOptions, Narrowing } from '../options.js';
 import { optionsOf, type Item } from '../publishing/item.js';
 
 /** Any value. The first member only has the compiler keep a `topic` literal, so that an epic needs no `as const`. */
-export type Output<Events> = { topic: Topic<Events> } | {} | null | undefined;
+export type Output<Events> = EventInput<Events> | {} | null | undefined;
 
 /** Whether an epic may publish `T`. Where the compiler has widened its topic to `string`, its data must fit some topic. */
 export type Publishable<T, Events> = T extends EventInput<Events> ? true : T extends { topic: infer Name } ? (string extends Name ? (Omit<T, 'topic'> extends Untitled<EventInput<Events>> ? true : false) : false) : false;

@@ -9,7 +9,13 @@ it('tells the depth of a group on the clock of the bus', async () => {
   const { bus, advance } = rig({ transport });
   await expect(transport.depth()).rejects.toThrow("there is no group 'default'");
   await transport.declareGroup();
-  expect(await transport.depth()).toEqual({ waiting: 0, unacknowledged: 0, retrying: 0, deadLetters: 0 });
+  expect(await transport.depth()).toEqual({
+    waiting: 0,
+    unacknowledged: 0,
+    retrying: 0,
+    deadLetters: 0,
+    listeners: [],
+  });
   for (const n of [1, 2, 3]) await bus.publish('t', n);
   bus.on('t', never);
   await bus.start();
@@ -40,7 +46,8 @@ it('reconnects after a disconnect, and never after a crash', async () => {
   await advance(1000);
   faultsOf(transport).crash();
   await advance(5000);
-  expect(log).toEqual([1, 1]);
+  // The handler still runs when its message comes back, so it is not started again.
+  expect([transport.stats().received, log]).toEqual([2, [1]]);
   expect(await memoryTransport({ broker }).depth()).toMatchObject({ waiting: 1, unacknowledged: 0 });
   expect(() => faultsOf({} as never)).toThrow('must be made by createTransport');
 });

@@ -20,7 +20,10 @@ export function backlogTest(server: Server, size: number, heldByBroker?: (name: 
     for (let n = 0; n < size; n++) await publisher.bus.publish('n', n, { background: true });
     await publisher.bus.idle();
 
-    const { bus, transport } = busOn(t, transportFor(server.url, name, { group: name, prefetch: PREFETCH }));
+    // It has no observer, which would have room of its own.
+    const transport = transportFor(server.url, name, { group: name, prefetch: PREFETCH });
+    const bus = createBus({ transport });
+    t.onTestFinished(async () => void (await bus.shutdown({ timeoutMs: 0 })));
     const blocked = latch();
     let [most, mostOut] = [0, 0];
     bus.on('n', async () => {

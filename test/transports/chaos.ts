@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it, vi } from 'vitest';
-import { workersOf } from './long-run.js';
+import { freshDice, workersOf } from './long-run.js';
 import { busOn, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
@@ -12,6 +12,7 @@ const STEP = 2500;
 export function chaosTest(server: Server) {
   it('loses none of 20,000 events to SIGKILL, cut connections and, if the server can, a restart', async (t) => {
     const name = uniqueName();
+    const below = freshDice();
     const proxy = await proxyTo(t, server.url);
     const workers = await workersOf(t, 'chaos-consumer.ts');
     const { folder } = workers;
@@ -43,8 +44,9 @@ export function chaosTest(server: Server) {
       server.restart ?? proxy.cut,
       proxy.cut,
     ];
-    for (const [index, fault] of faults.entries()) {
-      const goal = handled().length + STEP / 2;
+    for (let index = 0; faults.length > 0; index++) {
+      const fault = faults.splice(below(faults.length), 1)[0]!;
+      const goal = handled().length + 100 + below(STEP / 2 - 100);
       publishUpTo((index + 1) * STEP + STEP / 2);
       allow(STEP / 2);
       await until(() => handled().length >= goal);

@@ -12,7 +12,7 @@ export function faultTests(server: Server, raw: RawWriter) {
     const name = uniqueName();
     const first = busOn(t, transportFor(proxy.url, name, { group: name }));
     const runs = [latch(), latch()];
-    first.bus.on('*', () => runs[first.events.length - 1]!.opened);
+    first.bus.on('*', () => runs[first.events.length - 1]!.opened, { name: 'job' });
     await first.bus.start();
     await first.bus.publish('job', 1);
     await until(() => first.events.length === 1);
@@ -29,6 +29,7 @@ export function faultTests(server: Server, raw: RawWriter) {
     // Had the old ack reached the new connection, the broker would now have nothing to give.
     await first.bus.shutdown({ timeoutMs: 0 });
     const second = busOn(t, transportFor(server.url, name, { group: name }));
+    second.bus.on('*', () => {}, { name: 'job' });
     await second.bus.start();
     await second.acknowledged(1);
     t.expect([...first.events, ...second.events].map(({ id }) => id)).toEqual(

@@ -4,10 +4,25 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { build } from 'esbuild';
+import fc from 'fast-check';
 import { afterAll, beforeAll, describe, type TestContext } from 'vitest';
 import { PATIENCE_MS, type Broker, type Server } from './support.js';
 
 const root = join(import.meta.dirname, '../..');
+
+/** A new seed for each run, unless `HEADGATE_SEED` gives one. */
+export function freshSeed() {
+  const seed = Number(process.env.HEADGATE_SEED ?? Math.floor(Math.random() * 2 ** 31));
+  console.log(`HEADGATE_SEED=${seed}`);
+  return seed;
+}
+
+/** Draws whole numbers below a limit, from a fresh seed. That repeats a test's choices, though not its timing. */
+export function freshDice() {
+  const numbers = fc.sample(fc.nat(), { seed: freshSeed(), numRuns: 5000, unbiased: true });
+  let drawn = 0;
+  return (limit: number) => numbers[drawn++ % numbers.length]! % limit;
+}
 
 /** Declares a broker's long tests, which `more` adds. They share one throwaway server. */
 export function describeLong(

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { it, vi } from 'vitest';
-import { workersOf } from './long-run.js';
+import { freshDice, workersOf } from './long-run.js';
 import { busOn, PATIENCE_MS, uniqueName, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
@@ -39,6 +39,8 @@ function audit(log: string) {
 export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
   it(`keeps ${KEYS} keys in order through ${kills} kills, scaling from 1 to 3 workers and back, and a restart`, async (t) => {
     const name = uniqueName();
+    const below = freshDice();
+    const restartRound = (kills >> 2) + below(kills >> 1);
     const { folder, start, kill } = await workersOf(t, 'order-consumer.ts');
     const publisher = busOn(t, transportFor(server.url, name), { maxBackgroundTasks: null });
     const group = transportFor(server.url, name, { group: name });
@@ -78,9 +80,9 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
       const wanted = SCALE[Math.floor((round * SCALE.length) / kills)]!;
       while (workers.length < wanted) await addWorker();
       // An early kill leaves messages that have come back several times, and those run alone.
-      await untilItHasRun(workers[0]!, 50 + ((round * 137) % 400));
-      if (round === kills >> 1) await server.restart?.();
-      await delay(round % 25);
+      await untilItHasRun(workers[0]!, 50 + below(400));
+      if (round === restartRound) await server.restart?.();
+      await delay(below(25));
       await kill(workers.shift()!);
       if (workers.length > 0 && wanted > SCALE[Math.floor(((round + 1) * SCALE.length) / kills)]!) {
         await addWorker();

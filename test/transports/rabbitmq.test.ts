@@ -55,6 +55,9 @@ describeBroker(broker, (server) => {
     it('works with the oldest amqplib', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
 
+    it('works with the longest names that it allows', (t) =>
+      lifeOfAGroup(t, server.url, uniqueName().padEnd(120, 'e'), { group: 'é:'.repeat(40) + 'g' }));
+
     it('retries an unroutable background publish until a group has joined', async (t) => {
       const name = uniqueName();
       const { bus, warnings, events, acknowledged } = busOn(

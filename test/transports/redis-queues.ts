@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
 import { connect } from '../../src/adapters/redis/connection.js';
-import { uniqueName, type Server } from './support.js';
+import { uniqueName, until, type Server } from './support.js';
 
 /** Some begin like another, or like what the scripts put after a key. */
 const KEYS = [undefined, 'a', 'a wait ', 'a1', '', '-', 'é\n\0😀'];
@@ -51,7 +51,7 @@ const steps = fc.array(
   { minLength: 40, maxLength: 120 },
 );
 
-export function queueTests(server: Server, admin: () => Redis, numRuns: number) {
+export function queueTests(server: Server, admin: () => Redis, numRuns: number, seed: () => number) {
   it('hands out what a plain list would, whatever three members do', async (t) => {
     const property = fc.asyncProperty(steps, async (all) => {
       const name = uniqueName();
@@ -136,7 +136,7 @@ export function queueTests(server: Server, admin: () => Redis, numRuns: number) 
       t.expect(await admin().keys(`${name}:*.*`)).toEqual([]);
       await last!.leave();
     });
-    await fc.assert(property, { numRuns, endOnFailure: true });
+    await fc.assert(property, { numRuns, seed: seed(), endOnFailure: true });
   });
 
   it('finds the key of an event, whoever wrote it', async (t) => {
@@ -182,12 +182,11 @@ export function queueTests(server: Server, admin: () => Redis, numRuns: number) 
     const silent = await join(t, server.url, name);
     await silent.lanes.add(LANE, { body: Buffer.from('{"n":1}'), note: '', line: 'a' });
     const [message] = await silent.take(LANE, 1);
-    await admin().zincrby(
-      `${name}:members:g`,
-      -1e9,
-      (await admin().zrange(`${name}:members:g`, '0', '0'))[0]!,
-    );
+    const members = `${name}:members:g`;
+    const [itsName] = await admin().zrange(members, '0', '0');
     const heir = await join(t, server.url, name);
+    // It may renew its lease before the heir has noticed.
+    await until(async () => (await admin().zadd(members, 'XX', 'INCR', -1e9, itsName!)) === null);
 
     await t.expect(silent.take(LANE, 1)).rejects.toThrow('no longer lists this process');
     const late = [

@@ -4,7 +4,7 @@ import { Redis } from 'ioredis';
 import { afterAll, beforeAll, it } from 'vitest';
 import { backlogTest } from './backlog.js';
 import { chaosTest } from './chaos.js';
-import { describeLong, workersOf } from './long-run.js';
+import { describeLong, freshSeed, workersOf } from './long-run.js';
 import { orderTest } from './order.js';
 import { queueTests } from './redis-queues.js';
 import { redisIsInstalled, startRedis } from './servers/redis.js';
@@ -25,7 +25,7 @@ describeLong({ name: 'Redis', missing, start: startRedis }, (server) => {
   let admin: Redis;
   beforeAll(() => void (admin = new Redis(server.url)));
   afterAll(() => admin.disconnect());
-  queueTests(server, () => admin, 500);
+  queueTests(server, () => admin, 200, freshSeed);
   backlogTest(server, 200_000, async (name) => (await admin.xpending(name, name))[0] as number);
 
   it("keeps a worker's heap flat while 1,000,000 events go into one lane and out again", async (t) => {

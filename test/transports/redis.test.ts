@@ -51,7 +51,12 @@ describeBroker(broker, (server) => {
     sentinelTests();
     storedTests(server, () => admin);
     trimTests(server, () => admin);
-    queueTests(server, () => admin, 5);
+    queueTests(
+      server,
+      () => admin,
+      5,
+      () => 1,
+    );
 
     it('works with the oldest ioredis', (t) =>
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));

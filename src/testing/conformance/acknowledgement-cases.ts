@@ -141,6 +141,7 @@ export const acknowledgementCases: Cases = {
     await member.bus.start();
     await scene.publish(member, 30, () => 'key');
     await scene.until('the line is full', () => member.bus.stats().backlog === 10);
+    await scene.copied(member, 30);
     faultsOf(member.transport).disconnect();
     same('whether the line is gone', member.bus.stats().backlog <= 1, true);
     open();

@@ -64,6 +64,7 @@ export const attemptCases: Cases = {
     await scene.publish(member, 1, () => 'key');
     for (const [index, { open }] of cuts.entries()) {
       await scene.until('it runs', () => member.events.length > index);
+      await scene.copied(member, 1);
       faultsOf(member.transport).disconnect();
       open();
     }

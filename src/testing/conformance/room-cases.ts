@@ -34,7 +34,10 @@ export const roomCases = needing('lanes', {
       finished++;
     };
     member.bus.on('number', ({ data }) => ask(data as number), { name: 'ask' });
-    member.bus.on('reply', ({ data }) => replies[data as number]!.open(), { name: 'reply', reservedSlots: 1 });
+    member.bus.on('reply', ({ data }) => replies[data as number]!.open(), {
+      name: 'reply',
+      reservedSlots: 1,
+    });
     await member.bus.start();
     await scene.publish(member, 100);
     await scene.until('all wait', () => begun === 100);

@@ -1,5 +1,5 @@
 import { createBus, type Bus, type BusEvent, type BusOptions, type BusWarning } from '../../bus/index.js';
-import type { BrokerTransport, ListenerDepth, TransportOptions } from '../../broker/index.js';
+import type { BrokerTransport, ListenerDepth, QueueDepth, TransportOptions } from '../../broker/index.js';
 
 /** Where brokers differ. Each flag that is true adds checks. One that is left out is false. */
 export interface TransportCapabilities {
@@ -73,6 +73,8 @@ export function same(what: string, actual: unknown, expected: unknown): void {
   if (got !== wanted)
     throw new Error(`${what}: expected ${wanted?.slice(0, 500)}, got ${got?.slice(0, 500)}`);
 }
+
+const sizeOf = ({ waiting = 0, unacknowledged = 0 }: QueueDepth): number => waiting + unacknowledged;
 
 /** The buses of one case, in a namespace of their own. */
 export class Scene {
@@ -160,6 +162,19 @@ export class Scene {
 
   pausing({ transport }: Member, count: number): Promise<void> {
     return this.until(`${count} wait for a retry`, () => transport.stats().pausing === count);
+  }
+
+  /**
+   * Waits until a broker that copies events to a `queued` listener's lane has copied all of them. A connection that
+   * is lost during a copy repeats the event.
+   */
+  async copied({ transport }: Member, count: number): Promise<void> {
+    if (!this.capabilities.lanes) return;
+    await this.until(`none or all of ${count} are in the lane`, async () => {
+      const depth = await transport.depth();
+      const inLanes = (depth.listeners ?? []).reduce((sum, lane) => sum + sizeOf(lane), 0);
+      return inLanes === 0 || (inLanes === count && sizeOf(depth) === count);
+    });
   }
 
   /** Waits until `depth` shows these figures for a listener or, given none, no longer shows the listener. */

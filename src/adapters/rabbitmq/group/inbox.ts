@@ -11,6 +11,8 @@ export interface Taken {
   /** Fetched ahead. */
   readonly waiting: number;
   readonly unacknowledged: number;
+  /** Whether the broker may still send it messages of the source while others get some too. */
+  readonly shares: boolean;
 }
 
 type Notice =
@@ -27,7 +29,7 @@ export class Inbox {
   /** The latest version of the state that someone has said it must know. */
   mustKnow = 0;
   /** A member sets it, to answer a count. */
-  count: (source: Source) => Taken = () => ({ waiting: 0, unacknowledged: 0 });
+  count: (source: Source) => Taken = () => ({ waiting: 0, unacknowledged: 0, shares: false });
 
   readonly #queues: Queues;
   readonly #topology: Topology;

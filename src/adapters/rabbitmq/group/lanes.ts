@@ -1,9 +1,13 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { GroupRecord, GroupState, Lanes } from '../../../broker/adapter.js';
 import { Turns } from '../amqp/turns.js';
 import { laneSource, type Source } from '../topology.js';
 import type { Group } from './group.js';
 import { tell } from './inbox.js';
 import type { State, StateLog } from './state-log.js';
+
+/** How soon the members are asked again whether they still share the group's queue. */
+const SHARED_MS = 20;
 
 export function groupStateOf({ record, members }: State, ids = Object.keys(members)): GroupState {
   return { record, members: ids.flatMap((id) => members[id]!.announcement ?? []) };
@@ -44,8 +48,20 @@ export function lanesOf(group: Group): Lanes {
     const isSaved = await log.update((state) =>
       revisionOf(state) === record.revision - 1 ? withSources({ ...state, record }, fed) : undefined,
     );
-    if (isSaved) await tellMembers(log);
-    return isSaved;
+    if (!isSaved) return false;
+    await tellMembers(log);
+    if (record.ordered.length > 0) await untilUnshared(log);
+    return true;
+  }
+
+  /** What members fetch side by side goes back in no certain order, so order begins when the last has stopped. */
+  async function untilUnshared(log: StateLog): Promise<void> {
+    while (log.state.record?.ordered.length) {
+      const members = Object.keys(log.state.members);
+      const taken = members.length > 0 ? await (await group.inbox()).census(members, 'events') : [];
+      if (!taken.some(({ shares }) => shares)) return;
+      await delay(SHARED_MS, undefined, { signal: group.context.signal });
+    }
   }
 
   /** Lists a source before anything is stored in it, so that its readers and `deleteGroup` find it. */

@@ -137,11 +137,14 @@ export class Membership {
 
   #count(source: Source): Taken {
     let [waiting, unacknowledged] = [0, 0];
+    // It may yet begin to share, by a state that is out of date.
+    let shares = !this.isCurrent;
     for (const [{ taken }, itsSource] of this.#readers) {
       if (itsSource !== source) continue;
       waiting += taken.waiting;
       unacknowledged += taken.unacknowledged;
+      shares ||= taken.shares;
     }
-    return { waiting, unacknowledged };
+    return { waiting, unacknowledged, shares };
   }
 }

@@ -89,7 +89,9 @@ export class Reader {
   }
 
   get taken(): Taken {
-    return { waiting: this.#buffer.length, unacknowledged: this.#entries.size - this.#buffer.length };
+    const waiting = this.#buffer.length;
+    const shares = this.#options.mode === 'shared' && this.#state !== 'closed';
+    return { waiting, unacknowledged: this.#entries.size - waiting, shares };
   }
 
   /** Has it look again whether it may begin, and for orphans. */
@@ -224,7 +226,8 @@ export class Reader {
     if (this.#state === 'closing') this.#state = 'closed';
     for (const entry of this.#buffer.splice(0)) this.#putBack(entry);
     // What could not be given back must not wait for the end of this reader, which may be far off.
-    if (this.#isVacating) for (const entry of this.#buffer.splice(0)) this.#sendToEnd(entry).catch(this.#fail);
+    if (this.#isVacating)
+      for (const entry of this.#buffer.splice(0)) this.#sendToEnd(entry).catch(this.#fail);
   }
 
   async #sendToEnd(entry: Entry): Promise<void> {

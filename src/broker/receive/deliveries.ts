@@ -1,6 +1,7 @@
 import type { Ended, Failure, Feed, Handover } from '../../bus/feed/types.js';
 import type { Changes } from './changes.js';
 import type { HandBack } from './lanes/hand-back.js';
+import type { Isolation } from './failures/isolation.js';
 import type { LetterWriter } from './failures/letter-writer.js';
 import { Part, type Message } from './message.js';
 import type { OpenMessages } from './open-messages.js';
@@ -14,6 +15,7 @@ interface Peers {
   readonly feed: Feed<Part>;
   readonly open: OpenMessages;
   readonly returning: Returning;
+  readonly isolation: Isolation;
   readonly handBack: HandBack;
   readonly retries: Retries;
   readonly letters: LetterWriter;
@@ -74,6 +76,13 @@ export class Deliveries {
     part.handover.resume();
   }
 
+  /** Whether the part's handler may start now. If not, the part is resumed or withdrawn later. */
+  mayRun(part: Part): boolean {
+    if (part.state !== 'adrift') return this.#peers.isolation.admits(part);
+    this.#peers.changes.announce();
+    return false;
+  }
+
   /** Every failure is kept where it happened, until `Retries` has decided what follows. */
   failed(failure: Failure<Part>): true {
     this.#peers.retries.failed(failure);
@@ -83,9 +92,9 @@ export class Deliveries {
 
   /** The part has entered or left a window, or has failed. */
   moved(part: Part): void {
-    if (!part.isLive || part.state === 'adrift') return;
+    if (!part.isLive) return;
     const { handBack, changes } = this.#peers;
-    part.recipient.move(part, stateOf(part));
+    if (part.state !== 'adrift') part.recipient.move(part, stateOf(part));
     // An operator is on the stack.
     if (part.state === 'kept' && part.message.state === 'leaving')
       void Promise.resolve().then(() => handBack.withdraw(part));

@@ -67,7 +67,7 @@ export class Dispatcher {
   begin(message: Message, route: Route, isAlone: boolean): void {
     const { feed, open, writer, routes } = this.#peers;
     const { event, lane, note, membership } = message;
-    const { here, elsewhere } = route;
+    const { here, elsewhere, spreads } = route;
     if (here.length + elsewhere.length === 0 && this.#hasNoTaker(message)) return;
     message.state = 'open';
     message.pending++;
@@ -78,7 +78,7 @@ export class Dispatcher {
       if (isCopiedTo(message, known)) message.record('copied');
       else
         writer.add(message, known, {
-          ...progressOf(note),
+          ...progressOf(note, spreads),
           listener: idOf(known),
           namesakes: routes.namesakesHash(known),
         });
@@ -87,7 +87,7 @@ export class Dispatcher {
     const isHome = !isShared && here.length === 1 && elsewhere.length === 0;
     const handovers: Handover<Part>[] = [];
     for (const recipient of here) {
-      const handover = this.#offer(message, recipient, isHome, isAlone);
+      const handover = this.#offer(message, recipient, route, isHome, isAlone);
       if (handover) handovers.push(handover);
     }
     feed.deliver(event, handovers, isShared && !note.listener);
@@ -114,6 +114,7 @@ export class Dispatcher {
   #offer(
     message: Message,
     recipient: Recipient,
+    { spreads }: Route,
     isHome: boolean,
     isAlone: boolean,
   ): Handover<Part> | undefined {
@@ -123,12 +124,12 @@ export class Dispatcher {
     const trace = returning.has(event) ? returning.take(message, recipient) : undefined;
     if (trace?.part) return void deliveries.rebind(trace.part, message, isHome);
     if (trace?.isDone) return void message.record('done');
-    if (!isHome && membership.lanes) {
+    if (!isHome && membership.lanes && (spreads ?? 0) <= 1) {
       if (recipient.lane !== 'clear' || recipient.room(membership) <= 0)
-        return void writer.overflow(message, recipient, recipient.note(progressOf(message.note)));
+        return void writer.overflow(message, recipient, recipient.note(progressOf(message.note, spreads)));
       const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
       if (isBlocked || writer.isBehind(recipient, message))
-        return void writer.add(message, recipient, recipient.note(progressOf(message.note)));
+        return void writer.add(message, recipient, recipient.note(progressOf(message.note, spreads)));
     }
     return deliveries.create(message, recipient, isHome, trace, isAlone);
   }
@@ -166,7 +167,8 @@ export class Dispatcher {
 }
 
 /** What a copy of a message keeps of its note. */
-const progressOf = ({ listener, failures, reached, replayed }: Note): Note => ({
+const progressOf = ({ listener, failures, reached, replayed }: Note, spreads: number | undefined): Note => ({
+  spreads,
   failures,
   replayed,
   reached: listener ? reached : 'nothing',

@@ -1,4 +1,4 @@
-import { distinct, map, scan } from 'rxjs';
+import { concatMap, distinct, map, scan } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { latch, never, rig } from '../../../test/support/core.js';
 import { group, MINUTE } from '../../../test/transports/group.js';
@@ -230,4 +230,55 @@ it('a listener that is replaced gets what its line still held before any newer e
   bus.on('a', ({ data }) => got.push(data), { name: 'job', mode: 'queued' });
   await advance(1000);
   expect(got).toEqual([1, 2, 3]);
+});
+
+it.each(['before', 'after'])(
+  "a shutdown ends when the connection is lost %s it begins, and a flow's work is running",
+  async (when) => {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member();
+    const { opened, open } = latch();
+    let runs = 0;
+    bus
+      .from('a')
+      .pipe(concatMap(() => opened))
+      .listen(() => runs++);
+    await bus.start();
+    await publish('a', 1);
+    if (when === 'before') faultsOf(transport).disconnect();
+    let result: unknown;
+    void bus.shutdown({ timeoutMs: null }).then((ended) => (result = ended));
+    if (when === 'after') faultsOf(transport).disconnect();
+    open();
+    await advance(1000);
+    expect([result, runs, (await transport.depth()).waiting]).toMatchObject([{ drained: true }, 0, 1]);
+  },
+);
+
+it.each([
+  ['has added one', ['a', 'a'], ['a', 'a', 'a']],
+  ['has swapped two', ['a', 'b'], ['b', 'a']],
+])('copies for namesakes do not multiply beside a version that %s', async (_change, before, after) => {
+  const { member, advance, clock } = group();
+  const handled = new Set<number>();
+  let runs = 0;
+  async function start(topics: string[], isLatest: boolean) {
+    const started = member({ prefetch: 1 });
+    for (const [index, topic] of topics.entries()) {
+      const job = async ({ data }) => {
+        runs++;
+        await new Promise((resolve) => clock.schedule(resolve, 1 + index));
+        if (isLatest && index === topics.lastIndexOf('a')) handled.add(data);
+      };
+      started.bus.on(topic, job);
+    }
+    await started.bus.start();
+    return started;
+  }
+  const [old] = [await start(before, false), await start(after, true)];
+  for (const n of range(10)) await old.publish('a', n);
+  await advance(1000);
+  const settled = runs;
+  await advance(1000);
+  expect([handled.size, runs, await old.transport.depth()]).toMatchObject([10, settled, { waiting: 0 }]);
 });

@@ -25,6 +25,8 @@ export class Receiver {
   readonly #wiring: Wiring;
   readonly #inProcess = keeperInProcess();
   #joined: Joined | undefined;
+  /** From `stop` until the next `join`, with or without a connection. */
+  #isStopped = false;
   #roster: Roster | undefined;
   /** What the lanes to read were chosen by. It is unset when the listeners change. */
   #chosenBy: { searchedAt: string | undefined } | undefined;
@@ -73,6 +75,7 @@ export class Receiver {
       this.#accept(messages, membership, lane),
     );
     const joined: Joined = (this.#joined = { membership, readers, state: 'joining', isReceiving: false });
+    this.#isStopped = false;
     recipients.join();
     suspects.use(session, consumer.suspects);
     if (!isolation.isActive) void suspects.acquit();
@@ -87,9 +90,11 @@ export class Receiver {
 
   /** Does whatever can be done now. It is called after every change, and never from within the bus. */
   step(): void {
-    const { recipients, open, writer, letters, handBack, isolation, pacer } = this.#wiring;
+    const { recipients, open, writer, letters, handBack, returning, isolation, pacer } = this.#wiring;
     const { prefetch } = this.#context.settings;
     const joined = this.#joined;
+    // No lost message will come back now, so what has come to wait for one is given up.
+    if (this.#isStopped) returning.withdraw();
     handBack.flush();
     recipients.lookForPauses();
     isolation.poll();
@@ -124,6 +129,7 @@ export class Receiver {
       joined.readers.stop();
       session.tell(() => consumer.stop?.());
     }
+    this.#isStopped = true;
     recipients.leave();
     returning.withdraw();
     handBack.finishesFlows = finishesFlows;
@@ -212,7 +218,7 @@ export class Receiver {
   #listenerLeft(fed: FedListener, wasRemoved: boolean): void {
     const { recipients, routes, known } = this.#wiring;
     // To unsubscribe during a shutdown is only tidying up.
-    const isStopped = this.#joined?.state === 'stopped';
+    const isStopped = this.#isStopped;
     const byChoice = wasRemoved && !isStopped;
     const recipient = recipients.of(fed);
     const wasAnnounced = recipient.standing === 'announced';

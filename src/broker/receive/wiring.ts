@@ -53,7 +53,7 @@ export function wire(context: BrokerContext, bus: object, changes: Changes, hook
     joined: hooks.joined,
     left: hooks.left,
     changed: () => changes.announce(),
-    mayRun: ({ tag }): boolean => tag.state !== 'adrift' && isolation.admits(tag),
+    mayRun: ({ tag }): boolean => deliveries.mayRun(tag),
     moved: ({ tag }): void => deliveries.moved(tag),
     ended: ({ tag }, ended): void => deliveries.ended(tag, ended),
     failed: (failure): boolean => deliveries.failed(failure),

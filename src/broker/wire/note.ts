@@ -14,6 +14,8 @@ export interface Note {
   readonly listener?: ListenerId | undefined;
   /** A hash of the list in which the listener's `index` was counted. It is empty for a list of one. */
   readonly namesakes?: string | undefined;
+  /** How often it has gone to all namesakes on its way here, because their list was another. */
+  readonly spreads?: number | undefined;
   /** How many of that listener's runs have failed. */
   readonly failures?: number | undefined;
   /** `nothing` if the listener has not been offered the event. Otherwise its throttle, say, has let it in. */
@@ -50,10 +52,11 @@ export function readNote(text: string | undefined): Note {
   if (text === undefined) return NO_NOTE;
   try {
     const fields = JSON.parse(text) as Record<string, unknown>;
-    const { listener, namesakes, failures, reached, refusedBy, replayed } = fields;
+    const { listener, namesakes, spreads, failures, reached, refusedBy, replayed } = fields;
     return {
       ...(isListenerId(listener) && { listener }),
       ...(typeof namesakes === 'string' && { namesakes }),
+      ...(isCount(spreads) && { spreads }),
       ...(isCount(failures) && { failures }),
       ...(reached === 'nothing' && { reached }),
       ...(typeof refusedBy === 'string' && { refusedBy }),

@@ -19,13 +19,26 @@ export interface Route {
   readonly elsewhere: readonly KnownListener[];
   /** Some of them are `queued`. */
   readonly isOrdered: boolean;
+  /** Set if it goes to all of its listener's namesakes: how often that has happened to it, this time included. */
+  readonly spreads: number | undefined;
 }
+
+/**
+ * During a deploy, each version spreads the copies that the other has made, so they would multiply without end.
+ * From its second spread on, a message makes no copy for want of room. From this one on, it makes none at all.
+ */
+const LAST_SPREAD = 3;
 
 const MAX_CACHED_TOPICS = 1024;
 
-const routeOf = (here: readonly Recipient[], elsewhere: readonly KnownListener[]): Route => ({
+const routeOf = (
+  here: readonly Recipient[],
+  elsewhere: readonly KnownListener[],
+  spreads?: number,
+): Route => ({
   here,
   elsewhere,
+  spreads,
   isOrdered: here.some(({ ordered }) => ordered) || elsewhere.some(({ ordered }) => ordered),
 });
 
@@ -106,12 +119,16 @@ export class Routes {
     if (!owner) return routeOf([], []);
 
     const addressee = entryOf(listeners, owner) ?? owner;
-    const isAddressee = this.#haveNamesakesChanged(addressee, note.namesakes)
+    const spreads = this.#haveNamesakesChanged(addressee, note.namesakes)
+      ? (note.spreads ?? 0) + 1
+      : undefined;
+    const isAddressee = spreads
       ? (other: ListenerId): boolean => areNamesakes(other, addressee) || answersTo(other, addressee)
       : (other: ListenerId): boolean => answersTo(other, addressee);
     const here = everyone.here.filter(isAddressee);
+    if (spreads && spreads >= LAST_SPREAD && here.length > 0) return routeOf(here, [], spreads);
     const elsewhere = everyone.elsewhere.filter((known) => isAddressee(known) && known.lane !== lane);
-    if (here.length + elsewhere.length > 0 || !note.listener) return routeOf(here, elsewhere);
+    if (here.length + elsewhere.length > 0 || !note.listener) return routeOf(here, elsewhere, spreads);
     // A lane that has ended takes no new events, but it takes back those that are its listener's.
     const ended = listeners.filter(
       (known) => known.lane !== lane && answersTo(known, addressee) && fits(known.patterns, topic),

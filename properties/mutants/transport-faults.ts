@@ -26,7 +26,7 @@ export const transportFaults: Mutant[] = [
   broker(
     'acknowledged in a window',
     'receive/deliveries',
-    'part.recipient.move(part, stateOf(part));\n    // An operator',
+    '// An operator is on the stack.',
     "if (stateOf(part) === 'kept') this.#peers.open.settle(part.message);\n    $&",
   ),
   broker(
@@ -98,7 +98,12 @@ export const transportFaults: Mutant[] = [
     "hasClaim(part) ? 'all' : 'waiting'",
     "'waiting'",
   ),
-  broker("a flow's events run while they are adrift", 'receive/wiring', "tag.state !== 'adrift' && ", ''),
+  broker(
+    "a flow's events run while they are adrift",
+    'receive/deliveries',
+    "part.state !== 'adrift') return",
+    'true) return',
+  ),
 
   // Retries and dead letters.
   broker(

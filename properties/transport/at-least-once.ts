@@ -7,13 +7,17 @@ import { anySystem, isShortLived, matches, passesFilter, pipes, type System } fr
 
 function ensureDelivered({ world }: Result, event: number, index: number) {
   const plan = world.system.listeners[index]!;
-  const { finished, succeeded, lostPart, excuse, runs, ranAfterSuccess, isDead } = world.fate(event, index);
+  const { finished, droppable, excuse, runs, ranAfterSuccess, isDead } = world.fate(event, index);
   const name = `L${index}`;
   // Without lanes, a message that leaves can only go back whole.
   const isExact = world.isCalm && world.system.broker.lanes === 'claims' && !world.system.areNamesakes;
   const isOwed = !isShortLived(plan) || (runs > 0 && isExact);
-  // One part of an event may be dropped by choice while the other is handled.
-  const isHandled = finished.size >= (pipes(plan, 'split') && !succeeded && !lostPart ? 2 : 1);
+  const splits = plan.pipe.filter((operator) => operator.name === 'split').length;
+  const isSettled = (part: string): boolean =>
+    finished.has(part) ||
+    droppable.has(part) ||
+    (part.length < splits && isSettled(`${part}0`) && isSettled(`${part}1`));
+  const isHandled = isSettled('') || (isShortLived(plan) && finished.size > 0);
   ensure(isHandled || isDead || excuse || !isOwed, `Event ${event} was lost to ${name}`);
   ensure(!isExact || !ranAfterSuccess, `${name} ran event ${event} again after it had succeeded`);
 }

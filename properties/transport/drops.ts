@@ -1,32 +1,118 @@
-import type { Outcome } from 'headgate';
-import { isShortLived, pipes, type ListenerPlan } from './system.js';
+/*
+ * Which losses a listener has chosen. The bus's word counts for nothing here: the values are watched where they
+ * enter each step that may drop one, and a value is excused only if another gave that step a cause.
+ */
+import type { ListenerPlan } from './system.js';
+import type { Value, World } from './world.js';
 
-interface Circumstances {
-  /** Another event has come to this copy of the listener. */
-  hasRival: boolean;
-  /** Some handler of its process is running. */
-  isBusy: boolean;
+/** When a step may drop a value. Only values with the same key are rivals. */
+export interface DropRule {
+  /** It gives way to a rival that comes within this time, unless it has left by then. */
+  replacedWithinMs?: number | undefined;
+  /** It is refused if a rival came no longer ago than this. */
+  refusedWithinMs?: number | undefined;
+  /** It is refused while a rival has not left. */
+  isExclusive?: boolean;
+  /** Its retry gives way to any rival that has come since. */
+  retryYields?: boolean;
 }
 
-const debounces = (plan: ListenerPlan) => plan.options.debounceMs !== undefined || pipes(plan, 'debounce');
+interface Stay {
+  readonly value: Value;
+  readonly key: unknown;
+  readonly time: number;
+  hasLeft: boolean;
+  isOvertaken: boolean;
+}
 
-/** A newer event replaces an older one, even one that waits for a retry. */
-export const keepsLatest = (plan: ListenerPlan) =>
-  plan.options.mode === 'restart' || pipes(plan, 'restart', 'switchMap') || debounces(plan);
+const isSame = (a: Value, b: Value) => JSON.stringify(a) === JSON.stringify(b);
+const has = (value: Value, event: number) => value.some((item) => item.event === event);
 
-/**
- * Whether the listener asked for such a loss, and there was a cause for it. That the bus reports a drop is not
- * enough: an event is dropped in favour of another, and never on account of itself.
- */
-export function mayDrop(plan: ListenerPlan, outcome: Outcome, { hasRival, isBusy }: Circumstances): boolean {
-  const { mode, throttleMs, maxQueued, backpressure } = plan.options;
-  if (outcome === 'backpressureDropped') return backpressure === 'drop_newest' && isBusy;
-  const asked: Partial<Record<Outcome, boolean>> = {
-    debounced: debounces(plan),
-    throttled: throttleMs !== undefined || pipes(plan, 'throttle', 'trailing'),
-    queueDropped: maxQueued !== undefined,
-    suppressed: mode === 'single' || pipes(plan, 'debounceTime', 'auditTime') || isShortLived(plan),
-    cancelled: keepsLatest(plan) || isShortLived(plan),
+/** One step of one listener in one process. */
+export class Watch {
+  readonly #stays: Stay[] = [];
+
+  constructor(
+    private readonly drops: Drops,
+    private readonly rule: DropRule,
+    private readonly keyOf: ((value: Value) => unknown) | undefined,
+  ) {}
+
+  /** How many values have entered and not left. */
+  get size() {
+    return this.#stays.filter(({ hasLeft }) => !hasLeft).length;
+  }
+
+  enter(value: Value) {
+    const { replacedWithinMs = -1, refusedWithinMs = -1, isExclusive, retryYields } = this.rule;
+    const [key, time] = [this.keyOf?.(value), this.drops.world.clock.now()];
+    for (const rival of this.#stays) {
+      if (rival.key !== key || isSame(rival.value, value)) continue;
+      const age = time - rival.time;
+      if (!rival.hasLeft && age <= replacedWithinMs) this.drops.excuse(rival.value);
+      if (age <= refusedWithinMs || (isExclusive && !rival.hasLeft)) this.drops.excuse(value);
+      rival.isOvertaken = !!retryYields;
+    }
+    this.#stays.push({ value, key, time, hasLeft: false, isOvertaken: false });
+    this.excuseRetries();
+  }
+
+  leave(value: Value) {
+    for (const stay of this.#stays) stay.hasLeft ||= isSame(stay.value, value);
+  }
+
+  /** The event's delivery has ended, so it is no longer a cause for dropping another. */
+  forget(event: number) {
+    for (const stay of this.#stays) stay.hasLeft ||= stay.value.every((item) => item.event === event);
+  }
+
+  excuseRetries() {
+    for (const { value, isOvertaken } of this.#stays)
+      if (isOvertaken && [...this.drops.failed].some((event) => has(value, event))) this.drops.excuse(value);
+  }
+}
+
+/** The steps of one copy of a listener. */
+export class Drops {
+  /** The events that have failed in this copy. */
+  readonly failed = new Set<number>();
+  /** Everything from the end of its pipe to the end of its handler. */
+  readonly options: Watch;
+  readonly #watches: Watch[] = [];
+
+  constructor(
+    readonly world: World,
+    private readonly listener: number,
+    keyOf: ((value: Value) => unknown) | undefined,
+  ) {
+    const plan = world.system.listeners[listener]!;
+    this.options = this.watch(ruleOfOptions(plan), keyOf);
+  }
+
+  watch(rule: DropRule, keyOf?: (value: Value) => unknown) {
+    const watch = new Watch(this, rule, keyOf);
+    this.#watches.push(watch);
+    return watch;
+  }
+
+  excuse(value: Value) {
+    for (const { event, part } of value) this.world.fate(event, this.listener).droppable.add(part);
+  }
+
+  fail(event: number) {
+    this.failed.add(event);
+    for (const watch of this.#watches) watch.excuseRetries();
+  }
+}
+
+function ruleOfOptions({ options: { mode, debounceMs, throttleMs, maxQueued } }: ListenerPlan): DropRule {
+  const isCrowdedOut = mode === 'single' || maxQueued !== undefined;
+  // A value that waits out its debounce can be overtaken, and then meets the mode as the later of the two.
+  const mayBeOvertaken = debounceMs !== undefined && (isCrowdedOut || mode === 'restart');
+  return {
+    replacedWithinMs: mode === 'restart' || mayBeOvertaken ? Infinity : debounceMs,
+    refusedWithinMs: throttleMs,
+    isExclusive: isCrowdedOut || mayBeOvertaken,
+    retryYields: mode === 'restart' || debounceMs !== undefined,
   };
-  return hasRival && (asked[outcome] ?? false);
 }

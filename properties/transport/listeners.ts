@@ -6,22 +6,24 @@ import {
   debounceTime,
   delay,
   distinct,
+  exhaustMap,
   filter,
+  groupBy,
   map,
   mergeMap,
   scan,
   startWith,
   switchMap,
   take,
+  tap,
   timer,
+  type Observable,
   type OperatorFunction,
 } from 'rxjs';
+import { Drops, type DropRule } from './drops.js';
 import { beginInOrder } from './order.js';
 import { passesFilter, patternsOf, type ListenerPlan, type Operator, type Version } from './system.js';
-import { TROUBLE_MS, type World } from './world.js';
-
-/** What flows through a pipe: the parts of events that a value stands for. */
-type Value = { event: number; part: number }[];
+import { TROUBLE_MS, type Value, type World } from './world.js';
 
 export interface Host {
   readonly name: string;
@@ -29,18 +31,27 @@ export interface Host {
   readonly isDead: boolean;
   readonly version: Version;
   crash(): void;
+  /** As many values have reached a listener's slot, or may have, as there are slots. */
+  readonly isSaturated: boolean;
   saw(event: number, listener: number): void;
+  add(listener: number, drops: Drops): void;
 }
 
 const TIMEOUT_MS = 200;
-const valueOf = ({ data }: BusEvent): Value => [{ event: data as number, part: 0 }];
+const WORK_MS = 4;
+const valueOf = ({ data }: BusEvent): Value => [{ event: data as number, part: '' }];
 
 function operatorsFor(
-  world: World,
+  drops: Drops,
   operator: Operator,
   key: ((value: Value) => unknown) | undefined,
 ): OperatorFunction<any, any>[] {
-  const later = (value: Value) => world.sleep(4).then(() => value);
+  const { world } = drops;
+  const later = (value: Value) => world.sleep(WORK_MS).then(() => value);
+  const watched = (dropping: OperatorFunction<Value, Value>, rule: DropRule, keyOf?: typeof key) => {
+    const watch = drops.watch(rule, keyOf);
+    return [tap((value: Value) => watch.enter(value)), dropping, tap((value: Value) => watch.leave(value))];
+  };
   switch (operator.name) {
     case 'batch':
       return [
@@ -48,10 +59,15 @@ function operatorsFor(
         map((values: Value[]) => values.flat()),
       ];
     case 'debounce':
-      return [debounce(operator.ms, { key })];
+      return watched(
+        debounce(operator.ms, { key }),
+        { replacedWithinMs: operator.ms, retryYields: true },
+        key,
+      );
     case 'throttle':
+      return watched(throttle(operator.ms, { key }), { refusedWithinMs: operator.ms }, key);
     case 'trailing':
-      return [throttle(operator.ms, { key, trailing: operator.name === 'trailing' })];
+      return watched(throttle(operator.ms, { key, trailing: true }), { replacedWithinMs: operator.ms }, key);
     case 'filter':
       return [
         map((value: Value) => value.filter(({ event }) => passesFilter(event))),
@@ -61,7 +77,11 @@ function operatorsFor(
     case 'distinct':
       return [distinct((value) => JSON.stringify(value))];
     case 'split':
-      return [mergeMap((value: Value) => [0, 1].map((part) => value.map(({ event }) => ({ event, part }))))];
+      return [
+        mergeMap((value: Value) =>
+          ['0', '1'].map((digit) => value.map(({ event, part }) => ({ event, part: part + digit }))),
+        ),
+      ];
     case 'throws':
       return [map((value: Value) => (value[0]!.event === 2 ? JSON.parse('declined') : value))];
     case 'take':
@@ -69,15 +89,29 @@ function operatorsFor(
     case 'gate':
       return [gate(createSemaphore(1), later)];
     case 'debounceTime':
-      return [debounceTime(operator.ms, world.clock)];
+      return watched(debounceTime(operator.ms, world.clock), {
+        replacedWithinMs: operator.ms,
+        retryYields: true,
+      });
     case 'auditTime':
-      return [auditTime(operator.ms, world.clock)];
+      return watched(auditTime(operator.ms, world.clock), { replacedWithinMs: operator.ms });
     case 'delay':
       return [delay(operator.ms, world.clock)];
     case 'concatMap':
+      return [concatMap(later)];
     case 'mergeMap':
+      return [mergeMap(later)];
     case 'switchMap':
-      return [{ concatMap, mergeMap, switchMap }[operator.name](later)];
+      return watched(switchMap(later), { replacedWithinMs: WORK_MS, retryYields: true });
+    case 'restart':
+      return watched(mode('restart', later), { replacedWithinMs: WORK_MS, retryYields: true });
+    case 'exhaustMap':
+      return watched(exhaustMap(later), { isExclusive: true });
+    case 'grouped':
+      return [
+        groupBy((value: Value) => world.events[value[0]!.event]!.key),
+        mergeMap((group: Observable<Value>) => group.pipe(concatMap(later))),
+      ];
     case 'scan':
       return [scan((_previous: Value, value: Value) => value, [])];
     default:
@@ -117,7 +151,16 @@ export function listen(
     timeoutMs: TIMEOUT_MS,
     ...(world.isMended && { once: false }),
   };
+  const key = plan.isKeyed ? (value: Value) => world.events[value[0]!.event]!.key : undefined;
+  const drops = new Drops(world, index, key);
+  host.add(index, drops);
   const saw = (event: BusEvent) => (host.saw(event.data as number, index), true);
+  const sawAndEntered = (event: BusEvent) => (enter(valueOf(event)), saw(event));
+
+  function enter(value: Value) {
+    if (plan.options.backpressure === 'drop_newest' && host.isSaturated) drops.excuse(value);
+    drops.options.enter(value);
+  }
 
   async function handle(value: Value, ctx: Pick<HandlerContext, 'publish' | 'signal'>) {
     if (host.isDead) return;
@@ -131,6 +174,7 @@ export function listen(
     try {
       await work(value, ctx);
       finish();
+      if (!ctx.signal.aborted) void world.sleep(1).then(() => drops.options.leave(value));
     } finally {
       isOver = true;
     }
@@ -165,7 +209,7 @@ export function listen(
   }
 
   if (plan.isStream) {
-    const items = host.bus.stream(patterns, { ...options, where: saw });
+    const items = host.bus.stream(patterns, { ...options, where: sawAndEntered });
     const read = async () => {
       for await (const item of items) await handle(valueOf(item), item);
     };
@@ -175,19 +219,18 @@ export function listen(
     );
   }
 
-  const key = plan.isKeyed ? (value: Value) => world.events[value[0]!.event]!.key : undefined;
-  const operators = plan.pipe.flatMap((operator) => operatorsFor(world, operator, key));
+  const operators = [...plan.pipe.flatMap((operator) => operatorsFor(drops, operator, key)), tap(enter)];
   const subscription =
     plan.pipe.length > 0
       ? operators
           .reduce(
-            (flow, operator) => flow.pipe(operator),
+            (flow, operator: OperatorFunction<Value, Value>) => flow.pipe(operator),
             host.bus.from(patterns).pipe(filter(saw), map(valueOf)),
           )
           .listen(handle, { ...options, key })
       : host.bus.on(patterns, (event, ctx) => handle(valueOf(event), ctx), {
           ...options,
-          where: saw,
+          where: sawAndEntered,
           key: key && ((event) => key(valueOf(event))),
         });
   subscription.add(() => ended(false));

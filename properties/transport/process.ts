@@ -1,10 +1,10 @@
 import { createBus, type Activity, type Bus } from 'headgate';
 import { faultsOf } from 'headgate/testing';
 import { createTransport, type BrokerTransport } from 'headgate/transport';
-import { keepsLatest, mayDrop } from './drops.js';
+import type { Drops } from './drops.js';
 import { listen, type Host } from './listeners.js';
 import { GROUP, overNetwork, type NetworkWatcher } from './network.js';
-import { patternsOf, pipes, type Fault, type Version } from './system.js';
+import { isShortLived, patternsOf, type Fault, type Version } from './system.js';
 import type { World } from './world.js';
 
 /** One listener's place in a process. */
@@ -12,11 +12,11 @@ interface Place {
   remove: AbortController | undefined;
   /** The events that have come to it. */
   readonly seen: Set<number>;
-  /** Those that have failed, and whose retries give way to any later event. */
-  readonly yielding: Set<number>;
+  /** One for each time that it was registered. */
+  readonly copies: Drops[];
 }
 
-/** One life of one process. It writes down each end of a delivery that frees the group of that event. */
+/** One life of one process. */
 export class Process implements Host, NetworkWatcher {
   readonly bus: Bus;
   readonly transport: BrokerTransport;
@@ -54,7 +54,7 @@ export class Process implements Host, NetworkWatcher {
     this.#places = system.listeners.map(() => ({
       remove: undefined,
       seen: new Set(),
-      yielding: new Set(),
+      copies: [],
     }));
     for (const index of this.#places.keys()) this.#listen(index);
     world.note(`${name} has the ${version} version`);
@@ -115,10 +115,19 @@ export class Process implements Host, NetworkWatcher {
   }
 
   saw(event: number, listener: number) {
-    const { seen, yielding } = this.#places[listener]!;
-    seen.add(event);
-    for (const older of yielding)
-      if (older !== event) this.world.fate(older, listener).excuse = 'it gave way';
+    const { seen } = this.#places[listener]!;
+    // A listener that ends by itself loses what it had taken besides.
+    if (seen.add(event).size > 1 && isShortLived(this.world.system.listeners[listener]!))
+      for (const other of seen) this.world.fate(other, listener).droppable.add('');
+  }
+
+  add(listener: number, drops: Drops) {
+    this.#places[listener]!.copies.push(drops);
+  }
+
+  get isSaturated() {
+    const watches = this.#places.flatMap(({ copies }) => copies.map(({ options }) => options));
+    return watches.reduce((sum, { size }) => sum + size, 0) >= this.world.system.bus.maxConcurrentDispatches;
   }
 
   /** A listener that was removed by choice misses what is acknowledged without it. */
@@ -158,21 +167,14 @@ export class Process implements Host, NetworkWatcher {
     const { world } = this;
     if (world.system.areNamesakes) return;
     const [index, event] = [parseInt(listener.slice(1), 10), Number(eventId)];
-    const plan = world.system.listeners[index]!;
     const fate = world.fate(event, index);
-    const { seen, yielding } = this.#places[index]!;
+    const { copies } = this.#places[index]!;
     world.note(`${this.name} ${listener} ${event} is ${outcome}`);
     world.reached.add(outcome);
     if (outcome === 'handled') fate.succeeded = true;
-    else if (outcome === 'failed' || outcome === 'timedOut') {
+    if (outcome === 'failed' || outcome === 'timedOut') {
       fate.failures++;
-      if (!keepsLatest(plan)) return;
-      yielding.add(event);
-      if ([...seen].at(-1) !== event) fate.excuse = 'it gave way';
-    } else if (mayDrop(plan, outcome, { hasRival: seen.size > 1, isBusy: this.bus.stats().inFlight > 0 }))
-      fate.excuse = outcome;
-    // One part of an event may push out the other.
-    else if (pipes(plan, 'split') && mayDrop(plan, outcome, { hasRival: true, isBusy: false }))
-      fate.lostPart = true;
+      for (const drops of copies) drops.fail(event);
+    } else if (outcome !== 'cancelled') copies.at(-1)!.options.forget(event);
   }
 }

@@ -7,7 +7,7 @@ export type Operator =
   | { name: 'batch'; size: number; ms: number }
   | { name: 'debounce' | 'throttle' | 'trailing' | 'debounceTime' | 'auditTime' | 'delay'; ms: number }
   | { name: 'filter' | 'distinct' | 'split' | 'throws' | 'take' | 'queued' | 'restart' | 'gate' }
-  | { name: 'concatMap' | 'mergeMap' | 'switchMap' | 'scan' };
+  | { name: 'concatMap' | 'mergeMap' | 'switchMap' | 'exhaustMap' | 'grouped' | 'scan' };
 
 /** What a handler does on one run. `permanent` and `hang` are failures too. */
 export type Run = 'succeed' | 'fail' | 'permanent' | 'hang' | 'publish';
@@ -79,7 +79,7 @@ const operator: fc.Arbitrary<Operator> = fc.oneof(
   record({ name: oneOf('filter', 'distinct') }),
   record({ name: oneOf('split', 'throws', 'take', 'queued', 'restart', 'gate') }),
   record({ name: oneOf('debounceTime', 'auditTime', 'delay'), ms: oneOf(5, 30, 400) }),
-  record({ name: oneOf('concatMap', 'mergeMap', 'switchMap', 'scan') }),
+  record({ name: oneOf('concatMap', 'mergeMap', 'switchMap', 'exhaustMap', 'grouped', 'scan') }),
 );
 
 type Options = ListenerPlan['options'];

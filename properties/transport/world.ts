@@ -4,12 +4,17 @@ import { matches, type Fault, type System } from './system.js';
 
 export const TROUBLE_MS = 3000;
 
+/** What flows through a pipe: the parts of events that a value stands for. Each `split` adds a digit to a part's name. */
+export type Value = { event: number; part: string }[];
+
 /** What became of one event at one listener, in all processes. */
 export class Fate {
   runs = 0;
   failures = 0;
   /** The parts of the event that a handler ran to the end. Only `split` makes more than one. */
-  readonly finished = new Set<number>();
+  readonly finished = new Set<string>();
+  /** The parts that the listener had a cause to drop, with all that would have come of them. */
+  readonly droppable = new Set<string>();
   /** The bus counted it as handled. */
   succeeded = false;
   ranAfterSuccess = false;
@@ -17,8 +22,6 @@ export class Fate {
   finishedAt: number | undefined;
   /** The broker has a dead letter for it. */
   isDead = false;
-  /** The bus counted a part of it as dropped from a full line. */
-  lostPart = false;
   /** Why it need not be handled. */
   excuse: string | undefined;
 }

@@ -10,11 +10,16 @@ import { isAction, rehearseCompletion } from './subscribers.js';
 /** `zip` and `observeOn` give their values out in order. */
 const isInOrder = (input: Junction): boolean => input.parent!.isZip || input.traits.handlesError;
 
+/** Its operator is `concatMap` or the like, and what it keeps now waits for the work that is running. */
+export const isQueueing = ({ queues, parent }: Junction): boolean =>
+  queues && parent!.hasTeardown && parent!.running > 0;
+
 export function keep(input: Junction, value: unknown, ticket: Ticket, first?: boolean): void {
   const { run, section } = input;
   const output = input.parent!;
-  const kept = (input.kept ??= new Kept(run, section.stage.tally('kept')));
-  kept.add(value, ticket, isInOrder(input) || output.running > 0, first);
+  const kept = (input.kept ??= new Kept(run));
+  const tally = isQueueing(input) ? section.stage.tally('queue', 'queued') : section.stage.tally('kept');
+  kept.add(value, ticket, tally, isInOrder(input) || output.running > 0, first);
   if (input.hasHeld !== 'busy')
     input.hasHeld = output.running + output.durations > 0 || first ? 'busy' : 'idle';
   if (!output.keepers) run.flushers.set(output, (onlyTimers) => flush(output, onlyTimers));

@@ -28,11 +28,9 @@ export class Kept {
   /** A buffer has come out, and others that overlap it may still be open. */
   hasBuffered = false;
   readonly #run: Run;
-  readonly #tally: Tally;
 
-  constructor(run: Run, tally: Tally) {
+  constructor(run: Run) {
     this.#run = run;
-    this.#tally = tally;
   }
 
   get size(): number {
@@ -44,9 +42,9 @@ export class Kept {
   }
 
   /** @param keepsCount The operator goes by position, so even an entry that has ended must keep its place. */
-  add(value: unknown, ticket: Ticket, keepsCount: boolean, first = false): void {
+  add(value: unknown, ticket: Ticket, tally: Tally, keepsCount: boolean, first = false): void {
     while (!keepsCount && this.#used === 0 && this.#entries[this.#first]?.job.outcome) this.#take(1);
-    const entry = { job: this.#run.hold(value, ticket, this.#tally), order: this.#run.order++ };
+    const entry = { job: this.#run.hold(value, ticket, tally), order: this.#run.order++ };
     if (first) this.#entries.splice((this.#untold = this.#first), 0, entry);
     else this.#entries.push(entry);
   }

@@ -4,7 +4,7 @@ import type { Ticket } from '../../engine/job.js';
 import { subscribing } from '../../engine/site.js';
 import { isObject } from '../../support/check.js';
 import { Notice, type Junction } from './junction.js';
-import { claim, keep, review } from './keeping.js';
+import { claim, isQueueing, keep, review } from './keeping.js';
 import { isStopped } from './subscribers.js';
 import { joinPath } from './tree.js';
 import { endCaller, untrackWork, workBegun, workEmits } from './work.js';
@@ -123,8 +123,7 @@ function swallow({ input, value, setTimer }: Notice, output: Junction, ticket: T
   } else if (handlesError ? setTimer : handlesCompletion || output.isLate) {
     keep(input, value, ticket);
     // Once it is known how much work a queue runs at a time, the flow keeps the queue itself.
-    if (input.queues && output.hasTeardown && output.running > 0)
-      output.queued = { input, limit: output.running };
+    if (isQueueing(input)) output.queued = { input, limit: output.running };
   } else if (!handlesError && !input.ownSite) {
     output.swallowed ??= { value };
   }

@@ -34,5 +34,12 @@ export type {
 } from './broker-types.js';
 export type { DepthSource } from './collect/depth-gauge.js';
 export { createMonitor, type MonitorHandler } from './create-monitor.js';
-export type { AppState, MonitorOptions, ScheduledJob, ServerOptions, SharedOptions, WatchedBus } from './options.js';
+export type {
+  AppState,
+  MonitorOptions,
+  ScheduledJob,
+  ServerOptions,
+  SharedOptions,
+  WatchedBus,
+} from './options.js';
 export { startMonitor, type Monitor } from './start-monitor.js';

@@ -89,14 +89,20 @@ test('a probe with no token gets the verdict, and nothing else', async () => {
       }),
     );
   await tick();
-  expect(await probes()).toEqual([[200, { status: 'degraded' }], [200, { ready: true }]]);
+  expect(await probes()).toEqual([
+    [200, { status: 'degraded' }],
+    [200, { ready: true }],
+  ]);
   expect(await probes({ Authorization: 'Bearer wrong' })).toEqual(await probes());
   expect(await probes({ Authorization: 'Bearer open-sesame' })).toMatchObject([
     [200, { outbox_error: 'db.internal is away' }],
     [200, { reason: null }],
   ]);
   await bus.shutdown();
-  expect(await probes()).toEqual([[503, { status: 'closed' }], [503, { ready: false }]]);
+  expect(await probes()).toEqual([
+    [503, { status: 'closed' }],
+    [503, { ready: false }],
+  ]);
 });
 
 test("a sign-out ends that session's cookie and feeds for good, and no other session", async () => {

@@ -143,7 +143,10 @@ describe('listeners', () => {
       .listen(() => {});
     bus
       .from('a')
-      .pipe(debounceTime(1500, bus.scheduler), mergeMap(() => timer(1500, bus.scheduler)))
+      .pipe(
+        debounceTime(1500, bus.scheduler),
+        mergeMap(() => timer(1500, bus.scheduler)),
+      )
       .listen(() => {});
     bus.on('a', () => {}, { debounceMs: 2500 });
     for (let index = 0; index < 6; index++) void bus.publish('a', index);
@@ -152,7 +155,6 @@ describe('listeners', () => {
       for (const id of [1, 2, 3, 4, 5]) {
         const report = await get(`/api/listeners/${id}`);
         expect([isLate(report), report.waiting_for_ms]).toEqual([false, 0]);
-        
       }
     }
     expect(await get('/api/listeners/3')).toMatchObject({
@@ -168,7 +170,10 @@ describe('listeners', () => {
     const { bus, get, tick, advance } = monitored();
     bus
       .from('a')
-      .pipe(debounceTime(1000, bus.scheduler), concatMap(({ data }) => timer(data, bus.scheduler)))
+      .pipe(
+        debounceTime(1000, bus.scheduler),
+        concatMap(({ data }) => timer(data, bus.scheduler)),
+      )
       .listen(() => {});
     async function send(ms: number) {
       void bus.publish('a', ms);
@@ -183,7 +188,7 @@ describe('listeners', () => {
     });
     for (let second = 0; second < 2; second++) await tick();
     expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 5500 }, late_by_ms: 3000 });
-    for (let run = 0; run < 201; run++) void bus.publish('a', 0), await advance(1000);
+    for (let run = 0; run < 201; run++) (void bus.publish('a', 0), await advance(1000));
     await tick();
     expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 1000 }, late_by_ms: 0 });
   });

@@ -63,11 +63,16 @@ test("each known listener's lane is in the API and the metrics", async () => {
       pattern: 'order',
       state: 'active',
       retrying: 1,
-      blocked: [{ key: 'ann', topic: 'order', error: expect.stringContaining('declined'), failures: 1, since: 0 }],
+      blocked: [
+        { key: 'ann', topic: 'order', error: expect.stringContaining('declined'), failures: 1, since: 0 },
+      ],
     },
     { app: null, name: 'mail', state: 'paused', waiting: 1, oldest_age_ms: 5000, blocked: [] },
   ]);
-  const [charge, mail] = ['app="shop",listener="charge",occurrence="1"', 'app="",listener="mail",occurrence="1"'];
+  const [charge, mail] = [
+    'app="shop",listener="charge",occurrence="1"',
+    'app="",listener="mail",occurrence="1"',
+  ];
   expect(await linesOf(request('/metrics'))).toEqual(
     expect.arrayContaining([
       `headgate_lane_retrying{${charge}} 1`,

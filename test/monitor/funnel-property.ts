@@ -2,14 +2,15 @@ import fc from 'fast-check';
 import { createMonitor, type FlowStage, type ListenerReport } from 'headgate/monitor';
 import { batch, createSemaphore, debounce, gate, mode, throttle } from 'headgate/operators';
 import * as rx from 'rxjs';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { pipeBands, stepBands } from '../../src/monitor/ui/handlers/stages.js';
 import { rig } from '../support/core.js';
 
 const few = fc.integer({ min: 1, max: 3 });
 const ms = fc.constantFrom(5, 20, 60);
 const maybe = <T>(value: fc.Arbitrary<T>) => fc.option(value, { nil: undefined, freq: 2 });
-const rarely = <T>(value: fc.Arbitrary<T>) => fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, value);
+const rarely = <T>(value: fc.Arbitrary<T>) =>
+  fc.oneof({ arbitrary: fc.constant(undefined), weight: 3 }, value);
 const rate = fc.record({ limit: few, perMs: ms });
 
 const keyOf = (value: any) => (value.data?.key ?? 0) as number;
@@ -25,7 +26,11 @@ const oneForOne: Record<string, (tools: any) => rx.OperatorFunction<any, any>> =
   delay: ({ ms, clock }) => rx.delay(ms, clock),
   debounceTime: ({ ms, clock }) => rx.debounceTime(ms, clock),
   auditTime: ({ ms, clock }) => rx.auditTime(ms, clock),
-  groups: ({ work }) => rx.pipe(rx.groupBy(keyOf), rx.mergeMap((group) => group.pipe(rx.concatMap(work)))),
+  groups: ({ work }) =>
+    rx.pipe(
+      rx.groupBy(keyOf),
+      rx.mergeMap((group) => group.pipe(rx.concatMap(work))),
+    ),
   gate: ({ work, n }) => gate(createSemaphore(n), work),
   droppingGate: ({ work, n }) => gate(createSemaphore(n), work, { backpressure: 'drop_newest' }),
   queued: ({ work, n }) => mode('queued', work, { maxQueued: n }),
@@ -37,7 +42,11 @@ const oneForOne: Record<string, (tools: any) => rx.OperatorFunction<any, any>> =
 const others: typeof oneForOne = {
   filter: () => rx.filter((value) => keyOf(value) !== 1),
   twice: () => rx.mergeMap((value) => [value, value]),
-  bufferTime: ({ ms, clock }) => rx.pipe(rx.bufferTime(ms, clock), rx.filter(({ length }) => length > 0)),
+  bufferTime: ({ ms, clock }) =>
+    rx.pipe(
+      rx.bufferTime(ms, clock),
+      rx.filter(({ length }) => length > 0),
+    ),
   batch: ({ ms, n }) => batch({ size: n + 1, maxWaitMs: ms }),
 };
 
@@ -69,7 +78,10 @@ const listener = fc.record({
 });
 
 const action = fc.oneof(
-  { arbitrary: fc.record({ key: fc.nat(2), failsIn: rarely(fc.constantFrom('pipe', 'where', 'handler')) }), weight: 6 },
+  {
+    arbitrary: fc.record({ key: fc.nat(2), failsIn: rarely(fc.constantFrom('pipe', 'where', 'handler')) }),
+    weight: 6,
+  },
   { arbitrary: fc.record({ waitMs: fc.constantFrom(1, 7, 25) }), weight: 3 },
   fc.record({ paused: fc.boolean() }),
 );
@@ -78,7 +90,15 @@ type Spec = typeof listener extends fc.Arbitrary<infer Value> ? Value : never;
 
 const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
 const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-const LOSSES = ['failed', 'timed_out', 'cancelled', 'backpressure_dropped', 'suppressed', 'queue_dropped', 'debounced', 'throttled'] as const;
+const LOSSES = [
+  'failed',
+  'timed_out',
+  'cancelled',
+  'backpressure_dropped',
+  'queue_dropped',
+  'debounced',
+  'throttled',
+] as const;
 
 function register({ bus, clock }: ReturnType<typeof rig>, spec: Spec, paused$: rx.Observable<boolean>) {
   const seen = { calls: 0, running: 0 };
@@ -101,14 +121,22 @@ function register({ bus, clock }: ReturnType<typeof rig>, spec: Spec, paused$: r
     where: spec.filters ? (value: unknown) => keyOf(failIf('where', value)) !== 2 : undefined,
     pauseWhile: spec.pauses ? paused$ : undefined,
   };
-  const operators = spec.pipe.map((each) => ({ ...oneForOne, ...others })[each.kind]!({ ...each, clock, work: after(each.ms, 'pipe') }));
+  const operators = spec.pipe.map((each) =>
+    ({ ...oneForOne, ...others })[each.kind]!({ ...each, clock, work: after(each.ms, 'pipe') }),
+  );
   if (operators.length === 0) bus.on('event', handler, options);
   else (bus.from('event').pipe as any)(...operators).listen(handler, options);
   return seen;
 }
 
 /** What the page draws must be what the bus counted, add up at each step, and explain each of the listener's counts. */
-function check(report: ListenerReport, counted: any, spec: Spec, seen: { calls: number; running: number }, published: number) {
+function check(
+  report: ListenerReport,
+  counted: any,
+  spec: Spec,
+  seen: { calls: number; running: number },
+  published: number,
+) {
   const [pipe, steps] = [pipeBands(report), stepBands(report)];
   const all = [...pipe, ...steps].map(({ counts }) => counts);
   expect(all).toMatchObject(
@@ -117,7 +145,11 @@ function check(report: ListenerReport, counted: any, spec: Spec, seen: { calls: 
       lost: Object.fromEntries(Object.entries(lost).map(([outcome, count]) => [snakeCase(outcome), count])),
     })),
   );
-  expect(all.flatMap(({ waiting, running, held_up: held }) => [running, held, waiting - held]).filter((count) => count < 0)).toEqual([]);
+  expect(
+    all
+      .flatMap(({ waiting, running, held_up: held }) => [running, held, waiting - held])
+      .filter((count) => count < 0),
+  ).toEqual([]);
 
   const isOneForOne = spec.pipe.every(({ kind }) => kind in oneForOne);
   for (const { place, counts, remainders } of isOneForOne ? [...pipe, ...steps] : steps)
@@ -128,7 +160,10 @@ function check(report: ListenerReport, counted: any, spec: Spec, seen: { calls: 
   const chain = all.filter((counts) => counts !== retry);
   const arrivals = chain.map((counts, index) => counts.in - (chain[index - 1]?.out ?? published));
   if (!spec.pauses) {
-    expect(arrivals.filter((extra) => extra !== 0), 'each step gets what the one before gave').toEqual(retry?.out ? [retry.out] : []);
+    expect(
+      arrivals.filter((extra) => extra !== 0),
+      'each step gets what the one before gave',
+    ).toEqual(retry?.out ? [retry.out] : []);
   } else {
     const pause = chain.findIndex(({ name }) => name === 'pause');
     expect(sum(arrivals.slice(0, pause + 1))).toBeGreaterThanOrEqual(retry?.out ?? 0);
@@ -143,17 +178,23 @@ function check(report: ListenerReport, counted: any, spec: Spec, seen: { calls: 
 
   expect(there, 'pending').toBe(report.pending);
   const lostAs = (outcome: keyof FlowStage['lost']) => sum(all.map(({ lost }) => lost[outcome] ?? 0));
-  // An event whose value `where` rejects after a pipe has held it is a delivery, whose outcome the pipe decides.
+  for (const outcome of LOSSES) expect(report[`${outcome}_count`], outcome).toBe(lostAs(outcome));
+
+  // An event is handled if work in a pipe ran to its end, though a later stock operator or `where` drops its value.
+  const handledInPipe = report.handled_count - (handler.out - (retry?.in ?? 0));
   const rejected = spec.pipe.length > 0 ? sum(all.map(({ filtered }) => filtered)) : 0;
-  for (const outcome of LOSSES) {
-    const beyond = report[`${outcome}_count`] - lostAs(outcome);
-    if (rejected > 0 && outcome === 'suppressed') expect(beyond).toBeLessThanOrEqual(rejected);
-    else expect(beyond, outcome).toBe(0);
-  }
-  if (rejected === 0) expect(handler.out - (retry?.in ?? 0), 'handled').toBe(report.handled_count);
+  const droppedAfterWork =
+    spec.pipe.length > 1 ? sum(pipe.map(({ counts }) => counts.lost.suppressed ?? 0)) : 0;
+  expect(handledInPipe, 'handled').toBeGreaterThanOrEqual(0);
+  expect(handledInPipe, 'handled').toBeLessThanOrEqual(rejected + droppedAfterWork);
+  // A value that `where` rejects is a delivery only if the pipe has held it.
+  const unexplained = report.suppressed_count + handledInPipe - lostAs('suppressed');
+  expect(unexplained, 'suppressed').toBeGreaterThanOrEqual(0);
+  expect(unexplained, 'suppressed').toBeLessThanOrEqual(rejected);
 }
 
-test("the funnel's figures add up at each step, and agree with the bus", async () => {
+/** Checks the funnels of generated listeners and flows, at each pause in their events and at the end. */
+export async function checkFunnels(parameters: { seed: number; numRuns: number }) {
   const system = fc.record({
     slots: few,
     specs: fc.array(listener, { minLength: 1, maxLength: 2 }),
@@ -177,7 +218,7 @@ test("the funnel's figures add up at each step, and agree with the bus", async (
     try {
       for (const next of actions) {
         if ('paused' in next) paused$.next(next.paused);
-        else if ('key' in next) void bus.publish('event', next), published++;
+        else if ('key' in next) (void bus.publish('event', next), published++);
         else await advance(next.waitMs).then(look);
       }
       await advance(0).then(look);
@@ -189,6 +230,5 @@ test("the funnel's figures add up at each step, and agree with the bus", async (
       await Promise.all([monitor.close(), bus.shutdown({ timeoutMs: 0 }), advance(0)]);
     }
   });
-  const { HEADGATE_SEED: seed = 29, HEADGATE_RUNS: numRuns = 200 } = process.env;
-  await fc.assert(holds, { seed: Number(seed), numRuns: Number(numRuns) });
-});
+  await fc.assert(holds, parameters);
+}

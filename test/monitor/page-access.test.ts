@@ -57,7 +57,8 @@ test('a sign-out locks every window, a paused one too, and the old cookie is ref
   for (const window of windows) await textOf(window.getByRole('status')).toBe('Live');
   await windows[2]!.getByRole('button', { name: 'Pause updates' }).click();
   const [{ name, value }] = (await page.context().cookies()) as any;
-  const status = async () => (await fetch(`${url}/api/bus`, { headers: { Cookie: `${name}=${value}` } })).status;
+  const status = async () =>
+    (await fetch(`${url}/api/bus`, { headers: { Cookie: `${name}=${value}` } })).status;
   expect(await status()).toBe(200);
 
   await page.getByRole('button', { name: 'Sign out' }).click();

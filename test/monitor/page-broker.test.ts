@@ -27,10 +27,14 @@ test('each known listener has a row, with its lane, its state and its blocked ke
   for (let order = 0; order < 3; order++) await bus.publish('order', order);
 
   const { page, card } = await visit(`${url}/#/broker`, { viewport: { width: 360, height: 700 } });
-  const lane = (name: string) => card('Listeners').locator('tbody', { has: page.getByText(name, { exact: true }) });
+  const lane = (name: string) =>
+    card('Listeners').locator('tbody', { has: page.getByText(name, { exact: true }) });
   await textOf(lane('mail')).toMatch(/^mail order Paused 3 0 0 [\d.]+ m?s 0$/);
   await textOf(lane('audit')).toMatch(/^audit order Absent 3 0 0 [\d.]+ m?s 0$/);
-  await textOf(lane('charge')).toMatch(new RegExp(`^charge order Active .* 1 Key ${key} has been blocked for .*<i>declined 1 failure of event`));
+  await textOf(lane('charge')).toMatch(
+    new RegExp(`^charge order Active .* 1 Key ${key} has been blocked for .*<i>declined 1 failure of event`),
+  );
+  await textOf(page.locator('.tile', { hasText: 'Lag' })).toContain('1 more to be tried again');
   await textOf(lane('hog')).toBe('hog hold Active 0 0 0 – 0');
   expect(await page.locator('main i').count()).toBe(0);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
@@ -89,7 +93,9 @@ test(
     expect(command).toMatch(
       /^npx headgate dead-letters replay --url "\$\{HEADGATE_URL:\?\}" --group billing --name shop --id \w+$/,
     );
-    await textOf(letters.locator('details .command')).toContain("First set HEADGATE_URL to this broker's URL");
+    await textOf(letters.locator('details .command')).toContain(
+      "First set HEADGATE_URL to this broker's URL",
+    );
     declined.clear();
     const replay = startCommand(
       command.replace('"${HEADGATE_URL:?}"', redis.url).split(' ').slice(2),
@@ -130,7 +136,7 @@ describe.runIf(withPostgres)('over PostgreSQL', () => {
     const { page, card, tile } = await visit(url);
     await textOf(tile('In the outbox')).toBe('30');
     expect(await (await fetch(`${url}/metrics`)).text()).toContain('\nheadgate_outbox_waiting 30\n');
-    onTestFinished(outbox.relay(bus).stop);
+    onTestFinished(outbox.relay(bus, { maxDeliveries: 1 }).stop);
     await textOf(tile('In the outbox')).toBe('0');
     await textOf(tile('Outbox dead letters')).toBe('21 Given up');
 

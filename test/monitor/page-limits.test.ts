@@ -27,7 +27,9 @@ test("a flow's funnel has its own stages, also while they let nothing through", 
   await bus.publish('reading', 0);
   await textOf(operators).toBe('RxJS stage 1, stock operators 1 in 0 out|batch stage 2 0 in 0 out');
   for (let index = 1; index <= 9; index++) await bus.publish('reading', index);
-  await textOf(operators).toBe('RxJS stage 1, stock operators 10 in 9 out|batch stage 2 9 in 1 waiting 2 out');
+  await textOf(operators).toBe(
+    'RxJS stage 1, stock operators 10 in 9 out|batch stage 2 9 in 1 waiting 2 out',
+  );
   await textOf(card('Pipeline')).toMatch(/Handler .* 2 in 2 out$/);
 
   await page.goto(`${url}/#/handlers/listener?name=quiet`);
@@ -47,19 +49,29 @@ test("a gate's drops show at the gate, and nobody is blamed for them", async () 
   const { page, card, step } = await detailOf(url, 'flow');
   await textOf(step('gate')).toBe('20 in −19 dropped 1 running 0 out');
   await textOf(step('backpressure')).toBe('0 in 0 out');
-  await textOf(card('Remedies').getByRole('listitem')).toMatch(/^A larger semaphore\. gate \(stage 1\) in its pipe dropped 19 [^|]*$/);
+  await textOf(card('Remedies').getByRole('listitem')).toMatch(
+    /^A larger semaphore\. gate \(stage 1\) in its pipe dropped 19 [^|]*$/,
+  );
   expect(await page.locator('main').innerText()).not.toMatch(/bystander|Every slot was taken/);
 });
 
 test("an operator's overflows and restarts show at that operator, and the remedy names it", async () => {
   const { bus, url } = await served();
   const options = { mode: 'queued', maxQueued: 1000 } as const;
-  bus.from('job').pipe(mode('queued', never, { maxQueued: 3 })).listen(() => {}, { name: 'line', ...options });
-  bus.from('job').pipe(mode('restart', () => NEVER)).listen(() => {}, { name: 'latest' });
+  bus
+    .from('job')
+    .pipe(mode('queued', never, { maxQueued: 3 }))
+    .listen(() => {}, { name: 'line', ...options });
+  bus
+    .from('job')
+    .pipe(mode('restart', () => NEVER))
+    .listen(() => {}, { name: 'latest' });
   for (let index = 0; index < 10; index++) void bus.publish('job', index);
   const { page, card, step } = await detailOf(url, 'line');
   await textOf(step('mode')).toBe('10 in −6 overflowed 3 waiting 1 running 0 out|0 in 0 out');
-  await textOf(card('Remedies')).toContain("The line of mode (stage 1) in its pipe was full. Raise maxQueued in that operator's options");
+  await textOf(card('Remedies')).toContain(
+    "The line of mode (stage 1) in its pipe was full. Raise maxQueued in that operator's options",
+  );
   expect(await card('Remedies').innerText()).not.toMatch(/1,000|listener's/);
 
   await page.goto(`${url}/#/handlers/listener?name=latest`);
@@ -74,17 +86,40 @@ test("a flow's values show where they wait, and the remedy names that step and n
   all().listen(() => {}, { name: 'paced', rateLimit: rate });
   all().listen(() => {}, { name: 'keyed', mode: 'queued', key: () => 0, keyRateLimit: rate });
   all().listen(() => {}, { name: 'paused', concurrency: 1, pauseWhile: new BehaviorSubject(true) });
-  all().pipe(concatMap(never)).listen(() => {}, { name: 'stock' });
-  bus.from('job').pipe(gate(createSemaphore(1), never)).listen(() => {}, { name: 'gated' });
+  all()
+    .pipe(concatMap(never))
+    .listen(() => {}, { name: 'stock' });
+  bus
+    .from('job')
+    .pipe(gate(createSemaphore(1), never))
+    .listen(() => {}, { name: 'gated' });
   for (let index = 0; index < 201; index++) void bus.publish('job', index);
   const { page, card, step } = await visit(url);
 
   for (const [name, title, counts, waits, remedy] of [
     ['paced', 'rateLimit', '10 in 8 waiting 2 out', '8 8 at rateLimit', 'its own rateLimit'],
-    ['keyed', 'keyRateLimit', '3 in 1 waiting 2 out', '8 7 at mode, 1 at keyRateLimit', 'its own keyRateLimit'],
-    ['paused', 'pauseWhile', '1 in 1 waiting 0 out', '10 9 at concurrency, 1 at pauseWhile', 'its pauseWhile is true'],
+    [
+      'keyed',
+      'keyRateLimit',
+      '3 in 1 waiting 2 out',
+      '8 7 at mode, 1 at keyRateLimit',
+      'its own keyRateLimit',
+    ],
+    [
+      'paused',
+      'pauseWhile',
+      '1 in 1 waiting 0 out',
+      '10 9 at concurrency, 1 at pauseWhile',
+      'its pauseWhile is true',
+    ],
     ['stock', 'RxJS', '201 in 9 waiting 1 running 0 out', '9 9 at RxJS (stage 1)', 'wait at RxJS (stage 1)'],
-    ['gated', 'gate', '201 in 200 waiting 1 running 0 out', '200 200 at gate (stage 1)', 'wait at gate (stage 1)'],
+    [
+      'gated',
+      'gate',
+      '201 in 200 waiting 1 running 0 out',
+      '200 200 at gate (stage 1)',
+      'wait at gate (stage 1)',
+    ],
   ] as const) {
     await page.goto(`${url}/#/handlers/listener?name=${name}`);
     await textOf(step(title)).toBe(counts);
@@ -116,7 +151,9 @@ test('a listener shows its limits, and the one that its deliveries wait for', as
   const { page, card, cell } = await detailOf(url, 'export');
   await textOf(page.locator('.heading')).toContain('concurrency 2 rateLimit 50 per 1 s reservedSlots 1');
   await textOf(page.locator('.tile', { hasText: 'Waiting now' })).toBe('Waiting now 3 3 at concurrency');
-  await textOf(card('Pipeline')).toMatch(/concurrency 2 at a time 5 in 3 waiting 2 out.* 2 in 2 running 0 out$/);
+  await textOf(card('Pipeline')).toMatch(
+    /concurrency 2 at a time 5 in 3 waiting 2 out.* 2 in 2 running 0 out$/,
+  );
   await textOf(card('Remedies').getByRole('listitem')).toMatch(/^A higher limit\. [^|]* concurrency\.[^|]*$/);
 
   await page.getByRole('link', { name: 'Handlers', exact: true }).click();
@@ -176,7 +213,13 @@ test("an app's jobs show with their next time in their own zone, on the overview
   const clock = new VirtualClock();
   await advanceClock(clock, Date.UTC(2031, 0, 15, 4, 30));
   const jobs = () => [
-    { app: 'garden', name: 'water', schedule: 'daily at 07:30', timeZone: 'Europe/Berlin', nextTime: Date.UTC(2031, 0, 15, 6, 30) },
+    {
+      app: 'garden',
+      name: 'water',
+      schedule: 'daily at 07:30',
+      timeZone: 'Europe/Berlin',
+      nextTime: Date.UTC(2031, 0, 15, 6, 30),
+    },
     { app: 'hall', name: 'lights off', schedule: 'once', nextTime: null },
   ];
   const { bus, url } = await served({ jobs }, undefined, { scheduler: clock });
@@ -191,12 +234,22 @@ test("an app's jobs show with their next time in their own zone, on the overview
 });
 
 test('a failed reload shows in every view, and in the metrics, until one succeeds', async () => {
-  let error: { message: string; time: number } | undefined = { message: 'Unexpected <token>', time: Date.now() };
-  const { url } = await served({ apps: () => [{ name: 'garden', running: true, error }, { name: 'hall', running: true }] });
+  let error: { message: string; time: number } | undefined = {
+    message: 'Unexpected <token>',
+    time: Date.now(),
+  };
+  const { url } = await served({
+    apps: () => [
+      { name: 'garden', running: true, error },
+      { name: 'hall', running: true },
+    ],
+  });
   const { page, card } = await visit(`${url}/#/handlers`);
   await textOf(page.getByRole('alert')).toContain('The latest load of “garden” failed.');
   await page.getByRole('link', { name: 'Overview' }).click();
-  await textOf(card('Failed loads').getByRole('listitem')).toMatch(/^garden failed to load at .* The old version keeps running\. Unexpected <token>$/);
+  await textOf(card('Failed loads').getByRole('listitem')).toMatch(
+    /^garden failed to load at .* The old version keeps running\. Unexpected <token>$/,
+  );
   expect(await (await fetch(`${url}/metrics`)).text()).toContain('\nheadgate_failed_loads 1\n');
   error = undefined;
   await textOf(page.getByRole('alert').or(card('Failed loads'))).toBe('');

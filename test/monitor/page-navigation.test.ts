@@ -105,7 +105,8 @@ test('Next is near and starts at the top, Back returns to the place, and a reloa
 
 test('after Back the order is live again, and while the keyboard holds it the page says so', async () => {
   const { url, publish } = await served({}, (bus) => {
-    for (let index = 1; index <= 2000; index++) bus.on(`s${index}`, () => {}, { backpressure: 'drop_newest' });
+    for (let index = 1; index <= 2000; index++)
+      bus.on(`s${index}`, () => {}, { backpressure: 'drop_newest' });
   });
   const { page } = await visit(`${url}/#/handlers`);
   const [names, focused, sign] = [page.locator('tbody a'), page.locator(':focus'), page.locator('.held')];

@@ -34,8 +34,19 @@ export async function visitIn(page: Page, url: string) {
   const tile = (label: string) =>
     page.locator('.tile', { has: page.getByText(label, { exact: true }) }).locator('.value');
   const step = (title: string) =>
-    card('Pipeline').getByRole('listitem').filter({ has: page.getByText(title, { exact: true }) }).locator('.result');
-  return { page, row, card, cell, tile, step, dropCell: (name: string) => cell(name, 'Backpressure Dropped') };
+    card('Pipeline')
+      .getByRole('listitem')
+      .filter({ has: page.getByText(title, { exact: true }) })
+      .locator('.result');
+  return {
+    page,
+    row,
+    card,
+    cell,
+    tile,
+    step,
+    dropCell: (name: string) => cell(name, 'Backpressure Dropped'),
+  };
 }
 
 /** A real bus with one slot, and its monitor. */

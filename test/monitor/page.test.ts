@@ -104,7 +104,9 @@ test('the overview says who holds the slots, and the detail who caused the drops
   await textOf(card('Who holds the slots')).toContain('No handler is running');
 
   await card('Dropping or late').getByRole('link', { name: 'meter' }).click();
-  await textOf(card('Pipeline').locator('.result')).toBe('10 in −4 dropped 6 out|6 in 6 out|6 in −2 failed 4 out');
+  await textOf(card('Pipeline').locator('.result')).toBe(
+    '10 in −4 dropped 6 out|6 in 6 out|6 in −2 failed 4 out',
+  );
   await textOf(card('Why it dropped')).toMatch(/hog 100%$/);
   await textOf(card('Remedies')).toMatch(/More slots.*A faster handler.*Fewer events/);
   await textOf(card('Recent errors').locator('summary')).toBe('Error the display is off 2 times');

@@ -9,7 +9,17 @@ export const isBroker = (transport: BusTransport | undefined): transport is Brok
   transport !== undefined && 'state$' in transport;
 
 function laneOf(listener: ListenerDepth): LaneSummary {
-  const { app = null, name, index, patterns, state, waiting, unacknowledged, oldestAgeMs, retrying } = listener;
+  const {
+    app = null,
+    name,
+    index,
+    patterns,
+    state,
+    waiting,
+    unacknowledged,
+    oldestAgeMs,
+    retrying,
+  } = listener;
   return {
     app,
     name,

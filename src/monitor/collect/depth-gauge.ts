@@ -26,7 +26,14 @@ export function depthReportOf({ answer, error }: Latest<Reading>): DepthReport {
   if (!answer) return { depth: null, depth_error: error ?? null };
   const { waiting, unacknowledged, retrying, scheduled, deadLetters, oldestAgeMs } = answer;
   return {
-    depth: { waiting, unacknowledged, retrying, scheduled, dead_letters: deadLetters, oldest_age_ms: oldestAgeMs },
+    depth: {
+      waiting,
+      unacknowledged,
+      retrying,
+      scheduled,
+      dead_letters: deadLetters,
+      oldest_age_ms: oldestAgeMs,
+    },
     depth_error: null,
   };
 }

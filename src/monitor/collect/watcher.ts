@@ -150,7 +150,13 @@ export class Watcher {
   /** Soonest first. */
   jobs(): JobSummary[] {
     return (this.options.jobs?.() ?? [])
-      .map(({ app, name, schedule, timeZone = null, nextTime }) => ({ app, name, schedule, time_zone: timeZone, next_time: nextTime }))
+      .map(({ app, name, schedule, timeZone = null, nextTime }) => ({
+        app,
+        name,
+        schedule,
+        time_zone: timeZone,
+        next_time: nextTime,
+      }))
       .sort((a, b) => (a.next_time ?? 0) - (b.next_time ?? 0));
   }
 
@@ -161,7 +167,10 @@ export class Watcher {
   }
 
   transit(): Transit {
-    return { broker: this.broker?.report() ?? null, outbox: this.#outbox ? depthReportOf(this.#outbox.latest) : null };
+    return {
+      broker: this.broker?.report() ?? null,
+      outbox: this.#outbox ? depthReportOf(this.#outbox.latest) : null,
+    };
   }
 
   /** Renews the depths that `transit` gives. It never rejects. */
@@ -224,10 +233,7 @@ export class Watcher {
 
   #tick(): void {
     const gauges = this.gauges();
-    this.history.add(
-      { ...gauges, ...this.transit() },
-      this.roster.endInterval(gauges.time),
-    );
+    this.history.add({ ...gauges, ...this.transit() }, this.roster.endInterval(gauges.time));
     this.roster.noteWaits(this.#probe.list(), gauges.time);
     // Lets go of the errors, and of whatever they hold.
     this.failures.list();

@@ -32,18 +32,33 @@ export function addDepth(scrape: Scrape, source: 'broker' | 'outbox', { depth }:
 
 const secondsOf = (ms: number | undefined): number | undefined => (ms === undefined ? undefined : ms / 1000);
 
-const laneGauges: [name: string, help: string, read: (lane: LaneSummary, now: number) => number | undefined][] = [
+const laneGauges: [
+  name: string,
+  help: string,
+  read: (lane: LaneSummary, now: number) => number | undefined,
+][] = [
   ['waiting', "Events in a listener's lane that no process has taken.", ({ waiting }) => waiting],
   ['unacknowledged', 'Those that a process has taken and not finished.', (lane) => lane.unacknowledged],
   ['retrying', "A listener's failed events that wait for another try.", ({ retrying }) => retrying],
-  ['oldest_age_seconds', "The age of the oldest event in a listener's lane.", (lane) => secondsOf(lane.oldest_age_ms)],
+  [
+    'oldest_age_seconds',
+    "The age of the oldest event in a listener's lane.",
+    (lane) => secondsOf(lane.oldest_age_ms),
+  ],
   ['blocked_keys', "A listener's lines that a failure blocks.", ({ blocked }) => blocked.length],
-  ['blocked_seconds', 'How long the oldest of those has been blocked.', ({ blocked: [oldest] }, now) => secondsOf(oldest && Math.max(0, now - oldest.since))],
+  [
+    'blocked_seconds',
+    'How long the oldest of those has been blocked.',
+    ({ blocked: [oldest] }, now) => secondsOf(oldest && Math.max(0, now - oldest.since)),
+  ],
 ];
 
 /** Keys and errors are no labels: there is no limit to how many differ. */
 export function addLanes(scrape: Scrape, lanes: LaneSummary[], now: number): void {
-  const states = scrape.gauge('lane_state', "1 for a known listener's present state.", [...LISTENER, 'state']);
+  const states = scrape.gauge('lane_state', "1 for a known listener's present state.", [
+    ...LISTENER,
+    'state',
+  ]);
   for (const lane of lanes) {
     for (const state of LANE_STATES) states.set({ ...labelsOf(lane), state }, Number(state === lane.state));
   }

@@ -35,7 +35,11 @@ export function failureRoutes(watcher: Watcher): Hono {
       const { listener, app, topic, error_name, error_message, outcome } = group;
       return matches(listener, app, topic, error_name, error_message, outcome);
     });
-    const ordered = byKind(latestFirst(found, watcher.now()), (group) => [listenerKeyOf(group), group.error_name, group.error_message]);
+    const ordered = byKind(latestFirst(found, watcher.now()), (group) => [
+      listenerKeyOf(group),
+      group.error_name,
+      group.error_message,
+    ]);
     return c.json({
       groups: ordered.slice(offset, offset + limit),
       total: found.length,

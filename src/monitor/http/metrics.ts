@@ -28,7 +28,9 @@ function addBus(scrape: Scrape, watcher: Watcher): void {
   const failing = watcher.health().store === 'failing';
   scrape.gauge('store_failing', '1 while the store cannot be written.').set(Number(failing));
   if (watcher.options.apps) {
-    scrape.gauge('failed_loads', 'Apps whose latest load or reload failed.').set(watcher.failedLoads().length);
+    scrape
+      .gauge('failed_loads', 'Apps whose latest load or reload failed.')
+      .set(watcher.failedLoads().length);
   }
   scrape.histogram('wait', 'From a publish to the start of a handler.', [[{}, watcher.waits]]);
   scrape.histogram('run', 'How long a delivery held a slot.', [[{}, watcher.runs]]);

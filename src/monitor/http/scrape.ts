@@ -37,7 +37,10 @@ function samplesOf(name: string, [sharedLabels, { buckets, count, totalMs }]: Se
 function histogramText(name: string, help: string, series: readonly Series[]): Promise<string> {
   const registry = new Registry();
   const values = series.flatMap((each) => samplesOf(name, each));
-  registry.registerMetric({ name, get: () => ({ name, help, type: 'histogram', values }) } as unknown as Metric);
+  registry.registerMetric({
+    name,
+    get: () => ({ name, help, type: 'histogram', values }),
+  } as unknown as Metric);
   return registry.getSingleMetricAsString(name);
 }
 

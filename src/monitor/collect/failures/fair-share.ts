@@ -1,9 +1,5 @@
 /** Every owner's first item, then every owner's second, and so on, up to `each` of one owner. */
-function inTurns<Item>(
-  items: readonly Item[],
-  ownerOf: (item: Item) => string,
-  each = Infinity,
-): Item[] {
+function inTurns<Item>(items: readonly Item[], ownerOf: (item: Item) => string, each = Infinity): Item[] {
   const counts = new Map<string, number>();
   const turns: Item[][] = [];
   for (const item of items) {

@@ -111,7 +111,8 @@ export class Roster {
       const tally = this.find(id);
       watch.update(details, tally?.wait.count ?? 0, time);
       const lateByMs = watch.unchosen(summary?.wait_ms?.p95 ?? 0, details);
-      if (summary?.waiting_for_ms !== watch.standstillMs || summary.late_by_ms !== lateByMs) entry.summary = undefined;
+      if (summary?.waiting_for_ms !== watch.standstillMs || summary.late_by_ms !== lateByMs)
+        entry.summary = undefined;
       longest = Math.max(longest, watch.standstillMs, watch.unchosen(tally?.maxWaitMs ?? 0, details));
       if (tally) tally.maxWaitMs = 0;
     }
@@ -123,7 +124,12 @@ export class Roster {
     for (const [id, { details }] of this.#entries) {
       if (!isHeldUp(details)) continue;
       const waits = waitsOf(details);
-      this.tally(id).lastWait = { time, waiting_for: waits, held_up_in_stages: details.stages?.map(heldUpAt) ?? [], slot_holders: waits.slot ? holders : [] };
+      this.tally(id).lastWait = {
+        time,
+        waiting_for: waits,
+        held_up_in_stages: details.stages?.map(heldUpAt) ?? [],
+        slot_holders: waits.slot ? holders : [],
+      };
     }
   }
 

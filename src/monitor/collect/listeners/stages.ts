@@ -22,7 +22,8 @@ export function heldUpAt({ waitingFor }: Pick<ListenerDetails, 'waitingFor'>): n
 const heldUpInPipe = ({ stages = [] }: ListenerDetails): number =>
   stages.reduce((sum, stage) => sum + heldUpAt(stage), 0);
 
-export const isHeldUp = (listener: ListenerDetails): boolean => heldUpAt(listener) + heldUpInPipe(listener) > 0;
+export const isHeldUp = (listener: ListenerDetails): boolean =>
+  heldUpAt(listener) + heldUpInPipe(listener) > 0;
 
 export function waitsOf(listener: ListenerDetails): Waits {
   const { keyConcurrency, keyRateLimit, rateLimit, ...others } = listener.waitingFor;

@@ -94,7 +94,8 @@ export function LagTile({ label, report: { depth } }: { label: string; report: D
       : age
         ? `Oldest unfinished: ${duration(age)}`
         : 'Waiting to be taken';
-  return <Tile label={label} value={figure(depth?.waiting)} note={note} />;
+  const retries = depth?.retrying ? `. ${count(depth.retrying)} more to be tried again` : '';
+  return <Tile label={label} value={figure(depth?.waiting)} note={note + retries} />;
 }
 
 export const DeadLetterTile = ({

@@ -24,7 +24,8 @@ const Command = ({ label, text }: { label: string; text: string }): VNode => (
     <pre>{text}</pre>
     {text.includes('HEADGATE_URL') && (
       <span class="note">
-        First set <code>HEADGATE_URL</code> to this broker's URL. The page leaves that out, because it may hold a password.
+        First set <code>HEADGATE_URL</code> to this broker's URL. The page leaves that out, because it may
+        hold a password.
       </span>
     )}
   </div>

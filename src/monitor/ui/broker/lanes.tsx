@@ -13,7 +13,11 @@ const PARAMETER = 'listeners_page';
 
 const states: Record<LaneSummary['state'], VNode> = {
   active: <>Active</>,
-  paused: <Flag tone="warn" icon="pause">Paused</Flag>,
+  paused: (
+    <Flag tone="warn" icon="pause">
+      Paused
+    </Flag>
+  ),
   absent: <Flag tone="bad">Absent</Flag>,
   ended: <Flag tone="warn">Ended</Flag>,
 };
@@ -30,8 +34,14 @@ const Figure = ({ label, text }: { label: string; text: string }): VNode => (
 
 const Blocked = ({ line, now }: { line: BlockedKey; now: number }): VNode => (
   <li>
-    {line.key === null ? 'Its line' : <>Key <bdi class="name">{line.key}</bdi></>} has been blocked for {duration(now - line.since)}:{' '}
-    <bdi class="bad-text">{line.error}</bdi>
+    {line.key === null ? (
+      'Its line'
+    ) : (
+      <>
+        Key <bdi class="name">{line.key}</bdi>
+      </>
+    )}{' '}
+    has been blocked for {duration(now - line.since)}: <bdi class="bad-text">{line.error}</bdi>
     <div class="note">
       {plural(line.failures, 'failure')} of event <bdi>{line.event_id}</bdi> on <bdi>{line.topic}</bdi>
     </div>
@@ -70,23 +80,38 @@ function Lane({ lane, snapshot }: { lane: LaneSummary; snapshot: Snapshot }): VN
 }
 
 /** Each listener that the group knows, in whichever process it runs. */
-export function Lanes({ lanes, snapshot, query, setQuery }: Addressed & { lanes: LaneSummary[]; snapshot: Snapshot }): VNode {
+export function Lanes({
+  lanes,
+  snapshot,
+  query,
+  setQuery,
+}: Addressed & { lanes: LaneSummary[]; snapshot: Snapshot }): VNode {
   const page = Math.min(pageIn(query, PARAMETER), Math.max(0, Math.ceil(lanes.length / PAGE_SIZE) - 1));
-  const shown = [...lanes].sort((a, b) => urgency(b) - urgency(a)).slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
+  const shown = [...lanes]
+    .sort((a, b) => urgency(b) - urgency(a))
+    .slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE);
   return (
     <Card title="Listeners" note="A lane holds the events that are left for one listener">
       {lanes.length === 0 ? (
         <Empty title="The group knows no listener yet" />
       ) : (
         <div class="paged">
-          <Pager page={page} size={PAGE_SIZE} total={lanes.length} parameter={PARAMETER} setQuery={setQuery} />
+          <Pager
+            page={page}
+            size={PAGE_SIZE}
+            total={lanes.length}
+            parameter={PARAMETER}
+            setQuery={setQuery}
+          />
           <table class="lanes">
             <thead>
               <tr>
                 <th scope="col">Listener</th>
                 <th scope="col">State</th>
                 {['Waiting', 'Taken', 'Retrying', 'Oldest', 'Blocked keys'].map((title) => (
-                  <th key={title} scope="col" class="number">{title}</th>
+                  <th key={title} scope="col" class="number">
+                    {title}
+                  </th>
                 ))}
               </tr>
             </thead>
@@ -96,12 +121,14 @@ export function Lanes({ lanes, snapshot, query, setQuery }: Addressed & { lanes:
           </table>
           {shown.some(({ blocked }) => blocked.length > 0) && (
             <p class="more">
-              Events wait behind a failed one until it succeeds or is a dead letter. To settle that now, run <code>headgate group unblock</code>.
+              Events wait behind a failed one until it succeeds or is a dead letter. To settle that now, run{' '}
+              <code>headgate group unblock</code>.
             </p>
           )}
           {shown.some(({ state }) => state === 'absent' || state === 'ended') && (
             <p class="more">
-              The events of an absent or ended listener wait until a process has it again. To discard them, run <code>headgate group forget</code>.
+              The events of an absent or ended listener wait until a process has it again. To discard them,
+              run <code>headgate group forget</code>.
             </p>
           )}
         </div>

@@ -67,13 +67,13 @@ function GroupList({
   known.current = new Map(order.map((key) => [key, fresh.get(key) ?? known.current.get(key)!]));
   return (
     <>
-    <ul class="failures" ref={list}>
-      {Array.from(known.current, ([key, group]) => (
-        <Group key={key} group={group} snapshot={snapshot} />
-      ))}
-    </ul>
-    <HeldOrder shown={order} wanted={wanted} until="you have finished with the list" />
-</>
+      <ul class="failures" ref={list}>
+        {Array.from(known.current, ([key, group]) => (
+          <Group key={key} group={group} snapshot={snapshot} />
+        ))}
+      </ul>
+      <HeldOrder shown={order} wanted={wanted} until="you have finished with the list" />
+    </>
   );
 }
 

@@ -13,9 +13,7 @@ async function problemWith(token: string): Promise<string | undefined> {
       headers: { Authorization: `Bearer ${token}` },
     });
     if (!response.ok) return response.status === 401 ? wrong : (await refusalOf(response)).error;
-    return (await request('bus')).status === 401
-      ? 'Allow cookies for this page, and try again.'
-      : undefined;
+    return (await request('bus')).status === 401 ? 'Allow cookies for this page, and try again.' : undefined;
   } catch {
     return UNREACHABLE;
   }

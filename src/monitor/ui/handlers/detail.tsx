@@ -43,7 +43,11 @@ function Heading({ listener }: { listener: ListenerSummary }): VNode {
             {limit}
           </span>
         ))}
-        {listener.paused && <Flag tone="warn" icon="pause">Paused</Flag>}
+        {listener.paused && (
+          <Flag tone="warn" icon="pause">
+            Paused
+          </Flag>
+        )}
         {detached && <span class="tag">detached</span>}
         {priority !== 0 && <span class="tag">priority {priority}</span>}
         {once && <span class="tag">once</span>}

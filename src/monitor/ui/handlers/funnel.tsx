@@ -68,7 +68,9 @@ export function Funnel({ report }: { report: ListenerReport }): VNode {
           )}
           <Steps label="Steps" bands={steps} widest={widest} />
           {report.steps.some(({ name }) => name === 'retry') && (
-            <p class="more">A value that is tried again passes through Retry, and comes to the last steps once more.</p>
+            <p class="more">
+              A value that is tried again passes through Retry, and comes to the last steps once more.
+            </p>
           )}
         </>
       )}

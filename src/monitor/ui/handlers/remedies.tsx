@@ -15,7 +15,11 @@ const Remedy = ({ title, children }: { title: string; children: ComponentChildre
 );
 
 /** Halves what the largest holder has. Any other that holds more than that would take the freed slots, and is named too. */
-function capFor(report: ListenerReport, holders: SlotHolder[], { listeners, bus }: Snapshot): { cap: number; capped: SlotHolder[] } {
+function capFor(
+  report: ListenerReport,
+  holders: SlotHolder[],
+  { listeners, bus }: Snapshot,
+): { cap: number; capped: SlotHolder[] } {
   const held = ({ share }: SlotHolder): number => Math.round(share * bus.slots);
   const cap = Math.floor(Math.max(0, ...holders.map(held)) / 2);
   const capped = holders.filter((holder) => {
@@ -43,7 +47,8 @@ function forSlots(report: ListenerReport, holders: SlotHolder[], snapshot: Snaps
   return [
     capped.length > 0 && (
       <Remedy title={capped.length > 1 ? 'Limit the holders' : 'Limit the holder'}>
-        Give {names} the option <code>concurrency: {cap}</code>. Further events then wait in a line of their own, and hold no slot.
+        Give {names} the option <code>concurrency: {cap}</code>. Further events then wait in a line of their
+        own, and hold no slot.
       </Remedy>
     ),
     !isOwnDoing && (
@@ -102,7 +107,9 @@ function forOwnLimits({ options }: ListenerReport, waits: Waits): (VNode | false
     !!waits.key_rate_limit && raise('keyRateLimit'),
     !isHeldLater && !!waits.concurrency && raise('concurrency'),
     !!waits.rate_limit && raise('rateLimit'),
-    !!waits.reader && <Remedy title="A faster loop">Its deliveries wait for the loop that reads its stream.</Remedy>,
+    !!waits.reader && (
+      <Remedy title="A faster loop">Its deliveries wait for the loop that reads its stream.</Remedy>
+    ),
   ];
 }
 
@@ -117,24 +124,37 @@ const forOverflow = ({ title, counts }: Band, { options }: ListenerReport): VNod
 /** What lets more through each operator that can hold values up. */
 const widenings: Record<string, ComponentChildren> = {
   gate: 'Give its semaphore more slots',
-  mode: <>Give that operator a <code>key</code>, or a finer one</>,
+  mode: (
+    <>
+      Give that operator a <code>key</code>, or a finer one
+    </>
+  ),
   listen: "Raise that operator's limits, or give its semaphore more slots",
-  rxjs: <>Let it work on several at once, as <code>mergeMap</code> does</>,
+  rxjs: (
+    <>
+      Let it work on several at once, as <code>mergeMap</code> does
+    </>
+  ),
 };
 
 /** An operator in a pipe has limits of its own, which neither the listener's options nor the bus's slots change. */
 function forOperator({ place, counts: { name, lost } }: Band, wasHeldUp: boolean): (VNode | false)[] {
-  const operator = <><code>{place}</code> in its pipe</>;
+  const operator = (
+    <>
+      <code>{place}</code> in its pipe
+    </>
+  );
   return [
     !!lost.backpressure_dropped && (
       <Remedy title="A larger semaphore">
-        {operator} dropped {count(lost.backpressure_dropped)} while its own semaphore had no free slot. Give that semaphore
-        more slots, or give that operator <code>backpressure: 'block'</code>.
+        {operator} dropped {count(lost.backpressure_dropped)} while its own semaphore had no free slot. Give
+        that semaphore more slots, or give that operator <code>backpressure: 'block'</code>.
       </Remedy>
     ),
     !!lost.queue_dropped && (
       <Remedy title="A longer line">
-        The line of {operator} was full. Raise <code>maxQueued</code> in that operator's options, or shorten its work.
+        The line of {operator} was full. Raise <code>maxQueued</code> in that operator's options, or shorten
+        its work.
       </Remedy>
     ),
     wasHeldUp && (

@@ -34,7 +34,11 @@ const outcomes: Record<OutcomeName, [label: string, kind: Remainder['kind']]> = 
 function remaindersOf({ filtered, lost, waiting, running }: FlowStage): Remainder[] {
   const all: Remainder[] = [
     { count: filtered, label: 'filtered out', kind: 'left out' },
-    ...Object.entries(outcomes).map(([name, [label, kind]]) => ({ count: lost[name as OutcomeName] ?? 0, label, kind })),
+    ...Object.entries(outcomes).map(([name, [label, kind]]) => ({
+      count: lost[name as OutcomeName] ?? 0,
+      label,
+      kind,
+    })),
     { count: waiting, label: 'waiting', kind: 'there' },
     { count: running, label: 'running', kind: 'there' },
   ];

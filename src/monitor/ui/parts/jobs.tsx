@@ -16,7 +16,10 @@ function timeOf(time: number, now: number, zone: string | null): string {
   }
 }
 
-const nextRun = ({ next_time: time, time_zone: zone }: JobSummary, now: number): { at: string; after: string } =>
+const nextRun = (
+  { next_time: time, time_zone: zone }: JobSummary,
+  now: number,
+): { at: string; after: string } =>
   time === null || time <= now
     ? { at: 'Now', after: 'due or running' }
     : { at: timeOf(time, now, zone), after: `in ${duration(time - now)}` };
@@ -32,7 +35,10 @@ export function Jobs({ jobs, snapshot }: { jobs: JobSummary[]; snapshot: Snapsho
             <li key={index}>
               <div>
                 <Name listener={{ app: job.app, name: job.name, occurrence: 1 }} among={snapshot} />
-                <code>{job.schedule}{job.time_zone !== null && ` (${job.time_zone})`}</code>
+                <code>
+                  {job.schedule}
+                  {job.time_zone !== null && ` (${job.time_zone})`}
+                </code>
               </div>
               <div class="number">
                 {at}
@@ -42,9 +48,7 @@ export function Jobs({ jobs, snapshot }: { jobs: JobSummary[]; snapshot: Snapsho
           );
         })}
       </ul>
-      {jobs.length > SHOWN && (
-        <p class="more">And {plural(jobs.length - SHOWN, 'more job')}.</p>
-      )}
+      {jobs.length > SHOWN && <p class="more">And {plural(jobs.length - SHOWN, 'more job')}.</p>}
     </Card>
   );
 }

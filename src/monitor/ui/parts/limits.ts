@@ -21,8 +21,10 @@ export const reasons: Record<Reason, string> = {
 export const reasonsOf = ({ waiting_for: waits }: ListenerSummary): Reason[] =>
   (Object.keys(reasons) as Reason[]).filter((reason) => waits[reason]).reverse();
 
-export const rateText = ({ limit, per_ms: ms }: NonNullable<ListenerSummary['options']['rate_limit']>): string =>
-  `${count(limit)} per ${duration(ms)}`;
+export const rateText = ({
+  limit,
+  per_ms: ms,
+}: NonNullable<ListenerSummary['options']['rate_limit']>): string => `${count(limit)} per ${duration(ms)}`;
 
 /** The limits that a listener was given, in words. */
 export function limitsOf({ options }: ListenerSummary): string[] {

@@ -108,7 +108,11 @@ export const Tile = (props: {
   </div>
 );
 
-export const Flag = (props: { tone: 'bad' | 'warn'; icon?: 'clock' | 'pause'; children: ComponentChildren }): VNode => (
+export const Flag = (props: {
+  tone: 'bad' | 'warn';
+  icon?: 'clock' | 'pause';
+  children: ComponentChildren;
+}): VNode => (
   <span class={`flag ${props.tone}`}>
     <Icon name={props.icon ?? 'warning'} />
     {props.children}

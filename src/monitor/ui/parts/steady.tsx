@@ -15,9 +15,19 @@ export function useSteadyOrder(keys: string[], size: number, isHeld: boolean, vi
 }
 
 /** Says that a list is out of order, while it is. It floats, because to take up room would move the list. */
-export const HeldOrder = ({ shown, wanted, until }: { shown: string[]; wanted: string[]; until: string }): VNode => (
+export const HeldOrder = ({
+  shown,
+  wanted,
+  until,
+}: {
+  shown: string[];
+  wanted: string[];
+  until: string;
+}): VNode => (
   <div aria-live="polite">
-    {wanted.some((key, index) => key !== shown[index]) && <p class="held">The order is held until {until}.</p>}
+    {wanted.some((key, index) => key !== shown[index]) && (
+      <p class="held">The order is held until {until}.</p>
+    )}
   </div>
 );
 
@@ -30,7 +40,11 @@ export function useTabbing(list: RefObject<HTMLElement | null>): boolean {
   useEffect(() => {
     const ended = new AbortController();
     const { signal } = ended;
-    addEventListener('keydown', ({ key }) => setHasTabbed((before) => key === 'Tab' || (before && key !== 'Escape')), { signal });
+    addEventListener(
+      'keydown',
+      ({ key }) => setHasTabbed((before) => key === 'Tab' || (before && key !== 'Escape')),
+      { signal },
+    );
     addEventListener('pointerdown', () => setHasTabbed(false), { signal });
     return () => ended.abort();
   }, []);

@@ -61,11 +61,18 @@ export class AppInstance {
 
   /** Takes the place of `old` at one moment. */
   replace(old: AppInstance): void {
+    old.#lastCall();
     const holds = old.#listeners.holds();
+    // A stored timer fires again by itself.
+    const timers = this.agenda.storedTimers.ids();
+    const waiting = old.#listeners.waitingEvents().filter(([, { id }]) => !timers.has(id));
     old.#store.successor = this.#store;
-    this.#predecessors = old.#shutDown(() => old.#jobs.retire()).then(() => old.#predecessors);
+    const cancelled = old.#cancelAll(() => old.#jobs.retire());
+    this.#predecessors = old.#shutDown().then(() => old.#predecessors);
     this.#listeners.attachments.release();
     this.#listeners.takeOver(holds);
+    const taken = waiting.filter(([name, event]) => this.#listeners.takeEvent(name, event));
+    this.#warnOfCancelled(cancelled - taken.length);
   }
 
   /** Makes the `immediate` runs, and starts the repeating jobs and the stored timers. */
@@ -81,7 +88,7 @@ export class AppInstance {
   }
 
   #end(): void {
-    this.#listeners.all.unsubscribe();
+    this.#listeners.end();
     this.#ended.abort();
   }
 
@@ -101,20 +108,34 @@ export class AppInstance {
   /** Stops the app, with no version to follow. It never rejects. */
   async unload(): Promise<void> {
     this.warnOfDropped();
-    await this.#shutDown(() => this.agenda.stop());
+    this.#lastCall();
+    this.#warnOfCancelled(this.#cancelAll(() => this.agenda.stop()));
+    await this.#shutDown();
     await this.#predecessors;
     await this.agenda.close();
   }
 
-  /** Ends its listeners and jobs, and calls `onShutdown` once their handlers have returned. It never rejects. */
-  async #shutDown(endJobs: () => void): Promise<void> {
-    const cancelled = (): number => this.#surroundings.bus.stats().outcomes.cancelled ?? 0;
+  /** Gives its listeners the events that were published for them, and its handlers the batches that are filling. */
+  #lastCall(): void {
+    internalsOf(this.#surroundings.bus).catchUp();
     this.#listeners.endBatches();
+  }
+
+  /** Ends its listeners and jobs, and returns how many deliveries that has cancelled. */
+  #cancelAll(endJobs: () => void): number {
+    const cancelled = (): number => this.#surroundings.bus.stats().outcomes.cancelled ?? 0;
     const before = cancelled();
     endJobs();
     this.#end();
-    const count = cancelled() - before;
+    return cancelled() - before;
+  }
+
+  #warnOfCancelled(count: number): void {
     if (count > 0) this.#logger.warn(`Stopping this version cancelled ${count} of its waiting deliveries`);
+  }
+
+  /** Calls `onShutdown` once its handlers have returned. It never rejects. */
+  async #shutDown(): Promise<void> {
     const app = this.#app;
     this.#app = undefined;
     if (!app) return;

@@ -8,7 +8,8 @@ const LIGHT = 'light.kitchen';
 
 async function hosted(register: (bus: AppBus, version: number) => unknown) {
   const broker = new MemoryBroker();
-  const bus = createBus({ transport: memoryTransport({ broker }), onError() {} });
+  const transport = memoryTransport({ broker });
+  const bus = createBus({ transport, onError() {} });
   const house = simulateHouse(bus);
   const host = createAppHost(bus, { home: house, log() {} });
   onTestFinished(() => bus.shutdown({ timeoutMs: 0 }).then(host.stop));
@@ -23,7 +24,7 @@ async function hosted(register: (bus: AppBus, version: number) => unknown) {
   await bus.start();
   const until = (check: () => unknown) => vi.waitFor(check, { timeout: 20_000 });
   const pending = (count: number) => until(() => expect(bus.stats().listeners[0]?.pending).toBe(count));
-  return { house, load, until, pending };
+  return { bus, host, transport, house, load, until, pending };
 }
 
 it('a change that waited at a reload comes again, to the new version, behind the old handler', async () => {
@@ -80,4 +81,19 @@ it('holds and jobs run in the process, and a failed change comes again', async (
   });
   house.setState(LIGHT, 'on');
   await until(() => expect([...seen].sort()).toEqual(['again', 'hold', 'job']));
+});
+
+it("an unloaded app's events wait for it, and the group does not know its jobs", async () => {
+  const seen: string[] = [];
+  const { bus, host, transport, house, load, until } = await hosted((appBus) => {
+    appBus.onStateChange(LIGHT, ({ data }) => seen.push(data.newState.state), { name: 'light' });
+    appBus.runIn(60_000, () => {}, { name: 'job' });
+  });
+  bus.on('hass.*', () => {}, { name: 'another' });
+  await host.unload('test');
+  house.setState(LIGHT, 'on');
+  const known = async () => (await transport.depth()).listeners!.filter(({ app }) => app === 'test');
+  await until(async () => expect(await known()).toMatchObject([{ name: 'light', waiting: 1 }]));
+  await load();
+  await until(() => expect(seen).toEqual(['on']));
 });

@@ -1,12 +1,13 @@
 import type { Observable, Subscription } from 'rxjs';
 import type { Attempt } from '../engine/attempt.js';
+import type { Job, Ticket } from '../engine/job.js';
 import type { FairSemaphore } from '../engine/slots/semaphore.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
 import { INTERNALS } from './internals-key.js';
 import type { Shutdown } from './lifecycle/shutdown.js';
 import { anyCaller } from './listening/ambient.js';
-import { causeOf, firstDelivery } from './listening/delivery.js';
+import { causeOf, deliveriesOf, firstDelivery, type Delivery } from './listening/delivery.js';
 import type { Listener } from './listening/listener.js';
 import type { Listeners } from './listening/listeners.js';
 import type { Publisher } from './publishing/publisher.js';
@@ -49,6 +50,15 @@ export interface BusInternals {
    * Otherwise it calls `onEnded` when the delivery has settled, or has come to nothing.
    */
   deliverTo(subscription: Subscription, topic: string, data: unknown, onEnded?: () => void): void;
+  /** Gives an event to one listener, if its patterns match, and says whether they do. It is never refused. */
+  redeliver(subscription: Subscription, event: BusEvent): boolean;
+  /**
+   * The events that a listener holds, with no work under way or done for them, oldest first. Left out are a broker's,
+   * which come again by themselves, and those that their publisher can cancel.
+   */
+  waitingEvents(subscription: Subscription): BusEvent[];
+  /** Fans out the events that were put off to give way to timers and I/O. */
+  catchUp(): void;
   /** Makes the batches of a flow emit what they hold. Its windows run on. */
   endBatches(subscription: Subscription): void;
   /** Cancels a listener's deliveries that wait, also for a retry. The listener stays. */
@@ -116,6 +126,17 @@ export function internalsOf(bus: object): BusInternals {
       if (listener && core.state === 'open')
         publisher.inject(publisher.createEvent(topic, data), undefined, [listener], onEnded);
     },
+    redeliver(subscription, event) {
+      const listener = listeners.bySubscription.get(subscription);
+      if (!listener || !core.router.match(event.topic).includes(listener)) return false;
+      publisher.inject(event, undefined, [listener]);
+      return true;
+    },
+    waitingEvents(subscription) {
+      const listener = listeners.bySubscription.get(subscription);
+      return listener ? waitingIn(listener) : [];
+    },
+    catchUp: () => core.fanOut.catchUp(),
     endBatches: (subscription) => listeners.bySubscription.get(subscription)?.pipe?.endBatches(),
     cancelWaiting: (subscription) =>
       listeners.bySubscription.get(subscription)?.cancel((job) => job.running && job.attempts > 0),
@@ -139,6 +160,19 @@ export function internalsOf(bus: object): BusInternals {
     },
     abortDrain: () => shutdown.giveUp(),
   };
+}
+
+function waitingIn({ jobs, pipe }: Listener): BusEvent[] {
+  const all = [...jobs.toArray(), ...(pipe?.jobs ?? [])];
+  const behind = (some: Job[]): Set<Delivery> =>
+    new Set(some.flatMap(({ ticket }) => (ticket ? deliveriesOf(ticket) : [])));
+  const begun = behind(all.filter(({ running }) => running));
+  return [...behind(all)]
+    .filter((delivery) => !begun.has(delivery) && !delivery.ending.outcome && !(delivery as Ticket).offer)
+    .map(({ publication }) => publication)
+    .filter(({ invented, signal }) => !invented && !signal)
+    .sort((a, b) => a.acceptedAt - b.acceptedAt)
+    .map(({ event }) => event);
 }
 
 /** Gives another listener's running job a place in this one's lines, until it ends. */

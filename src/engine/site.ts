@@ -1,6 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { Attempt } from './attempt.js';
-import type { Job, Ticket } from './job.js';
+import type { Job, Owner, Ticket } from './job.js';
 import type { Ending } from './outcome.js';
 import type { Runner } from './runner.js';
 import type { Tally, WaitReason } from './tally.js';
@@ -16,6 +16,8 @@ export interface Site {
   readonly closing$: Observable<unknown>;
   /** Each `batch` keeps a function here that emits what it holds. */
   readonly batchEnds: Set<() => void>;
+  /** Each of our operators is listed here until it ends. */
+  readonly scopes: Set<Pick<Owner, 'jobs'>>;
   /** The flow's operators are being unsubscribed, one by one. */
   readonly isClosing: boolean;
   tally(name: string, reason?: WaitReason): Tally;

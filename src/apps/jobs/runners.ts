@@ -1,6 +1,7 @@
 import { Subscription } from 'rxjs';
 import type { Bus, Handler, ListenerOptions } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
+import { LOCAL } from '../../bus/listening/registration.js';
 import type { JobRun } from '../app-bus.js';
 import { sameValue } from '../home/same-value.js';
 
@@ -13,6 +14,10 @@ const TOPIC = 'headgate.job.';
 
 /** Names that have no job now, and whose counts are still listed. An app may make up a name for each job. */
 const MAX_IDLE_NAMES = 100;
+
+/** Two Observables can be alike in every member, and still be two. */
+const sameOptions = (a: ListenerOptions, b: ListenerOptions): boolean =>
+  a.pauseWhile === b.pauseWhile && sameValue(a, b);
 
 /** The listeners through which an app's jobs run, one for each name. Each outlives a job, so counts add up. */
 export class Runners {
@@ -57,7 +62,7 @@ export class Runners {
 
   #runnerFor(name: string, options: ListenerOptions): Runner {
     const known = this.#byName.get(name);
-    if (known && sameValue(known.options, options)) return known;
+    if (known && sameOptions(known.options, options)) return known;
     known?.subscription.unsubscribe();
 
     const runs = this.#runs;
@@ -66,6 +71,7 @@ export class Runners {
       (event, ctx) => runs.get(event.data as object)!(event, ctx),
       {
         ...options,
+        ...{ [LOCAL]: true },
         app: this.#app,
         where: (event) => runs.has(event.data as object) && (!options.where || options.where(event)),
       },

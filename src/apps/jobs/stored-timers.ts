@@ -54,6 +54,11 @@ export class StoredTimers {
     }));
   }
 
+  /** The ids of their events. */
+  ids(): Set<string> {
+    return new Set(Array.from(this.#notebook.entries.values(), ({ id }) => id));
+  }
+
   /** Resolves when the timer is stored. If the store fails, it still fires while this process lasts. */
   set(name: string, timer: StoredTimer): Promise<void> {
     const { entries } = this.#notebook;

@@ -1,5 +1,5 @@
 import { Subscription } from 'rxjs';
-import type { Bus } from '../../bus/index.js';
+import type { Bus, BusEvent } from '../../bus/index.js';
 import { internalsOf } from '../../bus/internals.js';
 import type { ListenerHolds } from './holds.js';
 
@@ -8,6 +8,8 @@ interface Attached {
   readonly subscription: Subscription;
   holds?(): ListenerHolds;
   takeOver?(holds: ListenerHolds): void;
+  /** Whether it made this event itself, as its successor will too. */
+  hasMade?(event: BusEvent): boolean;
   start?(): void;
 }
 
@@ -33,7 +35,7 @@ export class AppListeners {
   readonly attachments = new Postponed();
   /** `immediate` runs wait for this, so that no handler meets an app that is half set up. */
   readonly firstRuns = new Postponed();
-  readonly all = new Subscription();
+  readonly #all = new Subscription();
   readonly #byName = new Map<string, Attached | undefined>();
   readonly #app: string;
   readonly #bus: Bus;
@@ -54,7 +56,7 @@ export class AppListeners {
 
   add(call: string, name: string, attach: () => Attached): Subscription {
     const handle = this.reserve(call, name);
-    this.all.add(handle);
+    this.#all.add(handle);
     this.attachments.do(() => {
       if (handle.closed) return;
       const listener = attach();
@@ -70,16 +72,41 @@ export class AppListeners {
 
   /** Hands the batches that are filling to their handlers, or the end of the listeners would cancel them. */
   endBatches(): void {
-    for (const listener of [...this.#byName.values()])
-      if (listener) internalsOf(this.#bus).endBatches(listener.subscription);
+    for (const [, { subscription }] of this.#attached()) internalsOf(this.#bus).endBatches(subscription);
+  }
+
+  /** Ends them all, now and from now on. The app is expected back, so a broker keeps their events. */
+  end(): void {
+    for (const [, { subscription }] of this.#attached()) internalsOf(this.#bus).retire(subscription);
+    this.#all.unsubscribe();
   }
 
   /** By listener's name. */
   holds(): Map<string, ListenerHolds> {
-    return new Map([...this.#byName].flatMap(([name, each]) => (each?.holds ? [[name, each.holds()]] : [])));
+    return new Map(this.#attached().flatMap(([name, each]) => (each.holds ? [[name, each.holds()]] : [])));
   }
 
   takeOver(holds: Map<string, ListenerHolds>): void {
     for (const [name, each] of holds) this.#byName.get(name)?.takeOver?.(each);
+  }
+
+  /** The events that the next version can handle in their place, each with its listener's name. */
+  waitingEvents(): [name: string, event: BusEvent][] {
+    const internals = internalsOf(this.#bus);
+    return this.#attached().flatMap(([name, listener]) =>
+      internals
+        .waitingEvents(listener.subscription)
+        .flatMap((event) => (listener.hasMade?.(event) ? [] : [[name, event]])),
+    );
+  }
+
+  /** Says whether the listener of that name has taken it. */
+  takeEvent(name: string, event: BusEvent): boolean {
+    const listener = this.#byName.get(name);
+    return !!listener && internalsOf(this.#bus).redeliver(listener.subscription, event);
+  }
+
+  #attached(): [name: string, listener: Attached][] {
+    return [...this.#byName].flatMap(([name, listener]) => (listener ? [[name, listener]] : []));
   }
 }

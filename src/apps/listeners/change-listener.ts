@@ -94,6 +94,10 @@ export class ChangeListener {
     }
   }
 
+  hasMade({ data }: BusEvent): boolean {
+    return this.#verdicts.has(data as object);
+  }
+
   /** Makes the `immediate` run, if one was asked for. */
   start(): void {
     const { home, onEntityNamed } = this.#surroundings;

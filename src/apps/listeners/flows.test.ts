@@ -65,7 +65,7 @@ describe("an app's flows", () => {
     expect(home.seen).toEqual(['a', 'b']);
   });
 
-  it('hand over their batches at a reload, and tell of what a window held', async () => {
+  it('give their batches to the old handler at a reload, and what a window held to the new version', async () => {
     const home = await homeWith((bus, seen) => {
       const options = { size: 10, maxWaitMs: 100 };
       bus
@@ -85,9 +85,9 @@ describe("an app's flows", () => {
     await home.setState(B, 'on');
     await home.reload();
     await home.advance(1000);
-    expect(home.seen).toEqual([2]);
-    expect(home.bus.stats().outcomes).toEqual({ handled: 2, cancelled: 1 });
-    expect(home.logs).toMatchObject([{ level: 'warn', values: [expect.stringContaining('cancelled 1 of')] }]);
+    expect(home.seen).toEqual([2, 'quiet']);
+    expect(home.bus.stats().outcomes).toEqual({ handled: 3, cancelled: 1 });
+    expect(home.logs).toEqual([]);
   });
 
   it('name their entities to the host, as `on` does', async () => {

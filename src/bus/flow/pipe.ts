@@ -1,5 +1,5 @@
 import { Subject, type Observable, type Subscription } from 'rxjs';
-import type { Ticket } from '../../engine/job.js';
+import type { Job, Ticket } from '../../engine/job.js';
 import { CANCELLED } from '../../engine/outcome.js';
 import { STAGE_NAME } from '../../operators/steps/operate.js';
 import { Sink } from '../../support/sink.js';
@@ -48,6 +48,11 @@ export class Pipe {
     // A value that belongs to no event has no way in but its own.
     run.restart = (delivery): void => (delivery.publication.invented ? undefined : this.push(delivery));
     run.onKept = (): void => this.#flushSoon();
+  }
+
+  /** Those of the values that its operators hold or work on. */
+  get jobs(): Job[] {
+    return [this.#run, ...this.#run.scopes].flatMap(({ jobs }) => jobs.toArray());
   }
 
   open(): void {

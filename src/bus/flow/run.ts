@@ -69,6 +69,8 @@ export class Run extends Scope {
   /** A flush for each stock operator that keeps something. */
   readonly flushers = new Map<object, (onlyTimers: boolean) => void>();
   readonly batchEnds = new Set<() => void>();
+  /** Those of our operators in it. */
+  readonly scopes = new Set<Pick<Scope, 'jobs'>>();
   /** Asks for what is kept to be flushed, if the bus is shutting down. */
   onKept: () => void = () => {};
   /** Gives an event to the top of the pipe again. */

@@ -16,6 +16,7 @@ export class FlowSite implements Site {
   readonly timeoutMs: number;
   readonly closing$: Observable<unknown>;
   readonly batchEnds: Set<() => void>;
+  readonly scopes: Site['scopes'];
   readonly #junction: Junction;
   readonly #run: Run;
 
@@ -25,6 +26,7 @@ export class FlowSite implements Site {
     this.timeoutMs = run.timeoutMs;
     this.closing$ = run.core.closing$;
     this.batchEnds = run.batchEnds;
+    this.scopes = run.scopes;
     this.#junction = junction;
     this.#run = run;
   }

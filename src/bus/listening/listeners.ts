@@ -5,7 +5,7 @@ import { checkListenerOptions } from '../options.js';
 import type { Publisher } from '../publishing/publisher.js';
 import { blockedIn } from './describe.js';
 import { Listener } from './listener.js';
-import type { Registration } from './registration.js';
+import { LOCAL, type Registration } from './registration.js';
 
 /** The listeners of one bus, in order of registration. */
 export class Listeners {
@@ -38,7 +38,7 @@ export class Listeners {
     // Those that a shutdown ends stay listed, so that the final counts can be read.
     subscription.add(() => core.state !== 'closed' && this.bySubscription.delete(subscription));
     listener.start();
-    core.join(listener);
+    if (!registration.options[LOCAL]) core.join(listener);
     return subscription;
   }
 }

@@ -11,9 +11,12 @@ export type Operator = OperatorFunction<unknown, unknown>;
 /** A stream's step travels among its listener's options, so that whatever wraps `listen` passes it on. */
 export const READER = /* @__PURE__ */ Symbol('reader');
 
+/** Marks a listener that gets its events only from this process, so that no broker is told of it. */
+export const LOCAL = /* @__PURE__ */ Symbol('local');
+
 export interface Registration {
   readonly patterns: readonly string[];
   readonly operators: readonly Operator[];
   readonly handler: AnyHandler;
-  readonly options: ListenerOptions<unknown> & { [READER]?: (scope: Scope) => Step<unknown> };
+  readonly options: ListenerOptions<unknown> & { [READER]?: (scope: Scope) => Step<unknown>; [LOCAL]?: true };
 }

@@ -47,13 +47,18 @@ export class FanOut {
     this.#bus.backlog.add(targets.length);
     if (this.busy || this.#later.size > 0 || (this.isChained && this.#mustGiveWay())) {
       this.#later.push([publication, targets]);
-      if (this.#later.size >= MAX_POSTPONED && this.pause()) this.#finish(this.#later.size);
+      if (this.#later.size >= MAX_POSTPONED) this.catchUp();
       return;
     }
     this.busy = true;
     this.isChained = false;
     this.#reach(publication, targets, targets.length === 1 ? publication.acceptedAt : undefined);
     this.#finish(0);
+  }
+
+  /** Fans out the events that wait for their turn, unless a fan-out is under way. */
+  catchUp(): void {
+    if (this.pause()) this.#finish(this.#later.size);
   }
 
   /** Events that are published from here to `resume` fan out after it. Says whether the caller must resume. */

@@ -39,6 +39,7 @@ export class OperatorScope<T> extends Scope<T> {
     this.clock = site?.runner.clock ?? new Clock(options.scheduler);
     this.runner = site?.runner;
     this.timeoutMs = site?.timeoutMs ?? Infinity;
+    site?.scopes.add(this);
   }
 
   override tally(name: string, reason?: WaitReason): Tally {
@@ -90,6 +91,7 @@ export class OperatorScope<T> extends Scope<T> {
   end(): void {
     this.close((job) => !job.work);
     this.steps.unsubscribe();
+    this.site?.scopes.delete(this);
   }
 }
 

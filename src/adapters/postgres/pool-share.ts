@@ -19,6 +19,13 @@ interface Seat {
   requests: number;
 }
 
+interface TransactOptions {
+  readonly isolation: Isolation | undefined;
+  readonly signal: AbortSignal;
+  /** Gives the client to use in place of the pool's. */
+  readonly wrap?: ((client: PoolClient) => PoolClient) | undefined;
+}
+
 /** The async context cannot show a wait behind a `queued` line or through a broker. A standstill does. */
 const STANDSTILL_MS = 1500;
 
@@ -58,7 +65,7 @@ class PoolShare {
   async transact<T>(
     handler: object,
     work: (tx: Transaction) => Promise<T>,
-    options: { isolation: Isolation | undefined; signal: AbortSignal },
+    options: TransactOptions,
   ): Promise<T> {
     const outer = current.getStore();
     const seat: Seat = { handler, depth: outer && this.#open.has(outer) ? outer.depth + 1 : 0, requests: 1 };
@@ -71,6 +78,7 @@ class PoolShare {
       throw error;
     }
     seat.requests--;
+    if (options.wrap) client = options.wrap(client);
     // A statement that was cut off runs on until the server notices, and keeps its seat for that long.
     const onReleased = (): void => {
       if (seat.requests > 0) setTimeout(() => this.#leave(seat), CLIENT_CHECK_MS);

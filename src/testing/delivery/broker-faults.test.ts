@@ -100,7 +100,6 @@ describe('over a broker', () => {
       'publish #1 order 0',
       ...run,
       'the process crashes, and starts again',
-      '(100 ms)',
       '#1 order 0 arrives again',
       ...run,
     ]);

@@ -266,7 +266,7 @@ describe('a run', () => {
   it('passes with every kind of listener, and under every fault', () =>
     check(
       (bus, { step }) => {
-        const boom = () => assert.fail('planned');
+        const boom = () => JSON.parse('planned');
         const relay = async ({ data }, ctx) =>
           step().then(() => data > 50 && ctx.publish('deposit', data - 50));
         for (const mode of ['parallel', 'single', 'restart', 'queued']) bus.on('*', () => step(), { mode });

@@ -1,16 +1,21 @@
 import type * as FastCheck from 'fast-check';
-import { anyCase, variantsOf } from './cases.js';
-import { checkCheckOptions, type CheckDeliveryOptions } from './check-options.js';
-import { DeliveryCheckError, Runaway } from './errors.js';
-import { runTrial, type Failure } from './trial.js';
+import { anyCase, slotLimitsOf, type Case } from './cases/cases.js';
+import { Shrinker } from './cases/shrinker.js';
+import { checkCheckOptions } from './check-options.js';
+import type { CheckDeliveryOptions } from './options.js';
+import { explain } from './report.js';
+import { runTrial, type Coverage, type Failure } from './run/trial.js';
 
 /** The event map that a union of `{ topic, data }` implies. */
 export type EventsOf<Item extends { topic: string; data: unknown }> = {
   [One in Item as One['topic']]: One['data'];
 };
 
-const MAX_TIMELINE_LINES = 120;
 const MAX_DATA_LENGTH = 80;
+
+const NO_REPLY_TO_LOSE =
+  'checkDelivery: faults.lostReplies found no reply to lose, because no step was given its work. ' +
+  "Write step('charge', () => charges++) in place of step('charge').then(() => charges++)";
 
 /**
  * Tests your handlers under many interleavings and slot limits. Each run publishes generated events
@@ -45,27 +50,24 @@ export async function checkDelivery(given: object): Promise<void> {
     return text.length > MAX_DATA_LENGTH ? `${text.slice(0, MAX_DATA_LENGTH)}...` : text;
   };
 
-  // Shrinking moves only to cases that fail, so the latest failure is the smallest.
-  let smallest: Failure | undefined;
-  const property = fc.asyncProperty(anyCase(fc, options), async (plan) => {
-    // Each smaller case would run to the cut-off too, and the test would time out before its report.
-    if (smallest?.violation instanceof Runaway) return true;
-    for (const variant of variantsOf(plan, smallest?.plan)) {
-      const failure = await runTrial(options, variant, brief);
-      if (!failure) continue;
-      // `fc.pre` discards a case, here as in any property.
-      if (fc.PreconditionFailure.isFailure(failure.violation.cause)) throw failure.violation.cause;
-      smallest = failure;
-      return false;
-    }
-    return true;
-  });
+  const coverage: Coverage = { hasEvents: false, hasWork: false };
+  const run = async (plan: Case): Promise<Failure | undefined> => {
+    const failure = await runTrial(options, plan, { show: brief, coverage });
+    // `fc.pre` discards a case, here as in any property.
+    if (!fc.PreconditionFailure.isFailure(failure?.violation.cause)) return failure;
+    if (!shrinker.smallest) throw failure?.violation.cause;
+    return undefined;
+  };
+  const shrinker: Shrinker = new Shrinker(run, slotLimitsOf(options), stringify);
   try {
+    const property = fc.asyncProperty(anyCase(fc, options), (plan) => shrinker.passes(plan));
     await fc.assert(property, { seed, numRuns: runs });
   } catch (error) {
-    if (!smallest) throw error;
+    if (!shrinker.smallest) throw error;
   }
-  if (smallest) throw explain(smallest, seed, stringify);
+  if (shrinker.smallest) throw explain(await shrinker.finish(), seed, stringify);
+  if (options.faults?.lostReplies && coverage.hasEvents && !coverage.hasWork)
+    throw new TypeError(NO_REPLY_TO_LOSE);
 }
 
 async function loadFastCheck(): Promise<typeof FastCheck> {
@@ -74,31 +76,4 @@ async function loadFastCheck(): Promise<typeof FastCheck> {
   } catch (cause) {
     throw new Error('checkDelivery needs fast-check 4 or 5: npm install --save-dev fast-check', { cause });
   }
-}
-
-function explain(
-  { plan: { slots, events }, violation, timeline }: Failure,
-  seed: number,
-  stringify: (value: unknown) => string,
-): DeliveryCheckError {
-  const half = MAX_TIMELINE_LINES / 2;
-  const omitted = timeline.length - MAX_TIMELINE_LINES;
-  const shown =
-    omitted > 0
-      ? [...timeline.slice(0, half), `... ${omitted} more lines`, ...timeline.slice(-half)]
-      : timeline;
-  const message = [
-    violation.message.trimEnd(),
-    '',
-    `seed: ${seed}`,
-    `slots: ${slots}`,
-    `events: ${stringify(events)}`,
-    'timeline:',
-    ...shown.map((line) => `  ${line}`),
-  ].join('\n');
-  return new DeliveryCheckError(
-    message,
-    { seed, slots, events, timeline },
-    'cause' in violation ? { cause: violation.cause } : {},
-  );
 }

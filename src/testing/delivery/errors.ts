@@ -1,3 +1,5 @@
+import { messageOf } from '../../support/message-of.js';
+
 /** `checkDelivery` found a counterexample. The message has all of these members, and `cause` what was thrown. */
 export class DeliveryCheckError extends Error {
   override readonly name = 'DeliveryCheckError';
@@ -5,7 +7,7 @@ export class DeliveryCheckError extends Error {
   readonly seed: number;
   readonly slots: number;
   /** The shrunk events. */
-  readonly events: readonly { topic: string; data: unknown }[];
+  readonly events: readonly { topic: string; data: unknown; key?: string | undefined }[];
   readonly timeline: readonly string[];
 
   constructor(
@@ -21,7 +23,7 @@ export class DeliveryCheckError extends Error {
   }
 }
 
-/** What a step rejects with, under `faults.failingSteps`. */
+/** What a step rejects with, under `faults.failingSteps` and `faults.lostReplies`. */
 export class StepFailedError extends Error {
   override readonly name = 'StepFailedError';
 }
@@ -31,3 +33,7 @@ export class Violation extends Error {}
 
 /** A run that had to be cut off. */
 export class Runaway extends Violation {}
+
+/** The violation for an error in the user's code. */
+export const blame = (what: string, cause: unknown): Violation =>
+  cause instanceof Violation ? cause : new Violation(`${what}: ${messageOf(cause)}`, { cause });

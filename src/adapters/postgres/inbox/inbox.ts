@@ -10,10 +10,12 @@ import {
   oneOf,
   wholeNumber,
 } from '../../../support/check.js';
+import { ioTurns, type IoTurns } from '../../../support/io-turns.js';
 import { shareOf } from '../pool-share.js';
-import { checkPool, type Pool } from '../pool.js';
+import { checkPool, type Pool, type PoolClient } from '../pool.js';
 import { aSchemaName, DEFAULT_SCHEMA, migrate } from '../schema.js';
 import type { Isolation, Transaction } from '../transaction.js';
+import { inTurns } from './in-turns.js';
 import { inboxTables, Records } from './records.js';
 import { eventsIn, splitError, type StandIns } from './stand-ins.js';
 
@@ -103,9 +105,11 @@ export function createInbox<P extends Pool>(pool: P, options: InboxOptions = {})
       const { isolation } = onceOptions;
       const standIns: StandIns = new WeakMap();
 
-      const handleOnce = async (value: Parameters<typeof handler>[0], ctx: OnceContext): Promise<void> => {
+      type Value = Parameters<typeof handler>[0];
+      const transact = async (value: Value, ctx: OnceContext, turns?: IoTurns): Promise<void> => {
         const events = eventsIn(value, ctx.events, standIns);
-        const { signal } = ctx;
+        const signal = turns ? AbortSignal.any([ctx.signal, turns.signal]) : ctx.signal;
+        const wrap = turns && ((client: PoolClient): PoolClient => inTurns(client, pool, turns));
         let isCalled = false;
         const work = async (tx: Transaction): Promise<void> => {
           const recorded = new Set(await records.add(tx, name, [...events.values()]));
@@ -119,13 +123,17 @@ export function createInbox<P extends Pool>(pool: P, options: InboxOptions = {})
 
         for (;;) {
           try {
-            await share.transact(handleOnce, work, { isolation, signal });
+            await share.transact(handleOnce, work, { isolation, signal, wrap });
             return await records.pruneIfDue();
           } catch (error) {
             // Above read committed, a record that commits after the snapshot fails the insert. A new snapshot has it.
             if (isCalled || !isObject(error) || error.code !== SERIALIZATION_FAILURE) throw error;
           }
         }
+      };
+      const handleOnce = (value: Value, ctx: OnceContext): Promise<void> => {
+        const turns = ioTurns.find();
+        return turns ? turns.enclose('inbox.once', () => transact(value, ctx, turns)) : transact(value, ctx);
       };
       // A listener is named after its handler, unless it is given a name.
       return Object.defineProperty(handleOnce, 'name', { value: name });

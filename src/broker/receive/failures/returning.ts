@@ -20,6 +20,16 @@ export interface Trace {
 /** By event id. They belong to the bus, since what one relay of an outbox gives back comes again through the next. */
 const tracesByBus = /* @__PURE__ */ new WeakMap<object, Map<string, Trace[]>>();
 
+/** For the test kit, whose one bus may stand for several processes: the chosen events are new to these listeners again. */
+export function forgetTraces(bus: object, isChosen: (eventId: string, listener: number) => boolean): void {
+  const byId = tracesByBus.get(bus) ?? new Map<string, Trace[]>();
+  for (const [id, traces] of byId) {
+    const left = traces.filter(({ listener }) => !isChosen(id, listener));
+    if (left.length > 0) byId.set(id, left);
+    else byId.delete(id);
+  }
+}
+
 /**
  * Recognises the events that come back to this process, so that none is taken for new.
  *

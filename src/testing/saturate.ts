@@ -1,5 +1,5 @@
 import type { Unsubscribable } from 'rxjs';
-import type { BusInternals } from '../../bus/internals.js';
+import type { BusInternals } from '../bus/internals.js';
 
 /**
  * Takes every slot of a bus, as other work would: the free ones now, and the rest in their turn. No

@@ -1,14 +1,16 @@
 /* A sound bus never trips these checks, so each test falsifies what was seen of one. */
 import { expect, it } from 'vitest';
-import { checkAccounts, checkBounded } from './promises.js';
-import { WatchedBus } from './watched-bus.js';
+import { Scene } from '../run/scene.js';
+import { Process } from '../workers/process.js';
+import { checkAccounts, checkBounded, checkGroup } from './promises.js';
 
 async function afterOneDelivery() {
-  const watched = new WatchedBus({ maxBackgroundTasks: 1, maxBacklog: 1 }, String);
+  const scene = new Scene(String);
+  const watched = new Process({ scene, bus: { maxBackgroundTasks: 1, maxBacklog: 1 } });
   watched.bus.on('job', () => {});
   await watched.bus.publish('job', 1);
   checkAccounts(watched.bus, watched.ledger);
-  return watched;
+  return Object.assign(watched, { scene });
 }
 
 it.each([
@@ -16,10 +18,10 @@ it.each([
   [(account) => (account.outcomes[0].outcome = 'backpressureDropped'), 'which that listener did not choose'],
   [(account) => account.outcomes.pop(), 'has 0 outcomes for 1 deliveries'],
   [(account) => account.outcomes.push(account.outcomes[0]), 'has 2 outcomes for 1 deliveries'],
-  [(_, ledger) => ledger.deliveries.pop(), 'stats() counts 1 outcomes of 0'],
+  [(account) => account.listener.accounts.clear(), 'stats() counts 1 outcomes of 0'],
 ])('notices a broken account (%#)', async (falsify, message) => {
   const { bus, ledger } = await afterOneDelivery();
-  falsify(ledger.accounts[0], ledger);
+  falsify(ledger.accounts[0]);
   expect(() => checkAccounts(bus, ledger)).toThrow(message);
 });
 
@@ -31,4 +33,15 @@ it.each([
   const { bus, settings } = await afterOneDelivery();
   const broken = { stats: () => ({ ...bus.stats(), ...stats }), running: () => [{ borrowed: false }] };
   expect(checkBounded(broken, settings)?.message).toBe(message);
+});
+
+it('notices an event that has left the broker without reaching a listener', async () => {
+  const { scene, ledger } = await afterOneDelivery();
+  const [account] = ledger.accounts;
+  account.record.dueTo = new Set([account.listener.role]);
+  checkGroup(scene.ledger, [ledger], []);
+  account.reached = 0;
+  expect(() => checkGroup(scene.ledger, [ledger], [])).toThrow(
+    "#1 has left the broker, and never reached 'job'",
+  );
 });

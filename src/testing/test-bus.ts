@@ -1,13 +1,15 @@
-import type { Bus } from '../../bus/bus.js';
-import { createBus } from '../../bus/create-bus.js';
-import { internalsOf, watch } from '../../bus/internals.js';
-import type { AnyEvents, BusEvent, EventFor } from '../../bus/events.js';
-import type { BusOptions } from '../../bus/options.js';
-import type { Activity } from '../../bus/stats.js';
-import { anObject, check } from '../../support/check.js';
-import { advanceClock } from '../advance.js';
-import { VirtualClock } from '../virtual-clock.js';
+import type { Bus } from '../bus/bus.js';
+import { createBus } from '../bus/create-bus.js';
+import { internalsOf, watch } from '../bus/internals.js';
+import type { AnyEvents, BusEvent, EventFor } from '../bus/events.js';
+import { createFlow, type Flow } from '../bus/flow/flow.js';
+import type { BusOptions } from '../bus/options.js';
+import type { Activity } from '../bus/stats.js';
+import { anObject, check } from '../support/check.js';
+import { advanceClock } from './advance.js';
+import { ContextClock } from './context-clock.js';
 import { saturate } from './saturate.js';
+import { VirtualClock } from './virtual-clock.js';
 
 export interface TestBusOptions extends Omit<BusOptions, 'scheduler'> {
   /** Where the virtual clock starts, in milliseconds. The default is 0. */
@@ -17,7 +19,10 @@ export interface TestBusOptions extends Omit<BusOptions, 'scheduler'> {
 /** A settled delivery, as `activity$` reports it, with the event's data. */
 export type RecordedDelivery<Events = AnyEvents> = Activity & { data: EventFor<Events, '*'>['data'] };
 
-/** A real bus on a virtual clock, which remembers what it did. Every member may be destructured. */
+/**
+ * A real bus on a virtual clock, which remembers what it did. RxJS's timers follow that clock in its handlers, flows
+ * and connected sources. Every member may be destructured.
+ */
 export interface TestBus<Events = AnyEvents> extends Bus<Events> {
   readonly scheduler: VirtualClock;
   /** Moves the clock on, and fires each timer in turn. `advance(0)` only lets promises settle. */
@@ -64,14 +69,32 @@ export function createTestBus<Events extends object = AnyEvents>(
     deliveries.push({ ...activity, data: dataById.get(activity.eventId) }),
   );
 
+  const context = new ContextClock(clock);
+  const onClock = <Call extends (...args: never[]) => unknown>(call: Call): Call =>
+    ((...args) => context.run(() => call(...args))) as Call;
   const testBus: TestBus = {
     ...bus,
+    on: onClock(bus.on),
+    from: (pattern) => flowOnClock(bus.from(pattern) as Flow<unknown>, context) as never,
+    stream: onClock(bus.stream),
+    publish: onClock(bus.publish),
+    connect: onClock(bus.connect),
+    start: onClock(bus.start),
+    shutdown: onClock(bus.shutdown),
     scheduler: clock,
-    advance: (ms) => advanceClock(clock, ms),
-    saturate: () => saturate(internalsOf(bus)),
+    advance: onClock((ms: number) => advanceClock(clock, ms)),
+    saturate: () => onClock(saturate(internalsOf(bus))),
     events,
     deliveries,
   };
   // The event map exists only for the compiler.
   return testBus as unknown as TestBus<Events>;
+}
+
+/** The same flow, subscribed on the clock, since an operator such as `bufferTime` sets its first timer then. */
+function flowOnClock(source: Flow<unknown>, context: ContextClock): Flow<unknown> {
+  return createFlow((operators, handler, options) => {
+    const flow = operators.reduce((piped, operator) => piped.pipe(operator as never), source);
+    return context.run(() => flow.listen(handler, options));
+  });
 }

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkDelivery } from './index.js';
+import { checkDelivery } from '../index.js';
 
 const events = fc.constant([1, 2].map((data) => ({ topic: 'deposit', data })));
 const check = (setup, options = {}) => checkDelivery({ events, setup, seed: 1, runs: 30, ...options });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { internalsOf } from '../../bus/internals.js';
+import { internalsOf } from '../bus/internals.js';
 import { createTestBus } from './test-bus.js';
 
 const outcomes = (bus) => bus.deliveries.map(({ listener, data, outcome }) => [listener, data, outcome]);

@@ -1,5 +1,5 @@
 import type { SchedulerAction, Subscription } from 'rxjs';
-import { VirtualClock } from '../virtual-clock.js';
+import { VirtualClock } from '../../virtual-clock.js';
 
 interface Pending {
   readonly due: number;

@@ -1,0 +1,76 @@
+// The schedules that are worth trying in place of one that fails.
+import type { Fault, Schedule } from './cases.js';
+
+/** Up to five moves in order, and then one out of turn. */
+const SHORT_CHOICES = [0, 1, 2, 3, 4, 5].flatMap((inOrder) =>
+  [1, 2, 3].map((pick) => [...Array<number>(inOrder).fill(0), pick]),
+);
+
+const EARLY = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
+
+const without = <T>(list: readonly T[], index: number): T[] => list.filter((_, at) => at !== index);
+const replacing = <T>(list: readonly T[], index: number, item: T): T[] =>
+  list.map((old, at) => (at === index ? item : old));
+
+/** Some numbers below `value`, lowest first. */
+const below = (value: number, ...more: number[]): number[] =>
+  [...new Set([0, 1, 2, ...more])].filter((lower) => lower >= 0 && lower < value);
+
+function* fewerFaults(schedule: Schedule): Iterable<Schedule> {
+  const { faults, choices } = schedule;
+  if (faults.length > 1) yield { ...schedule, faults: [] };
+  for (const index of faults.keys()) yield { ...schedule, faults: without(faults, index) };
+  if (faults.length > 1 || choices.length > 0) yield* earlyFaults(schedule);
+}
+
+/** No choices, and just one of its faults, at each early place. */
+function* earlyFaults(schedule: Schedule): Iterable<Schedule> {
+  for (const kind of new Set(schedule.faults.map((fault) => fault.kind))) {
+    const pick = Math.min(1, schedule.faults.find((fault) => fault.kind === kind)!.pick);
+    for (const at of EARLY) yield { ...schedule, choices: [], faults: [{ kind, at, pick }] };
+  }
+}
+
+function* calmerChoices(schedule: Schedule): Iterable<Schedule> {
+  const { choices } = schedule;
+  const { length } = choices;
+  for (const kept of below(length, length >> 2, length >> 1, length - 1))
+    yield { ...schedule, choices: choices.slice(0, kept) };
+  for (const [index, choice] of choices.entries())
+    if (choice > 0) yield { ...schedule, choices: replacing(choices, index, 0) };
+}
+
+function* milderFaults(schedule: Schedule): Iterable<Schedule> {
+  for (const [index, fault] of schedule.faults.entries()) {
+    const as = (change: Partial<Fault>): Schedule => ({
+      ...schedule,
+      faults: replacing(schedule.faults, index, { ...fault, ...change }),
+    });
+    for (const at of below(fault.at, fault.at >> 1, fault.at - 1)) yield as({ at });
+    for (const pick of below(fault.pick)) yield as({ pick });
+  }
+}
+
+/** Schedules that are simpler than this one, the boldest first. No chain of them is endless. */
+export function* simplerThan(schedule: Schedule, slotLimits: readonly number[]): Iterable<Schedule> {
+  if (schedule.choices.length > 0) yield { ...schedule, choices: [] };
+  yield* fewerFaults(schedule);
+  for (const slots of slotLimits.slice(0, slotLimits.indexOf(schedule.slots))) yield { ...schedule, slots };
+  yield* calmerChoices(schedule);
+  yield* milderFaults(schedule);
+}
+
+/**
+ * The schedules to try on fewer events. Choices and faults are positions, so without one event they mean other
+ * moves, and a bug that is still there can pass.
+ */
+export function* similarTo(schedule: Schedule): Iterable<Schedule> {
+  yield schedule;
+  yield* earlyFaults(schedule);
+  for (let sooner = 1; sooner <= 4 && schedule.faults.length + schedule.choices.length > 1; sooner++) {
+    const faults = schedule.faults.map((fault) => ({ ...fault, at: Math.max(0, fault.at - sooner) }));
+    yield { ...schedule, faults, choices: schedule.choices.slice(sooner) };
+  }
+  if (schedule.choices.length > 0)
+    for (const choices of SHORT_CHOICES) yield { ...schedule, choices, batch: 1 };
+}

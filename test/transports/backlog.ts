@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createBus } from 'headgate';
 import { it } from 'vitest';
 import { latch } from '../support/core.js';
-import { busOn, uniqueName, until, type Server } from './support.js';
+import { busOn, uniqueName, unobservedBusOn, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
 
 const PREFETCH = 100;
@@ -20,10 +20,10 @@ export function backlogTest(server: Server, size: number, heldByBroker?: (name: 
     for (let n = 0; n < size; n++) await publisher.bus.publish('n', n, { background: true });
     await publisher.bus.idle();
 
-    // It has no observer, which would have room of its own.
-    const transport = transportFor(server.url, name, { group: name, prefetch: PREFETCH });
-    const bus = createBus({ transport });
-    t.onTestFinished(async () => void (await bus.shutdown({ timeoutMs: 0 })));
+    const { bus, transport } = unobservedBusOn(
+      t,
+      transportFor(server.url, name, { group: name, prefetch: PREFETCH }),
+    );
     const blocked = latch();
     let [most, mostOut] = [0, 0];
     bus.on('n', async () => {

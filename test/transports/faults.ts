@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { it } from 'vitest';
-import { latch } from '../support/core.js';
+import { latch, never } from '../support/core.js';
 import type { RawWriter } from './stored-format.js';
 import { busOn, proxyTo, uniqueName, until, type Server } from './support.js';
 import { transportFor } from './transport-for.js';
@@ -11,30 +11,30 @@ export function faultTests(server: Server, raw: RawWriter) {
     const proxy = await proxyTo(t, server.url);
     const name = uniqueName();
     const first = busOn(t, transportFor(proxy.url, name, { group: name }));
-    const runs = [latch(), latch()];
-    first.bus.on('*', () => runs[first.events.length - 1]!.opened, { name: 'job' });
+    const oldRun = latch();
+    const runs: string[] = [];
+    // A `queued` handler is given up with its connection. Any other would go on for the message that comes back.
+    const options = { name: 'job', mode: 'queued' } as const;
+    first.bus.on('*', ({ id }) => (runs.push(id) === 1 ? oldRun.opened : never()), options);
     await first.bus.start();
-    await first.bus.publish('job', 1);
-    await until(() => first.events.length === 1);
+    await first.bus.publish('job', 1, { id: 'only', key: 'key' });
+    await until(() => runs.length === 1);
 
     proxy.fail();
     await until(() => first.states.at(-1) === 'reconnecting');
     proxy.restore();
-    await until(() => first.events.length === 2);
-    runs[0]!.open();
-    await until(() => first.transport.stats().unacknowledged === 1);
-    t.expect(first.transport.stats().acknowledged).toBe(0);
+    await until(() => first.transport.stats().unacknowledged > 0);
+    oldRun.open();
+    await until(() => runs.length === 2);
     t.expect(first.states).toEqual(['idle', 'connecting', 'connected', 'reconnecting', 'connected']);
 
     // Had the old ack reached the new connection, the broker would now have nothing to give.
     await first.bus.shutdown({ timeoutMs: 0 });
     const second = busOn(t, transportFor(server.url, name, { group: name }));
-    second.bus.on('*', () => {}, { name: 'job' });
+    second.bus.on('*', ({ id }) => runs.push(id), options);
     await second.bus.start();
-    await second.acknowledged(1);
-    t.expect([...first.events, ...second.events].map(({ id }) => id)).toEqual(
-      Array(3).fill(first.events[0]!.id),
-    );
+    await until(() => runs.length >= 3);
+    t.expect(runs.slice(0, 3)).toEqual(['only', 'only', 'only']);
   });
 
   it('while the broker is down an awaited publish fails, and a background one waits for it', async (t) => {

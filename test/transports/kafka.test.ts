@@ -12,7 +12,7 @@ import { rightsTests } from './kafka-rights.js';
 import { storedTests } from './kafka-stored.js';
 import { kafkaIsMissing, loadKafkaDriver, startKafka } from './servers/kafka.js';
 import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, proxyTo, uniqueName, until } from './support.js';
+import { busOn, describeBroker, proxyTo, uniqueName, unobservedBusOn, until } from './support.js';
 import { tlsTest } from './tls.js';
 import { LEASE_MS, transportFor } from './transport-for.js';
 
@@ -108,18 +108,20 @@ describeBroker(broker, (server) => {
     it('stays within prefetch through a rebalance that comes while it is paused', async (t) => {
       const name = uniqueName();
       const [full, joiner] = [0, 1].map(() =>
-        busOn(t, transportFor(server.url, name, { group: name, prefetch: 2 })),
+        unobservedBusOn(t, transportFor(server.url, name, { group: name, prefetch: 2 })),
       );
       const blocked = latch();
-      full!.bus.on('n', () => blocked.opened);
+      const handled = new Set<number>();
+      full!.bus.on('n', ({ data }) => blocked.opened.then(() => handled.add(data)), { name: 'job' });
+      joiner!.bus.on('n', ({ data }) => handled.add(data), { name: 'job' });
       await full!.bus.start();
       await Promise.all(Array.from({ length: 100 }, (_, n) => full!.bus.publish('n', n, { key: `${n}` })));
-      await until(() => full!.events.length === 2);
+      await until(() => full!.transport.stats().received === 2);
       await joiner!.bus.start();
       await joiner!.acknowledged(1);
-      t.expect(full!.events).toHaveLength(2);
+      t.expect(full!.transport.stats().received).toBe(2);
       blocked.open();
-      await until(() => new Set([...full!.events, ...joiner!.events].map(({ data }) => data)).size === 100);
+      await until(() => handled.size === 100);
     });
 
     it('goes on past an unfinished message', async (t) => {

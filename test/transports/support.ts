@@ -69,11 +69,22 @@ export function describeBroker(broker: Broker, more: (server: Server) => void) {
   });
 }
 
-/** A bus that lasts as long as the test, and keeps its events, warnings and connection states. */
-export function busOn({ onTestFinished }: TestContext, transport: BrokerTransport, options: BusOptions = {}) {
+/** Like `unobservedBusOn`, but it keeps its events too. Its observer always has room for more. */
+export function busOn(t: TestContext, transport: BrokerTransport, options: BusOptions = {}) {
+  const member = unobservedBusOn(t, transport, options);
+  const events: BusEvent<any>[] = [];
+  member.bus.observe('*').subscribe((event) => events.push(event));
+  return { ...member, events };
+}
+
+/** A bus that lasts as long as the test, and keeps its warnings and connection states. */
+export function unobservedBusOn(
+  { onTestFinished }: TestContext,
+  transport: BrokerTransport,
+  options: BusOptions = {},
+) {
   const warnings: BusWarning[] = [];
   const states: string[] = [];
-  const events: BusEvent<any>[] = [];
   const bus = createBus<Record<string, any>>({
     transport,
     onError() {},
@@ -81,12 +92,11 @@ export function busOn({ onTestFinished }: TestContext, transport: BrokerTranspor
     ...options,
   });
   transport.state$.subscribe(({ status }) => states.at(-1) !== status && states.push(status));
-  bus.observe('*').subscribe((event) => events.push(event));
   onTestFinished(async () => {
     await bus.shutdown({ timeoutMs: 0 });
   });
   const acknowledged = (count: number) => until(() => transport.stats().acknowledged >= count);
-  return { bus, transport, warnings, states, events, acknowledged };
+  return { bus, transport, warnings, states, acknowledged };
 }
 
 export async function proxyTo({ onTestFinished }: TestContext, ...args: Parameters<typeof startProxy>) {

@@ -101,26 +101,18 @@ export class Cluster {
 
   /** In the order of `places`, which are of one topic. */
   offsets(places: Place[], which: keyof typeof Offset): Promise<number[]> {
-    const asked = places.map(({ topic, partition }) => ({
-      topic,
-      partition,
-      offset: { timestamp: Offset[which] },
-    }));
-    return this.#ask<Result<Required<Place>>[], number[]>(
-      (done) => this.#admin.listOffsets(asked, { timeout }, done),
-      (results) => {
-        const found = new Map(results.map(checked).map(({ partition, offset }) => [partition, offset]));
-        return places.map(({ partition }) => found.get(partition)!);
-      },
-    );
+    return this.#insist(() => this.#offsets(places, which));
   }
 
   /** One for each partition, in order, and none if there is no such topic. */
-  async spans(topic: string): Promise<Span[]> {
-    const places = (await this.describe(topic))?.partitions.map((_, partition) => ({ topic, partition }));
-    if (!places) return [];
-    const [oldest, ends] = [await this.offsets(places, 'oldest'), await this.offsets(places, 'end')];
-    return places.map((place, index) => ({ ...place, offset: oldest[index]!, end: ends[index]! }));
+  spans(topic: string): Promise<Span[]> {
+    // A topic that has just been deleted is still described for a moment, so a new try begins with that.
+    return this.#insist(async () => {
+      const places = (await this.describe(topic))?.partitions.map((_, partition) => ({ topic, partition }));
+      if (!places) return [];
+      const [oldest, ends] = [await this.#offsets(places, 'oldest'), await this.#offsets(places, 'end')];
+      return places.map((place, index) => ({ ...place, offset: oldest[index]!, end: ends[index]! }));
+    });
   }
 
   /** In the order of `places`, with undefined where the group has made none. */
@@ -177,8 +169,11 @@ export class Cluster {
     );
   }
 
+  /** A request that timed out may have worked, so a topic that is gone counts as deleted. */
   async deleteTopic(topic: string): Promise<void> {
-    await this.#ask((done) => this.#admin.deleteTopic(topic, timeout, done), String);
+    await this.#insist(() =>
+      this.#request((done) => this.#admin.deleteTopic(topic, timeout, done)).catch(except(Code.unknownTopic)),
+    );
   }
 
   /** Resolves to whether there was such a group. */
@@ -190,11 +185,32 @@ export class Cluster {
     return result !== undefined;
   }
 
-  async #ask<Reply, T>(request: (done: Callback<Reply>) => void, read: (reply: Reply) => T): Promise<T> {
+  async #offsets(places: Place[], which: keyof typeof Offset): Promise<number[]> {
+    const asked = places.map(({ topic, partition }) => ({
+      topic,
+      partition,
+      offset: { timestamp: Offset[which] },
+    }));
+    const results = await this.#request<Result<Required<Place>>[]>((done) =>
+      this.#admin.listOffsets(asked, { timeout }, done),
+    );
+    const found = new Map(results.map(checked).map(({ partition, offset }) => [partition, offset]));
+    return places.map(({ partition }) => found.get(partition)!);
+  }
+
+  #ask<Reply, T>(request: (done: Callback<Reply>) => void, read: (reply: Reply) => T): Promise<T> {
+    return this.#insist(() => this.#request(request).then(read));
+  }
+
+  #request<Reply>(request: (done: Callback<Reply>) => void): Promise<Reply> {
+    return this.writer.borrow(() => promised(request));
+  }
+
+  async #insist<T>(work: () => Promise<T>): Promise<T> {
     for (const deadline = performance.now() + PATIENCE_MS; ; await delay(100)) {
       this.#signal.throwIfAborted();
       try {
-        return read(await this.writer.borrow(() => promised(request)));
+        return await work();
       } catch (error) {
         if (FINAL.includes((error as KafkaError).code) || performance.now() > deadline) throw error;
       }

@@ -5,6 +5,9 @@ import { promised, type Client, type Metadata } from './driver.js';
 
 const MAX_TOPIC_LENGTH = 249;
 
+/** How long a broker may take to create a topic on demand. Meanwhile it answers as it does for a missing one. */
+const CREATION_MS = 5000;
+
 /** The lane name of the log of known listeners. No real lane has an underscore. */
 export const LISTENERS = '_listeners';
 
@@ -51,10 +54,10 @@ async function partitionsOf(client: Client, topic: string): Promise<number> {
 
 /** A broker may create a topic because it was asked for it, which takes a moment. */
 export async function findTopic(client: Client, topic: string): Promise<number> {
-  for (let waitMs = 100; ; waitMs *= 2) {
+  for (const deadline = performance.now() + CREATION_MS; ; await delay(100)) {
+    const isLastLook = performance.now() > deadline;
     const count = await partitionsOf(client, topic);
     if (count > 0) return count;
-    if (waitMs > 400) throw new MissingTopicError(topic);
-    await delay(waitMs);
+    if (isLastLook) throw new MissingTopicError(topic);
   }
 }

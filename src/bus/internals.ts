@@ -1,6 +1,6 @@
 import type { Observable, Subscription } from 'rxjs';
 import type { Attempt } from '../engine/attempt.js';
-import type { Job, Ticket } from '../engine/job.js';
+import type { Hold, Job, Ticket } from '../engine/job.js';
 import type { FairSemaphore } from '../engine/slots/semaphore.js';
 import type { BusWarning } from './errors.js';
 import type { BusEvent } from './events.js';
@@ -29,7 +29,12 @@ export interface RunningWork {
 /** All that apps, adapters, the test kit and the command line need of a bus, beyond what users get. */
 export interface BusInternals {
   readonly state: 'open' | 'closing' | 'closed';
-  readonly backlog: { readonly size: number; readonly limit: number; readonly full: boolean };
+  readonly backlog: {
+    readonly size: number;
+    readonly limit: number;
+    readonly full: boolean;
+    readonly held: Readonly<Record<Hold, number>>;
+  };
   readonly isIdle: boolean;
   /** For what feeds the bus from outside, as a broker or a bridge does. */
   readonly publisher: Publisher;

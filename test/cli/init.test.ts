@@ -19,8 +19,8 @@ it('writes a project that runs against the simulated house, replays, and passes 
 
   // The aliases stand in for an installed package.
   const alias = {
-    'headgate/apps': `${root}/src/apps/index.ts`,
-    'headgate/testing': `${root}/src/testing/home/index.ts`,
+    'headgate/apps': `${root}/dist/apps/index.js`,
+    'headgate/testing': `${root}/dist/testing/index.js`,
   };
   const { stdout } = await promisify(execFile)(
     process.execPath,

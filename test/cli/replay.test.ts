@@ -62,6 +62,28 @@ describe("on the recording's clock", () => {
     expect(outcomes).toEqual({ a: { handled: 2, suppressed: 1 }, b: { handled: 2 } });
   });
 
+  it("waits for real I/O in a flow's pipe, but not for its timers or joins, and flushes its buffers", async () => {
+    const { stderr, outcomes, code } = await replayJson(
+      lines(at(0), at(1), at(2), at(3, 'b')),
+      `import { setTimeout as sleep } from 'node:timers/promises';
+       import { bufferCount, concatMap, delay, map, mergeMap, switchMap, take } from 'rxjs';` +
+        app(`
+          const from = (name, ...operators) => bus.from('a').pipe(map(({ data }) => data), ...operators)
+            .listen((value) => console.log(name, String(value), (bus.scheduler.now() - ${START}) / ${MINUTE}), { name });
+          from('request', switchMap((n) => sleep(20, n)));
+          from('join', mergeMap((n) => bus.observe('b').pipe(take(1), map(() => n))));
+          from('buffer', bufferCount(2), concatMap((some) => sleep(20, some)));
+          from('delay', delay(${MINUTE}, bus.scheduler));`),
+    );
+    expect(stderr.trim().split('\n').sort()).toEqual([
+      ...['buffer 0,1 1', 'buffer 2 3'],
+      ...['delay 0 1', 'delay 1 2', 'delay 2 3'],
+      ...['join 0 3', 'join 1 3', 'join 2 3'],
+      ...['request 0 0', 'request 1 1', 'request 2 2'],
+    ]);
+    expect([Object.values(outcomes), code]).toEqual([Array(4).fill({ handled: 3 }), 0]);
+  });
+
   it('names a handler that hangs, and gives up on it after its timeout', async () => {
     const { code, stderr, outcomes } = await replayJson(
       lines(at(0), at(1)),

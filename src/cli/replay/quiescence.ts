@@ -2,25 +2,34 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { firstValueFrom, merge } from 'rxjs';
 import type { BusInternals, RunningWork } from '../../bus/internals.js';
 import { BusWarning } from '../../bus/errors.js';
+import { PipeWork } from './pipe-work.js';
 import type { RxjsTimers } from './rxjs-timers.js';
 
 const WARN_AFTER_MS = 3000;
 /** A handler that goes from real I/O to `ctx.sleep` tells nobody, so the wait for it also polls. */
 const POLL_MS = 2;
 
-/** Says when a virtual clock may move: once every running handler waits only on the bus or its timers. */
+/** Says when a virtual clock may move: once all work waits only on the bus or its timers. */
 export class Quiescence {
+  readonly pipeWork: PipeWork;
   readonly #bus: BusInternals;
   readonly #timers: RxjsTimers;
   readonly #warned = new Set<number>();
 
   constructor(bus: BusInternals, timers: RxjsTimers) {
+    this.pipeWork = new PipeWork(bus);
     this.#bus = bus;
     this.#timers = timers;
   }
 
-  /** A handler that waits on anything else gets its timeout in real time, since the bus's clock stands still. */
   async reached(): Promise<void> {
+    await this.handlersRest();
+    for (let goesOn = true; goesOn && this.pipeWork.isPending; await this.handlersRest())
+      goesOn = await this.pipeWork.ended();
+  }
+
+  /** A handler that waits on anything else gets its timeout in real time, since the bus's clock stands still. */
+  async handlersRest(): Promise<void> {
     let busySince = new Map<object, number>();
     for (;;) {
       await nextTurn();

@@ -47,12 +47,12 @@ export class RecordedClockPlayer implements Player {
       this.#internals.isIdle
         ? this.#rxjsTimers.runFor() && this.#clock.fireNext(performance.now() + offset)
         : this.#clock.fireNext();
-    await this.#quiescence.reached();
+    await this.#quiescence.handlersRest();
     while (!done) {
       if (!fireNext()) {
         await Promise.race([ended, sleep(5, undefined, { ref: this.#rxjsTimers.runFor() })]);
       }
-      await this.#quiescence.reached();
+      await this.#quiescence.handlersRest();
     }
     await work;
   }
@@ -61,6 +61,7 @@ export class RecordedClockPlayer implements Player {
     const { bus } = this;
     const internals = this.#internals;
     try {
+      await this.#quiescence.reached();
       for await (const { topic, data, time = this.#clock.now() } of events) {
         while (!stop.aborted && this.#clock.fireNext(time)) await this.#quiescence.reached();
         this.#clock.moveTo(time);
@@ -73,16 +74,26 @@ export class RecordedClockPlayer implements Player {
         await this.#quiescence.reached();
       }
     } finally {
-      await this.#runTimersWhile(() => !internals.isIdle, MAX_MS_WITHOUT_PROGRESS);
-      const closed = bus.shutdown({ timeoutMs: null });
-      internals.abortDrain();
-      const { drained, cancelled } = await closed;
-      this.#rxjsClock.unsubscribe();
-      if (!drained) {
-        const message = `${cancelled} deliveries were cancelled, because the work did not come to an end`;
-        internals.warn(new BusWarning('not-drained', message));
-      }
+      await this.#drain();
     }
+  }
+
+  /** Lets the work finish, and then that which the shutdown flushes out of buffers. */
+  async #drain(): Promise<void> {
+    const internals = this.#internals;
+    const isBusy = (): boolean => internals.state !== 'closed' && !internals.isIdle;
+    await this.#runTimersWhile(isBusy, MAX_MS_WITHOUT_PROGRESS);
+    const hasEnded = internals.isIdle;
+    const closed = this.bus.shutdown({ timeoutMs: null });
+    this.#quiescence.pipeWork.isIgnored = false;
+    await this.#quiescence.reached();
+    if (hasEnded) await this.#runTimersWhile(isBusy, MAX_MS_WITHOUT_PROGRESS);
+    internals.abortDrain();
+    const { drained, cancelled } = await closed;
+    this.#rxjsClock.unsubscribe();
+    if (drained) return;
+    const message = `${cancelled} deliveries were cancelled, because the work did not come to an end`;
+    internals.warn(new BusWarning('not-drained', message));
   }
 
   async #runTimersWhile(wanted: () => boolean, patienceMs = Infinity): Promise<void> {

@@ -42,3 +42,6 @@ export const CANCELLED: Ending = { outcome: 'cancelled' };
 /** It was cancelled, and not by its listener's choice. */
 export const isCutOff = ({ outcome, error }: Ending): boolean =>
   outcome === 'cancelled' && error !== REPLACED;
+
+/** Stands as the error of a job that a shutdown cancelled because its listener was paused. */
+export const ABANDONED = {};

@@ -43,7 +43,7 @@ export class Kept {
 
   /** @param keepsCount The operator goes by position, so even an entry that has ended must keep its place. */
   add(value: unknown, ticket: Ticket, tally: Tally, keepsCount: boolean, first = false): void {
-    while (!keepsCount && this.#used === 0 && this.#entries[this.#first]?.job.outcome) this.#take(1);
+    while (!keepsCount && this.#used === 0 && this.#canForgetOldest) this.#take(1);
     const entry = { job: this.#run.hold(value, ticket, tally), order: this.#run.order++ };
     if (first) this.#entries.splice((this.#untold = this.#first), 0, entry);
     else this.#entries.push(entry);
@@ -93,6 +93,12 @@ export class Kept {
     this.#kind = kind;
     this.#untold = this.#entries.length;
     for (let index = from; index < this.#entries.length; index++) this.#tell(this.#entries[index]!.job, kind);
+  }
+
+  /** A cancelled value must be known if it comes out, for as long as there is room to remember it. */
+  get #canForgetOldest(): boolean {
+    const outcome = this.#entries[this.#first]?.job.outcome;
+    return outcome === 'cancelled' ? this.size > this.#run.core.backlog.limit : !!outcome;
   }
 
   #tell(job: Job, kind: Hold): void {

@@ -187,6 +187,8 @@ export class Pipe {
   #flush(onlyTimers: boolean): void {
     const run = this.#run;
     if (run.closed) return;
+    // An operator that is emitting cannot be flushed.
+    if (run.isInStep) return void Promise.resolve().then(() => this.#flush(onlyTimers));
     const done = new Set<object>();
     run.step(undefined, () => {
       for (const hurry of run.unhurried) {

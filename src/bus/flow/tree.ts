@@ -162,7 +162,7 @@ function endEarly(root: Junction): void {
   const job = stopWork(root);
   root.isDuration = true;
   root.parent!.durations++;
-  if (!job) return;
+  if (!job || job.outcome) return;
   keep(work.input, job.value, job.ticket!, true);
   job.running = false;
   finishWork(root, job);

@@ -15,8 +15,8 @@ export function beginWork(root: Junction, notice: Notice): void {
   const input = notice.input.work?.input ?? notice.input;
   const isOnBatch = ticket instanceof Batch && ticket.contents?.values === notice.value;
   job.running = true;
-  // To cancel it is to end it, so that the operator goes on with its next value.
-  job.work = { unsubscribe: () => root.subscriber.complete() };
+  // To cancel it is to end it, so that the operator goes on with its next value. A duration is left to the later values.
+  job.work = { unsubscribe: () => (mayBeDuration(root) && root.parent!.keepers) || root.subscriber.complete() };
   root.work = {
     job,
     input,
@@ -40,12 +40,13 @@ export function workBegun(root: Junction): void {
   emitItems(root);
   if (!work.job) return;
   work.job.holdAs('work');
-  const { handlesValues, cleansUp } = root.traits;
   const hurryIfDuration = (): unknown => (work.isTimer ?? root.parent!.keepers) && hurry(root);
-  work.watch = root.run.watchWork(
-    handlesValues && !cleansUp && !work.isFallback ? hurryIfDuration : undefined,
-  );
+  work.watch = root.run.watchWork(mayBeDuration(root) ? hurryIfDuration : undefined);
 }
+
+/** Until it ends, the duration of `audit` cannot be told from the work of `switchMap`. */
+const mayBeDuration = ({ traits, work }: Junction): boolean =>
+  traits.handlesValues && !traits.cleansUp && !work!.isFallback;
 
 /** Takes a value of the work. It belongs to the work's events, and to any that has brought it about. */
 export function workEmits(root: Junction, value: unknown, atHand: Ticket | undefined): void {

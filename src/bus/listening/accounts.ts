@@ -1,5 +1,5 @@
 import type { Hold } from '../../engine/job.js';
-import { isFailure, type Ending, type Outcome, type OutcomeCounts } from '../../engine/outcome.js';
+import { ABANDONED, isFailure, type Ending, type Outcome, type OutcomeCounts } from '../../engine/outcome.js';
 import { quote } from '../../support/check.js';
 import { reportTo } from '../../support/report.js';
 import type { Core } from '../core.js';
@@ -54,6 +54,7 @@ export class Accounts implements Recipient {
     this.pending--;
     addTo(this.outcomes, outcome);
     addTo(core.outcomes, outcome);
+    if (ending.error === ABANDONED && core.state === 'closing') core.abandoned++;
     if (core.activity.observed) core.activity.next(this.#activity(delivery, ending, outcome));
     if (isFailure(outcome)) this.report(delivery, ending.error, ending.restarted);
   }

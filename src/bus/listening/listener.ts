@@ -2,7 +2,7 @@ import { Subscription } from 'rxjs';
 import type { Attempt, Task } from '../../engine/attempt.js';
 import { INTEROP_ADVICE, runGenerator, workIn } from '../../engine/handler-work.js';
 import { Job, type Ticket } from '../../engine/job.js';
-import { CANCELLED } from '../../engine/outcome.js';
+import { ABANDONED, CANCELLED } from '../../engine/outcome.js';
 import { Scope } from '../../engine/scope.js';
 import { listenerSteps, type ListenerScope } from '../../operators/steps/listener.js';
 import { open, type Pass } from '../../operators/steps/step.js';
@@ -112,12 +112,12 @@ export class Listener extends Scope implements Target, ListenerScope<unknown>, T
 
   /** A shutdown has begun, or goes on: windows end, and nothing waits for a pause. */
   drain(): void {
-    if (this.paused) for (const job of this.jobs.toArray().reverse()) if (!job.running) this.abandon(job);
+    if (this.paused) for (const job of this.jobs.toArray().reverse()) if (!job.running) abandon(job);
     this.flush();
   }
 
   override waits(job: Job): void {
-    if (this.paused && this.core.state !== 'open') return this.abandon(job);
+    if (this.paused && this.core.state !== 'open') return abandon(job);
     super.waits(job);
     this.core.stallWatch.watch();
   }
@@ -184,14 +184,9 @@ export class Listener extends Scope implements Target, ListenerScope<unknown>, T
     this.take(job);
     if (this.core.state !== 'open') this.flush();
   }
-
-  private abandon(job: Job): void {
-    const { core } = this;
-    const before = core.outcomes.cancelled ?? 0;
-    job.settle('cancelled');
-    core.abandoned += (core.outcomes.cancelled ?? 0) - before;
-  }
 }
+
+const abandon = (job: Job): void => job.settle('cancelled', ABANDONED);
 
 const callHandler = (handler: AnyHandler, value: unknown, ctx: BusContext, attempt: Attempt): unknown =>
   runGenerator(handler(value, ctx), attempt);

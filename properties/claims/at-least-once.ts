@@ -4,7 +4,7 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import { blameInPipe, isLeftInBuffer, wasFiltered } from '../system/blame.js';
+import { blameInPipe, wasFiltered } from '../system/blame.js';
 import { isLossless, keyOf, matches, verdict } from '../system/system.js';
 import { nameOf, outcomeOf, receiptOf, type Delivery, type Member, type Sent } from '../system/trace.js';
 import type { World } from '../system/world.js';
@@ -27,9 +27,6 @@ function isExcused(event: Sent, member: Member, { trace, deliveries }: World) {
     ![undefined, 'backpressureDropped'].includes(outcomeOf(other));
   return removedAt < ended || wasFiltered(event, member) || (spec.once && deliveries.some(tookItsOne));
 }
-
-const isStillHeld = (event: Sent, member: Member, { bus }: World) =>
-  isLeftInBuffer(event, member) && bus.listeners().some(({ name, pending }) => name === member.name && pending > 0);
 
 /** Whether something that the listener or its owner chose accounts for an outcome. */
 function isExplained(delivery: Delivery, outcome: Outcome, { closing, deliveries }: World) {
@@ -80,7 +77,7 @@ function everyEventArrived(world: World) {
           () => `${name} got #${event.seq}, which was not for it`,
         );
       } else if (!outcome) {
-        ensure(isExcused(event, member, world) || isStillHeld(event, member, world), () => `${name} never got #${event.seq}`);
+        ensure(isExcused(event, member, world), () => `${name} never got #${event.seq}`);
       } else {
         ensure(
           isExplained(delivery, outcome, world),

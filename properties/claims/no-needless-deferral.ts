@@ -11,6 +11,7 @@ function downhill({
   debounceMs: _debounceMs,
   reaction: _reaction,
   pipe: _pipe,
+  pauses: _pauses,
   timeoutMs,
   ...spec
 }: ListenerSpec): ListenerSpec {
@@ -32,7 +33,7 @@ const acyclicSystem = hangProneSystem.map((system) => ({
   ),
 }));
 
-/** Where listeners form no cycle and none has a window or a pipe, a publish waits for every one of its deliveries. */
+/** Where listeners form no cycle and none has a window, a pause or a pipe, a publish waits for every one of its deliveries. */
 export const noNeedlessDeferral: Claim = {
   name: 'no-needless-deferral',
   runs: 1500,

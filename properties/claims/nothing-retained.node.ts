@@ -14,8 +14,8 @@ const MAX_ROUNDS = 50;
 
 /** Runs a system, keeps its bus with the listeners on it, and lets go of all else. */
 async function leftovers([system, schedule]: [System, Schedule]) {
-  // A throttle holds no timer, so by design it keeps the keys of its last window.
-  const listeners = system.listeners.map(({ throttleMs: _throttleMs, pipe, ...spec }) => ({
+  // A throttle or an idle rate limit holds no timer, so by design it keeps the keys of its last window.
+  const listeners = system.listeners.map(({ throttleMs: _throttleMs, keyRateLimit: _rate, pipe, ...spec }) => ({
     ...spec,
     // `scan` keeps its latest value, as it should.
     ...(pipe && { pipe: pipe.filter(({ op }) => op !== 'scan') }),
@@ -26,6 +26,7 @@ async function leftovers([system, schedule]: [System, Schedule]) {
   const hasStream = listeners.some(({ kind }) => kind === 'stream');
   const payloads = world.events.splice(0).flatMap((event) => (hasStream ? [] : new WeakRef(event)));
   world.trace.length = world.deliveries.length = 0;
+  for (const passages of world.members.flatMap(({ passed }) => passed)) passages.length = 0;
   return { bus: world.bus, keys, payloads };
 }
 

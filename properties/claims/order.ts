@@ -23,7 +23,8 @@ function fanOutIsOrdered({ trace }: World) {
 
 /** An operator that keeps values may let a later one pass. */
 const mayReorder = (spec: ListenerSpec) =>
-  hasStage(spec, 'twice', 'batch', 'debounce', 'throttle', 'gate', 'mode');
+  hasStage(spec, 'twice', 'batch', 'debounce', 'throttle', 'gate', 'mode') ||
+  spec.pipe?.some((stage) => stage.nested || ('mode' in stage && stage.mode === 'parallel'));
 
 /** For each key, a `queued` handler runs in publish order, one call at a time unless one has timed out. */
 function linesAreOrdered({ trace, members }: World) {
@@ -46,9 +47,9 @@ function linesAreOrdered({ trace, members }: World) {
   }
 }
 
-/** With no line and no window before the gate, a delivery asks for its slot as it is reached. */
+/** With no line, window or pause before the gate, a delivery asks for its slot as it is reached. */
 const asksOnArrival = ({ member: { spec } }: Delivery) =>
-  spec.mode !== 'queued' && spec.debounceMs === undefined && !hasLimit(spec) && !spec.pipe;
+  spec.mode !== 'queued' && spec.debounceMs === undefined && !hasLimit(spec) && !spec.pipe && !spec.pauses;
 
 function gateIsFair({ deliveries }: World, tookSlot: Attempt[]) {
   for (const taker of tookSlot) {

@@ -26,7 +26,7 @@ function expected(model: Model) {
     outcomes: model.deliveries.map(({ outcome }) => outcome),
     settled: model.deliveries.length - model.unsettled.length,
     answers: model.publishes.map((publish) =>
-      publish.answer !== 'inline' || model.isAnswered(publish) ? publish.answer : undefined,
+      publish.answer !== 'inline' || publish.isAnswered ? publish.answer : undefined,
     ),
     load: [model.running.length, model.waiting.length, model.unsettled.length],
     counts: [backgroundTasks, inlineFallbacks, refused],

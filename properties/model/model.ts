@@ -46,6 +46,14 @@ interface Delivery {
   outcome?: string;
 }
 
+interface Publish {
+  answer: string;
+  deliveries: Delivery[];
+  /** Those that it waits for. */
+  awaited: Delivery[];
+  isAnswered?: boolean;
+}
+
 export class Model {
   now = 0;
   refused = 0;
@@ -53,8 +61,7 @@ export class Model {
   /** The name of the delivery, for each call of a handler. */
   readonly calls: string[] = [];
   readonly deliveries: Delivery[] = [];
-  /** Each publish: its answer, and the deliveries that it waits for. */
-  readonly publishes: { answer: string; awaited: Delivery[] }[] = [];
+  readonly publishes: Publish[] = [];
   running: Delivery[] = [];
   waiting: Delivery[] = [];
   shutdown: 'open' | 'draining' | 'drained' | 'cut short' = 'open';
@@ -73,12 +80,8 @@ export class Model {
     return (this.unsettled.length + this.#unreached) / (this.limits.maxBacklog ?? Infinity);
   }
 
-  isAnswered({ awaited }: { awaited: Delivery[] }) {
-    return awaited.every(({ outcome, deferred }) => outcome ?? deferred);
-  }
-
   get backgroundTasks() {
-    const unfinished = this.publishes.filter((publish) => !this.isAnswered(publish));
+    const unfinished = this.publishes.filter(({ isAnswered }) => !isAnswered);
     return unfinished.filter(({ answer }) => answer === 'background').length;
   }
 
@@ -96,10 +99,10 @@ export class Model {
   }
 
   publish(topic: string, value: number, background: boolean) {
-    const publish = { answer: this.#answer(background), awaited: [] as Delivery[] };
+    const publish: Publish = { answer: this.#answer(background), deliveries: [], awaited: [] };
     const event = this.publishes.push(publish) - 1;
     if (publish.answer === 'BacklogFullError') this.refused++;
-    if (publish.answer.endsWith('Error')) return;
+    if (publish.answer.endsWith('Error')) return this.#answerPublishes();
     if (background && publish.answer === 'inline') this.inlineFallbacks++;
     const listeners = this.#listeners.filter(
       (one) => !one.removed && !one.spent && matches(one.pattern, topic),
@@ -109,12 +112,14 @@ export class Model {
       const key = listener.keyed ? value % 2 : 0;
       const delivery: Delivery = { name: `L${listener.id} on #${event}`, listener, key, attempts: 0 };
       this.deliveries.push(delivery);
+      publish.deliveries.push(delivery);
       this.#unreached = listeners.length - index - 1;
       this.#admit(delivery);
       const slows = publish.answer === 'inline' && this.#load >= 0.5;
-      if (listener.debounceMs === undefined || slows) publish.awaited.push(delivery);
+      if (listener.debounceMs === undefined || listener.once || slows) publish.awaited.push(delivery);
       this.#moveOn();
     }
+    this.#answerPublishes();
   }
 
   /** A handler's promise settles. */
@@ -185,10 +190,10 @@ export class Model {
   }
 
   #enter(delivery: Delivery) {
-    const { mode, maxQueued = Infinity, overflow } = delivery.listener;
+    const { mode, maxQueued = Infinity, overflow, debounceMs, once } = delivery.listener;
     const line = this.#rivals(delivery).filter(({ entered }) => entered);
     delivery.entered = true;
-    delivery.deferred = delivery.listener.debounceMs !== undefined && this.#load < 0.75;
+    delivery.deferred = debounceMs !== undefined && !once && this.#load < 0.75;
     if (mode === 'single' && line.length > 0) this.#settle(delivery, 'suppressed');
     if (mode === 'restart') for (const rival of line) this.#settle(rival, 'cancelled');
     if (line.length > maxQueued)
@@ -206,6 +211,16 @@ export class Model {
       this.#start(this.waiting.shift()!);
     if (this.shutdown === 'draining' && this.unsettled.length + this.running.length === 0)
       this.shutdown = 'drained';
+    if (this.#unreached === 0) this.#answerPublishes();
+  }
+
+  /** While the backlog is high, an inline publish waits for its deferred deliveries too. */
+  #answerPublishes() {
+    for (const publish of this.publishes) {
+      const { answer, awaited, deliveries } = publish;
+      const isBraked = answer === 'inline' && this.#load >= 0.75 && deliveries.some(({ outcome }) => !outcome);
+      publish.isAnswered ||= !isBraked && awaited.every(({ outcome, deferred }) => outcome ?? deferred);
+    }
   }
 
   #start(delivery: Delivery) {

@@ -10,15 +10,6 @@ const timesIn = (passages: readonly Passage[], event: Sent) =>
 export const wasFiltered = (event: Sent, { passed }: Member) =>
   passed.flat().some(({ events, fate }) => fate === 'rejected' && events.includes(event));
 
-/** Whether the event is in a buffer that only a later event will close, since the one that would have was aborted. */
-export const isLeftInBuffer = (event: Sent, { spec, passed }: Member) =>
-  !!spec.pipe?.some(
-    ({ op }, index) =>
-      op === 'buffer' &&
-      timesIn(passed[index]!, event) > timesIn(passed[index + 1]!, event) &&
-      passed[index]!.some(({ events }) => events.some(({ aborted }) => aborted)),
-  );
-
 /** Whether another value with its key came to the same place before one of the event's, or after. */
 function rivalsOf(passages: readonly Passage[], event: Sent, key: (first: Sent) => unknown) {
   const rivals = { earlier: false, later: false };

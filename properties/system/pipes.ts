@@ -4,7 +4,7 @@ import * as rx from 'rxjs';
 import { filter, groupBy, map, mergeMap, scan, tap, type OperatorFunction } from 'rxjs';
 import { ensure } from '../claim.js';
 import { perform, PLANNED, play } from './script.js';
-import type { Action, StageSpec } from './system.js';
+import { hasAborts, type Action, type StageSpec } from './system.js';
 import { nameOf, outcomeOf, type Member, type Passage, type Sent } from './trace.js';
 import type { World } from './world.js';
 
@@ -23,7 +23,7 @@ export function operatorsOf(world: World, member: Member): Operator[] {
   const reach = tap<Piped>((value) => world.reached(member, firstIn(value)));
   const stages = member.spec.pipe!;
   const operators = stages.flatMap((stage, index): Operator[] => {
-    const latest = new Map<Piped, Passage>();
+    const latest = new WeakMap<Piped, Passage>();
     const operator = operatorOf(world, member, stage, (value, fate) => (latest.get(value)!.fate = fate));
     const before = probe(world, member, index, latest);
     if (!stage.nested) return [before, operator];
@@ -35,7 +35,7 @@ export function operatorsOf(world: World, member: Member): Operator[] {
 }
 
 /** Records what passes, and fails the run if an event has settled while a value of it is still on its way. */
-function probe(world: World, member: Member, index: number, latest?: Map<Piped, Passage>): Operator {
+function probe(world: World, member: Member, index: number, latest?: WeakMap<Piped, Passage>): Operator {
   const passages: Passage[] = (member.passed[index] = []);
   return map((value) => {
     const passage = { events: eventsIn(value).map(({ data }) => data) };
@@ -82,12 +82,26 @@ function operatorOf(world: World, member: Member, stage: StageSpec, mark: Mark):
     case 'auditTime':
       return rx[stage.op](stage.ms, clock);
     case 'buffer':
-      // Unlike `bufferTime`, it has no timer while it is empty, so the system comes to an end.
-      return rx.connect((shared) =>
-        shared.pipe(rx.buffer(shared.pipe(rx.auditTime(stage.ms, clock))), filter((values) => values.length > 0)),
+      return rx.pipe(
+        (hasAborts(world.system) ? bufferByTicks : bufferByEvents)(stage.ms, clock),
+        filter((values) => values.length > 0),
       );
   }
 }
+
+/** Unlike `bufferTime`, these have no timer while they are empty, so the system comes to an end. */
+const bufferByEvents = (ms: number, clock: rx.SchedulerLike) =>
+  rx.connect((shared: rx.Observable<Piped>) => shared.pipe(rx.buffer(shared.pipe(rx.auditTime(ms, clock)))));
+
+/** An aborted event closes no buffer, so where there are such, a side input does. */
+const bufferByTicks = (ms: number, clock: rx.SchedulerLike) => (source: rx.Observable<Piped>) => {
+  const arrivals = new rx.Subject<void>();
+  const ticks = arrivals.pipe(rx.auditTime(ms, clock));
+  return source.pipe(
+    tap(() => void Promise.resolve().then(() => arrivals.next())),
+    rx.buffer(ticks),
+  );
+};
 
 /** Only with the ambient context may a `project` await a publish, which could come back to its own pipe. */
 function project(world: World, member: Member, script: Action[], mark: Mark) {

@@ -95,6 +95,9 @@ export function verdict({ where, key }: ListenerSpec, value: number) {
 
 export const keyOf = ({ key }: ListenerSpec, value: number) => (key ? value % 2 : 0);
 
+export const hasAborts = ({ listeners, clients }: System) =>
+  [...clients, ...listeners.map(({ script }) => script)].flat().some((action) => 'abort' in action);
+
 export const hasLimit = (spec: ListenerSpec) => !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit ?? spec.keyRateLimit);
 
 export const hasStage = ({ pipe = [] }: ListenerSpec, ...ops: StageSpec['op'][]) =>

@@ -135,11 +135,13 @@ export abstract class Junction implements Mark {
   hasHadTimer = false;
   /** Its operator has a teardown of its own. `mergeMap` and `expand` have, and `exhaustMap` and `throttle` have not. */
   hasTeardown = false;
+  /** A shutdown has flushed its operator, which would emit the same values again. */
+  isSpent = false;
   isZip = false;
   /** It handles every notification, as the operators that make groups and windows do. */
   mayBranch = false;
-  /** The first value that came to nothing here, while it is not known whether such values come out later. */
-  swallowed: { value: unknown } | undefined = undefined;
+  /** Has the first value that came to nothing here, while it is not known whether such values come out later. */
+  swallowed: WeakSet<object> | undefined = undefined;
   isLate = false;
   /** It has answered an error by subscribing to something, so it may subscribe to its source again. */
   retries = false;
@@ -173,7 +175,7 @@ export abstract class Junction implements Mark {
   get isBlocked(): boolean {
     const { parent, kept } = this;
     if (this.isOutlet) return !parent || parent.subscriber.closed || !this.section.hasSubscriber;
-    if (this.subscriber.closed || this.flushed === 'spent' || (parent && this.section.isBlocked)) return true;
+    if (this.subscriber.closed || parent?.isSpent || (parent && this.section.isBlocked)) return true;
     return parent?.queued?.input === this && (parent.running >= parent.queued.limit || kept!.size > 0);
   }
 

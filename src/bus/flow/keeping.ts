@@ -188,8 +188,8 @@ function complete(input: Junction): void {
     error: (error) => (ended = { error }),
   });
   input.flushed = ended && (values.length > 0 || !input.isLoose) ? 'spent' : 'stuck';
-  // Its timers would emit the same values again.
-  if (input.flushed === 'spent') for (const side of [...(output.sides?.keys() ?? [])]) side.unsubscribe();
+  output.isSpent ||= input.flushed === 'spent';
+  if (output.isSpent) for (const side of [...(output.sides?.keys() ?? [])]) side.unsubscribe();
   const outer = output.now;
   output.now = { input, kind: 'complete' } as Notice;
   for (const value of values) output.subscriber.next(value);

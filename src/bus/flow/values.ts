@@ -77,7 +77,7 @@ function noticeLate(output: Junction, value: unknown): void {
   const { run, now, swallowed } = output;
   const isTaking = now?.kind === 'next' && now.input.onPath;
   output.isLate = isTaking
-    ? isObject(value) && value === swallowed!.value && value !== now.value
+    ? isObject(value) && swallowed!.has(value) && value !== now.value
     : !run.ticket;
   if (output.isLate) run.listener.warnOnce('untracked', LATE);
   output.swallowed = output.isLate ? undefined : SWALLOWED;
@@ -88,12 +88,12 @@ function noticeLate(output: Junction, value: unknown): void {
   }
 }
 
-const SWALLOWED = { value: undefined };
+const SWALLOWED = /* @__PURE__ */ new WeakSet();
 
 export function arrive(input: Junction, value: unknown, ticket: Ticket | undefined): void {
   if (input.work) return workEmits(input, value, ticket);
   if (!input.seat?.queue?.isBusy && !input.isBlocked) return take(input, value, ticket);
-  if (input.flushed === 'spent') input.section.renewWhenIdle();
+  if (input.parent?.isSpent) input.section.renewWhenIdle();
   if (input.isOutlet) input.section.arriveUnheard(value, ticket);
   else input.queue.push(value, ticket);
 }
@@ -125,7 +125,7 @@ function swallow({ input, value, setTimer }: Notice, output: Junction, ticket: T
     // Once it is known how much work a queue runs at a time, the flow keeps the queue itself.
     if (isQueueing(input)) output.queued = { input, limit: output.running };
   } else if (!handlesError && !input.ownSite) {
-    output.swallowed ??= { value };
+    output.swallowed ??= isObject(value) ? new WeakSet([value]) : SWALLOWED;
   }
 }
 

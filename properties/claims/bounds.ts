@@ -52,7 +52,10 @@ function expectedAnswer({ by, background }: Sent, world: World) {
   const inHandler = by && world.holding(by);
   if (world.closing && !inHandler) return 'BusClosedError';
   const isFull = backlog >= (inHandler ? 2 : 1) * maxBacklog;
-  const stalled = world.members.filter(({ spec, name }) => canStall(spec) && world.bus.stats().listeners.some((one) => one.name === name && one.pending > 0));
+  const stalled = world.members.filter(
+    ({ spec, name }) =>
+      canStall(spec) && world.bus.stats().listeners.some((one) => one.name === name && one.pending > 0),
+  );
   // An event that stalled deliveries may be waiting for has a quarter more room.
   if (isFull && !inHandler && stalled.length > 0 && backlog < maxBacklog * 1.25) return EITHER;
   if (isFull) return 'BacklogFullError';

@@ -27,7 +27,10 @@ function keepsItsRates({ delivery: { member, event }, time: now }: Attempt, star
   ensure(!member.isPaused, `${name} started during a pause`);
   const own = starts.filter(({ delivery }) => delivery.member === member);
   const ofKey = own.filter(({ delivery }) => keyOf(spec, delivery.event.value) === keyOf(spec, event.value));
-  for (const [rate, counted] of [[spec.rateLimit, own], [spec.keyRateLimit, ofKey]] as const) {
+  for (const [rate, counted] of [
+    [spec.rateLimit, own],
+    [spec.keyRateLimit, ofKey],
+  ] as const) {
     const inWindow = counted.filter(({ time }) => time > now - (rate?.perMs ?? 0)).length;
     ensure(inWindow <= (rate?.limit ?? 0), `${name} started ${inWindow} times in ${rate?.perMs} ms`);
   }
@@ -37,7 +40,10 @@ function keepsItsRates({ delivery: { member, event }, time: now }: Attempt, star
 function nobodyWaitsNeedlessly(world: World) {
   for (const { name, options, waitingFor } of world.bus.listeners()) {
     const { slot = 0, retry = 0, rateLimit = 0, reader = 0, pause = 0, concurrency = 0 } = waitingFor;
-    ensure(pause === 0 || world.members.find((member) => member.name === name)!.isPaused, `${name} waits with no pause`);
+    ensure(
+      pause === 0 || world.members.find((member) => member.name === name)!.isPaused,
+      `${name} waits with no pause`,
+    );
     const running = world.bus.running().filter(({ listener }) => listener === name).length;
     ensure(
       concurrency === 0 || running + slot + retry + rateLimit + reader + pause >= options.concurrency!,

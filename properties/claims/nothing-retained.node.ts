@@ -15,11 +15,13 @@ const MAX_ROUNDS = 50;
 /** Runs a system, keeps its bus with the listeners on it, and lets go of all else. */
 async function leftovers([system, schedule]: [System, Schedule]) {
   // A throttle or an idle rate limit holds no timer, so by design it keeps the keys of its last window.
-  const listeners = system.listeners.map(({ throttleMs: _throttleMs, keyRateLimit: _rate, pipe, ...spec }) => ({
-    ...spec,
-    // `scan` keeps its latest value, as it should.
-    ...(pipe && { pipe: pipe.filter(({ op }) => op !== 'scan') }),
-  }));
+  const listeners = system.listeners.map(
+    ({ throttleMs: _throttleMs, keyRateLimit: _rate, pipe, ...spec }) => ({
+      ...spec,
+      // `scan` keeps its latest value, as it should.
+      ...(pipe && { pipe: pipe.filter(({ op }) => op !== 'scan') }),
+    }),
+  );
   const world = await runSystem({ ...system, listeners }, schedule, { unobserved: true });
   const keys = world.keys.splice(0).map((key) => new WeakRef(key));
   // A stream's loop, like any `for await`, may keep its latest item. That leads to the events before it.

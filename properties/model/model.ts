@@ -218,7 +218,8 @@ export class Model {
   #answerPublishes() {
     for (const publish of this.publishes) {
       const { answer, awaited, deliveries } = publish;
-      const isBraked = answer === 'inline' && this.#load >= 0.75 && deliveries.some(({ outcome }) => !outcome);
+      const isBraked =
+        answer === 'inline' && this.#load >= 0.75 && deliveries.some(({ outcome }) => !outcome);
       publish.isAnswered ||= !isBraked && awaited.every(({ outcome, deferred }) => outcome ?? deferred);
     }
   }

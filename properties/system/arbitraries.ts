@@ -68,10 +68,18 @@ const stageOf = <Op extends string>(op: Op) => ({
 });
 const batchStage = fc.record({ ...stageOf('batch'), size: between(1, 3), ms: between(0, 4) });
 const gateStage = fc.record({ ...stageOf('gate'), slots: between(1, 2), script: projectScript });
-const flattenStage = (mode: fc.Arbitrary<Mode>) => fc.record({ ...stageOf('flatten'), mode, script: projectScript });
+const flattenStage = (mode: fc.Arbitrary<Mode>) =>
+  fc.record({ ...stageOf('flatten'), mode, script: projectScript });
 const stage = weighted<StageSpec>(
   [4, flattenStage(anyMode)],
-  [3, fc.record({ ...stageOf('delay'), op: fc.constantFrom('delay', 'debounceTime', 'auditTime', 'buffer'), ms: between(0, 4) })],
+  [
+    3,
+    fc.record({
+      ...stageOf('delay'),
+      op: fc.constantFrom('delay', 'debounceTime', 'auditTime', 'buffer'),
+      ms: between(0, 4),
+    }),
+  ],
   [4, fc.record({ op: fc.constantFrom('scan', 'twice', 'even value', 'throws on 1') })],
   [3, batchStage],
   [1, fc.record({ ...stageOf('debounce'), ms: between(0, 4), maxWaitMs: fc.constantFrom(0, 3) })],
@@ -84,7 +92,10 @@ const limit = fc.oneof(
   fc.record({ concurrency: between(1, 2) }),
   fc.record({ mode: fc.constant('parallel'), key: fc.constant('parity'), keyConcurrency: between(1, 2) }),
   fc.record({ rateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }) }),
-  fc.record({ key: fc.constant('parity'), keyRateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }) }),
+  fc.record({
+    key: fc.constant('parity'),
+    keyRateLimit: fc.record({ limit: between(1, 2), perMs: between(1, 4) }),
+  }),
   fc.record({ pauses: between(1, 4) }),
   fc.record({ reservedSlots: between(1, 2) }),
 );
@@ -177,7 +188,13 @@ const tangledListener = fc
       { requiredKeys: ['pattern', 'kind', 'mode', 'script'] },
     ),
     fc.array(
-      weighted<object>([4, limit], [1, fc.record({ pipe: fc.tuple(fc.oneof(batchStage, gateStage, flattenStage(fc.constant('queued')))) })]),
+      weighted<object>(
+        [4, limit],
+        [
+          1,
+          fc.record({ pipe: fc.tuple(fc.oneof(batchStage, gateStage, flattenStage(fc.constant('queued')))) }),
+        ],
+      ),
       { maxLength: 2 },
     ),
   )
@@ -187,16 +204,17 @@ const slots = between(1, 3);
 const maxBackgroundTasks = fc.constantFrom(null, 0, 1, 2, 3);
 
 /** Every feature, mixed. */
-const mixedSystem: fc.Arbitrary<System> = fc.record({
-  slots,
-  maxBackgroundTasks,
-  maxBacklog: fc.constantFrom(null, null, 1, 2, 4, 8),
-  depth: between(0, 3),
-  listeners: fc.array(anyListener, { minLength: 1, maxLength: 5 }),
-  clients: fc.array(fc.array(clientAction, { minLength: 1, maxLength: 4 }), { minLength: 1, maxLength: 3 }),
-})
-// In so small a backlog, what RxJS keeps under a timer would be let go at once.
-.map((system) => (system.listeners.some(hasStockTimer) ? { ...system, maxBacklog: null } : system));
+const mixedSystem: fc.Arbitrary<System> = fc
+  .record({
+    slots,
+    maxBackgroundTasks,
+    maxBacklog: fc.constantFrom(null, null, 1, 2, 4, 8),
+    depth: between(0, 3),
+    listeners: fc.array(anyListener, { minLength: 1, maxLength: 5 }),
+    clients: fc.array(fc.array(clientAction, { minLength: 1, maxLength: 4 }), { minLength: 1, maxLength: 3 }),
+  })
+  // In so small a backlog, what RxJS keeps under a timer would be let go at once.
+  .map((system) => (system.listeners.some(hasStockTimer) ? { ...system, maxBacklog: null } : system));
 
 /** Dense cycles of waits. */
 const tangledSystem: fc.Arbitrary<System> = fc.record({

@@ -47,7 +47,12 @@ function probe(world: World, member: Member, index: number, latest?: WeakMap<Pip
   });
 }
 
-const FLATTENERS = { parallel: rx.mergeMap, single: rx.exhaustMap, restart: rx.switchMap, queued: rx.concatMap };
+const FLATTENERS = {
+  parallel: rx.mergeMap,
+  single: rx.exhaustMap,
+  restart: rx.switchMap,
+  queued: rx.concatMap,
+};
 
 type Mark = (value: Piped, fate: Passage['fate']) => unknown;
 

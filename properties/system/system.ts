@@ -98,7 +98,8 @@ export const keyOf = ({ key }: ListenerSpec, value: number) => (key ? value % 2 
 export const hasAborts = ({ listeners, clients }: System) =>
   [...clients, ...listeners.map(({ script }) => script)].flat().some((action) => 'abort' in action);
 
-export const hasLimit = (spec: ListenerSpec) => !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit ?? spec.keyRateLimit);
+export const hasLimit = (spec: ListenerSpec) =>
+  !!(spec.concurrency ?? spec.keyConcurrency ?? spec.rateLimit ?? spec.keyRateLimit);
 
 export const hasStage = ({ pipe = [] }: ListenerSpec, ...ops: StageSpec['op'][]) =>
   pipe.some(({ op }) => ops.includes(op));

@@ -45,7 +45,9 @@ export interface Bus<Events = AnyEvents> {
   readonly connect: (source: Source<EventInput<Events>>, options?: ConnectOptions | number) => Promise<void>;
 
   /** The matching events, as they fan out. It takes no slot, is not counted, and cannot slow a publisher. */
-  readonly observe: <P extends Pattern<Events>>(pattern: Patterns<Events, P>) => Observable<EventFor<Events, P>>;
+  readonly observe: <P extends Pattern<Events>>(
+    pattern: Patterns<Events, P>,
+  ) => Observable<EventFor<Events, P>>;
 
   /** A `queued` listener whose handler is the body of a `for await` loop. Leaving the loop unsubscribes. */
   readonly stream: <P extends Pattern<Events>>(

@@ -6,7 +6,7 @@ import { Clock } from '../support/clock.js';
 import { ErrorLog } from '../support/error-log.js';
 import { reportTo } from '../support/report.js';
 import { BusWarning } from './errors.js';
-import { Budget } from './flow/budget.js';
+import { Budget } from './flow/holding/budget.js';
 import { compose, type Interceptor } from './interceptor.js';
 import { Backlog } from './lifecycle/backlog.js';
 import { StallWatch } from './lifecycle/stall-watch.js';

@@ -55,7 +55,11 @@ export type EventFor<Events, P extends string> = Matching<Events, Topic<Events>,
 export type Some<T> = T extends unknown ? true : never;
 
 /** A member that a pattern has if it matches some topic of the event map, as every string and array has `length`. */
-export type Verdict<Events, P extends string> = P extends unknown ? (true extends Some<EventFor<Events, P>> ? 'length' : 'matches no declared topic') : never;
+export type Verdict<Events, P extends string> = P extends unknown
+  ? true extends Some<EventFor<Events, P>>
+    ? 'length'
+    : 'matches no declared topic'
+  : never;
 
 /**
  * A pattern, or an array of them, each of which matches a topic of the event map. The verdict is a key, and

@@ -56,7 +56,12 @@ bus
 // An epic may publish only what the map allows.
 const levels = bus.from('sensor.co2');
 levels.pipe(map(({ data }) => ({ topic: 'alarm' as const, data: { level: data } }))).publish();
-levels.pipe(filter(Boolean), map(({ data }) => ({ topic: 'alarm', data: { level: data }, key: 'a' }))).publish();
+levels
+  .pipe(
+    filter(Boolean),
+    map(({ data }) => ({ topic: 'alarm', data: { level: data }, key: 'a' })),
+  )
+  .publish();
 levels.pipe(map(({ data }) => (data ? { topic: 'tick' } : { topic: 'sensor.door', data: 'open' }))).publish();
 levels.pipe(switchMap(({ data }) => of({ topic: 'alarm', data: { level: data } }))).publish();
 // @ts-expect-error The data is that of another topic.

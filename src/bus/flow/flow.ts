@@ -11,7 +11,16 @@ import { optionsOf, type Item } from '../publishing/item.js';
 export type Output<Events> = EventInput<Events> | {} | null | undefined;
 
 /** Whether an epic may publish `T`. Where the compiler has widened its topic to `string`, its data must fit some topic. */
-export type Publishable<T, Events> = T extends EventInput<Events> ? true : T extends { topic: infer Name } ? (string extends Name ? (Omit<T, 'topic'> extends Untitled<EventInput<Events>> ? true : false) : false) : false;
+export type Publishable<T, Events> =
+  T extends EventInput<Events>
+    ? true
+    : T extends { topic: infer Name }
+      ? string extends Name
+        ? Omit<T, 'topic'> extends Untitled<EventInput<Events>>
+          ? true
+          : false
+        : false
+      : false;
 
 export type Untitled<Input> = Input extends unknown ? Omit<Input, 'topic'> : never;
 
@@ -52,7 +61,12 @@ export interface Flow<T, Events = AnyEvents, Event = BusEvent> {
   ): Subscription;
 
   /** Adds a listener that publishes each `{ topic, data }`, as a handler would. */
-  publish(this: false extends Publishable<T, Events> ? 'Each value must be { topic, data }, with data that fits its topic' : unknown, options?: ListenerOptions<T, Event>): Subscription;
+  publish(
+    this: false extends Publishable<T, Events>
+      ? 'Each value must be { topic, data }, with data that fits its topic'
+      : unknown,
+    options?: ListenerOptions<T, Event>,
+  ): Subscription;
 
   /** Adds a `queued` listener whose handler is the body of a `for await` loop. Each item has the pipe's `value`. */
   stream(

@@ -6,8 +6,8 @@ import type { Runner } from '../../engine/runner.js';
 import type { Site } from '../../engine/site.js';
 import type { Tally, WaitReason } from '../../engine/tally.js';
 import { withTickets } from './batch.js';
-import { resend, type Junction } from './junction.js';
-import { emitAgain } from './keeping.js';
+import { resend, type Junction } from './junctions/junction.js';
+import { emitAgain } from './holding/keeping.js';
 import type { Run } from './run.js';
 
 /** The place of one of our operators in a flow. Its junction is the operator's input, or the root of the work that it is in. */

@@ -1,12 +1,12 @@
 import { Subscription, type Observer, type TeardownLogic } from 'rxjs';
-import type { Ticket } from '../../engine/job.js';
-import { growingDelay } from '../../engine/retry.js';
-import type { Junction, Seat, Section } from './junction.js';
-import type { Cause, Run } from './run.js';
-import type { Stage } from './stage.js';
-import { destinationOf, type AnySubscriber } from './subscribers.js';
-import { joinPath, junctionOf, linger } from './tree.js';
-import { Watched } from './watched.js';
+import type { Ticket } from '../../../engine/job.js';
+import { growingDelay } from '../../../engine/retry.js';
+import type { Junction, Seat, Section } from '../junctions/junction.js';
+import type { Cause, Run } from '../run.js';
+import type { Stage } from '../stage.js';
+import { destinationOf, type AnySubscriber } from '../junctions/subscribers.js';
+import { joinPath, junctionOf, linger } from '../junctions/tree.js';
+import { Watched } from '../junctions/watched.js';
 
 /** The pause before a part that keeps failing is subscribed anew. One that has lasted for the longest has recovered. */
 const PAUSE_MS = { minMs: 100, maxMs: 10_000 };

@@ -1,8 +1,8 @@
 import { Observable, type Subscription, type Operator, type Subscriber, type TeardownLogic } from 'rxjs';
 import { Part, type Plan } from './part.js';
-import type { Run } from './run.js';
-import type { Stage } from './stage.js';
-import type { AnySubscriber } from './subscribers.js';
+import type { Run } from '../run.js';
+import type { Stage } from '../stage.js';
+import type { AnySubscriber } from '../junctions/subscribers.js';
 
 /** What the Observables of one flow share. */
 export interface Shared {

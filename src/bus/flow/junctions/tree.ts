@@ -1,10 +1,10 @@
 /* How the tree of subscriptions grows and shrinks, and what each new member is to its operator. */
 import { Subscription, type TeardownLogic, type UnsubscriptionError } from 'rxjs';
-import { CANCELLED } from '../../engine/outcome.js';
-import { MARK, type Marked } from '../../engine/site.js';
+import { CANCELLED } from '../../../engine/outcome.js';
+import { MARK, type Marked } from '../../../engine/site.js';
 import type { Junction, Notice } from './junction.js';
-import { keep, review } from './keeping.js';
-import type { Cause } from './run.js';
+import { keep, review } from '../holding/keeping.js';
+import type { Cause } from '../run.js';
 import { destinationOf, isAction, isSubscriber } from './subscribers.js';
 import { abortWork, beginWork, finishWork, stopWork } from './work.js';
 

@@ -1,9 +1,9 @@
 /* Completions and errors at a junction. An error fails the events at hand, and stops there unless it is caught. */
-import type { Job } from '../../engine/job.js';
-import { withTickets } from './batch.js';
+import type { Job } from '../../../engine/job.js';
+import { withTickets } from '../batch.js';
 import { Notice, resend, type Junction } from './junction.js';
-import { review } from './keeping.js';
-import type { Cause } from './run.js';
+import { review } from '../holding/keeping.js';
+import type { Cause } from '../run.js';
 import { isStopped } from './subscribers.js';
 import { notify } from './values.js';
 import { emitItems, failWork, finishWork, stopWork } from './work.js';

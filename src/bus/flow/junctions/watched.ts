@@ -1,11 +1,11 @@
-import type { Ticket } from '../../engine/job.js';
-import { MARK, type Site } from '../../engine/site.js';
+import type { Ticket } from '../../../engine/job.js';
+import { MARK, type Site } from '../../../engine/site.js';
 import { complete, completeInput, error } from './endings.js';
 import { Junction, type Section } from './junction.js';
-import { review } from './keeping.js';
-import { Queue } from './queue.js';
-import type { Run } from './run.js';
-import { FlowSite } from './site.js';
+import { review } from '../holding/keeping.js';
+import { Queue } from '../holding/queue.js';
+import type { Run } from '../run.js';
+import { FlowSite } from '../site.js';
 import { watch, type AnySubscriber, type Methods } from './subscribers.js';
 import { add, unsubscribe } from './tree.js';
 import { arrive, next, take } from './values.js';

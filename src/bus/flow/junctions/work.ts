@@ -1,10 +1,10 @@
 /* What an operator subscribes to for an event is that event's work, and holds it. */
-import type { Job, Ticket } from '../../engine/job.js';
-import { REPLACED } from '../../engine/outcome.js';
-import { Batch, withTickets } from './batch.js';
+import type { Job, Ticket } from '../../../engine/job.js';
+import { REPLACED } from '../../../engine/outcome.js';
+import { Batch, withTickets } from '../batch.js';
 import { resend, type EventWork, type Junction, type Notice } from './junction.js';
-import { hurry } from './keeping.js';
-import type { Cause } from './run.js';
+import { hurry } from '../holding/keeping.js';
+import type { Cause } from '../run.js';
 
 /** With no ticket, its event was cancelled while it was queued, and whatever comes of the work is ignored. */
 export function beginWork(root: Junction, notice: Notice): void {
@@ -16,7 +16,9 @@ export function beginWork(root: Junction, notice: Notice): void {
   const isOnBatch = ticket instanceof Batch && ticket.contents?.values === notice.value;
   job.running = true;
   // To cancel it is to end it, so that the operator goes on with its next value. A duration is left to the later values.
-  job.work = { unsubscribe: () => (mayBeDuration(root) && root.parent!.keepers) || root.subscriber.complete() };
+  job.work = {
+    unsubscribe: () => (mayBeDuration(root) && root.parent!.keepers) || root.subscriber.complete(),
+  };
   root.work = {
     job,
     input,
@@ -126,7 +128,8 @@ export function abortWork(root: Junction): void {
   // Its own value has made the handler end the listener, which cuts nothing off.
   const isEmitting = root.parent!.now?.input === root;
   root.run.judge((cause) => {
-    if (cause?.outcome !== 'failed') return job.settle('cancelled', cause?.outcome && !isEmitting ? undefined : REPLACED);
+    if (cause?.outcome !== 'failed')
+      return job.settle('cancelled', cause?.outcome && !isEmitting ? undefined : REPLACED);
     if (cause.ticket !== job.ticket) return failWork(root, job, cause);
     // Its own error has decided its outcome.
     job.running = false;

@@ -1,11 +1,11 @@
 /* What a stock operator keeps: which events lie behind what it emits, and how long the others are held. */
-import type { Hold, Job, Ticket } from '../../engine/job.js';
-import { MARK, type Marked } from '../../engine/site.js';
-import { firstDelivery } from '../listening/delivery.js';
-import { withTickets } from './batch.js';
-import type { Junction, Notice } from './junction.js';
+import type { Hold, Job, Ticket } from '../../../engine/job.js';
+import { MARK, type Marked } from '../../../engine/site.js';
+import { firstDelivery } from '../../listening/delivery.js';
+import { withTickets } from '../batch.js';
+import type { Junction, Notice } from '../junctions/junction.js';
 import { Kept, type Claim, type Order } from './kept.js';
-import { isAction, rehearseCompletion } from './subscribers.js';
+import { isAction, rehearseCompletion } from '../junctions/subscribers.js';
 
 /** `zip` and `observeOn` give their values out in order. */
 const isInOrder = (input: Junction): boolean => input.parent!.isZip || input.traits.handlesError;
@@ -27,7 +27,11 @@ export function keep(input: Junction, value: unknown, ticket: Ticket, first?: bo
 }
 
 /** Calls `use` with the ticket of a value that an operator emits while it keeps something, unless all were cancelled. */
-export function claim(output: Junction, value: unknown, use: (ticket: Ticket | undefined, value: unknown) => void): void {
+export function claim(
+  output: Junction,
+  value: unknown,
+  use: (ticket: Ticket | undefined, value: unknown) => void,
+): void {
   const { now } = output;
   const taking = now?.kind === 'next' && now.input.onPath ? now : undefined;
   let atHand = taking?.ticket;

@@ -10,7 +10,7 @@
  * Only the subscribers of a flow are touched, each by members of its own. No prototype or global is.
  */
 import { Subscriber, Subscription, type Observer, type TeardownLogic } from 'rxjs';
-import { MARK, type Mark } from '../../engine/site.js';
+import { MARK, type Mark } from '../../../engine/site.js';
 
 export type AnySubscriber = Subscription & Observer<unknown>;
 

@@ -1,6 +1,6 @@
 import type { Unsubscribable } from 'rxjs';
-import { List } from '../../support/list.js';
-import type { Backlog } from '../lifecycle/backlog.js';
+import { List } from '../../../support/list.js';
+import type { Backlog } from '../../lifecycle/backlog.js';
 
 /** Ends a kept value's hold on its events. The value stays in its operator. */
 type LetGo = () => void;

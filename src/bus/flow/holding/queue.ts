@@ -1,8 +1,8 @@
-import type { Job, Ticket } from '../../engine/job.js';
-import type { Tally } from '../../engine/tally.js';
-import { List } from '../../support/list.js';
-import { deliveriesOf } from '../listening/delivery.js';
-import type { Cause, Run } from './run.js';
+import type { Job, Ticket } from '../../../engine/job.js';
+import type { Tally } from '../../../engine/tally.js';
+import { List } from '../../../support/list.js';
+import { deliveriesOf } from '../../listening/delivery.js';
+import type { Cause, Run } from '../run.js';
 
 /** Where a queue's values go. */
 export interface Taker {

@@ -1,11 +1,11 @@
 import type { Subscription, Unsubscribable } from 'rxjs';
-import type { Job, Ticket } from '../../engine/job.js';
-import type { Mark, Site } from '../../engine/site.js';
-import type { Caller } from '../../engine/slots/lending.js';
-import type { Kept } from './kept.js';
-import type { Queue } from './queue.js';
-import type { Cause, Run } from './run.js';
-import type { Stage } from './stage.js';
+import type { Job, Ticket } from '../../../engine/job.js';
+import type { Mark, Site } from '../../../engine/site.js';
+import type { Caller } from '../../../engine/slots/lending.js';
+import type { Kept } from '../holding/kept.js';
+import type { Queue } from '../holding/queue.js';
+import type { Cause, Run } from '../run.js';
+import type { Stage } from '../stage.js';
 import { originalOf, traitsOf, type AnySubscriber, type Traits } from './subscribers.js';
 
 /** The smallest piece of a pipe that can be subscribed anew. As a rule, it is one subscription to one operator. */

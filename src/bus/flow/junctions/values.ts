@@ -1,10 +1,10 @@
 /* A value's way through one junction: out of the operator before it, and into the one after it. */
 import { isObservable } from 'rxjs';
-import type { Ticket } from '../../engine/job.js';
-import { subscribing } from '../../engine/site.js';
-import { isObject } from '../../support/check.js';
+import type { Ticket } from '../../../engine/job.js';
+import { subscribing } from '../../../engine/site.js';
+import { isObject } from '../../../support/check.js';
 import { Notice, type Junction } from './junction.js';
-import { claim, isQueueing, keep, review } from './keeping.js';
+import { claim, isQueueing, keep, review } from '../holding/keeping.js';
 import { isStopped } from './subscribers.js';
 import { joinPath } from './tree.js';
 import { endCaller, untrackWork, workBegun, workEmits } from './work.js';
@@ -76,9 +76,7 @@ function isBranch(output: Junction, value: unknown): boolean {
 function noticeLate(output: Junction, value: unknown): void {
   const { run, now, swallowed } = output;
   const isTaking = now?.kind === 'next' && now.input.onPath;
-  output.isLate = isTaking
-    ? isObject(value) && swallowed!.has(value) && value !== now.value
-    : !run.ticket;
+  output.isLate = isTaking ? isObject(value) && swallowed!.has(value) && value !== now.value : !run.ticket;
   if (output.isLate) run.listener.warnOnce('untracked', LATE);
   output.swallowed = output.isLate ? undefined : SWALLOWED;
   if (output.isLate && isTaking && now.ticket) {

@@ -1,6 +1,6 @@
-import type { Hold, Job, Ticket } from '../../engine/job.js';
-import type { Tally } from '../../engine/tally.js';
-import type { Run } from './run.js';
+import type { Hold, Job, Ticket } from '../../../engine/job.js';
+import type { Tally } from '../../../engine/tally.js';
+import type { Run } from '../run.js';
 
 const LET_GO =
   'keeps more events in an RxJS operator than a quarter of maxBacklog. The oldest now count as done, ' +

@@ -3,6 +3,7 @@ import { batch, mode } from 'headgate/operators';
 import { createOutbox } from 'headgate/postgres';
 import { distinct } from 'rxjs';
 import { describe, expect, it } from 'vitest';
+import { fakeBroker } from './fake-broker.js';
 import { poolOn, range, signal, tablesOn, until, useServer, withPostgres } from './support.js';
 
 const QUICK = { redeliveryDelayMs: 1, pollMs: 50 };
@@ -40,20 +41,31 @@ describe.skipIf(!withPostgres)('the relay of a bus with no transport', () => {
     expect(runs).toEqual({ healthy: 1, failing: 4, hopeless: 1 });
   });
 
-  it('spends a pause in the table, where the next process finds it', async () => {
-    const { pool, quoted, outbox, relayTo, emptied } = await tablesOn(server.url);
+  it('keeps a retry in the table, where the next process finds it', async () => {
+    const { pool, outbox, relayTo, emptied } = await tablesOn(server.url);
     const first = relayTo({}, { redeliveryDelayMs: 3_600_000 });
     first.bus.on('a', () => Promise.reject(new Error('down')), { name: 'billing' });
     await outbox.add(pool, 'a', 1);
     await until(async () => (await outbox.depth()).retrying === 1);
     await first.bus.shutdown();
 
-    await pool.query(`UPDATE ${quoted}.outbox SET due_at = now()`);
     const { bus } = relayTo();
     const ran: string[] = [];
     for (const name of ['billing', 'mailer']) bus.on('a', () => ran.push(name), { name });
     await emptied();
     expect(ran).toEqual(['billing']);
+  });
+
+  it('leaves its lanes to be warned of by a relay with a transport', async () => {
+    const { pool, outbox, relayTo } = await tablesOn(server.url);
+    const first = relayTo({}, { redeliveryDelayMs: 3_600_000 });
+    first.bus.on('a', () => Promise.reject(new Error('down')), { name: 'billing' });
+    await outbox.add(pool, 'a', 1);
+    await until(async () => (await outbox.depth()).retrying === 1);
+    await first.bus.shutdown();
+    const { warnings } = relayTo({ transport: fakeBroker().transport() });
+    await until(() => warnings.length > 0);
+    expect(warnings).toMatchObject([{ code: 'outbox-lanes' }]);
   });
 
   it("shows each listener's lane, and takes the commands for a blocked line and an absent listener", async () => {

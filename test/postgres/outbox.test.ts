@@ -1,3 +1,4 @@
+import type { BusEvent } from 'headgate';
 import { createOutbox } from 'headgate/postgres';
 import { redisTransport } from 'headgate/redis';
 import { RefusedError } from 'headgate/transport';
@@ -171,6 +172,26 @@ describe.skipIf(!withPostgres)('the outbox', () => {
       relayTo({ transport: broker.transport() });
       await emptied();
       expect(broker.data()).toEqual(['old', 'new']);
+    });
+
+    it('add an event that an inbox tells from the one that it came too late for', async () => {
+      const { pool, outbox, inbox, relayTo, emptied } = await tablesOn(server.url);
+      const { bus } = relayTo();
+      const handled: BusEvent[] = [];
+      bus.on(
+        'remind',
+        inbox.once('mailer', (event) => handled.push(event)),
+      );
+      for (const data of ['monday', 'friday']) {
+        await outbox.add(pool, 'remind', data, { id: 'r', replace: true });
+        await emptied();
+      }
+      const { id, source, extensions } = handled[1]!;
+      await bus.publish('remind', 'a duplicate', { id, source, extensions });
+      expect(handled).toMatchObject([
+        { id: 'r', data: 'monday' },
+        { id: 'r', data: 'friday' },
+      ]);
     });
 
     it('hold up only their own key while their transaction is open', async () => {

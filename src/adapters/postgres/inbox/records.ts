@@ -4,6 +4,7 @@ import { reportTo } from '../../../support/report.js';
 import { lastOf, type Pool } from '../pool.js';
 import { explained, quote, type Tables } from '../schema.js';
 import { endingSilentBlockers, type Transaction } from '../transaction.js';
+import { VERSION } from '../version.js';
 
 /** The key is a digest, since an index entry has a size limit and a foreign event's id has none. */
 export const inboxTables: Tables = {
@@ -44,7 +45,8 @@ export class Records {
   async add(tx: Transaction, name: string, events: BusEvent[]): Promise<BusEvent[]> {
     const byDigest = new Map<string, BusEvent>();
     for (const event of events) {
-      const identity = JSON.stringify([name, event.source ?? null, event.id]);
+      const version = event.extensions?.[VERSION];
+      const identity = JSON.stringify([name, event.source ?? null, event.id, ...(version ? [version] : [])]);
       const digest = createHash('sha256').update(identity).digest('hex');
       if (!byDigest.has(digest)) byDigest.set(digest, event);
     }

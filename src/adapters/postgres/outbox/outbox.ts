@@ -23,6 +23,7 @@ import { CHANNEL, identityOf, keyText, outboxTables } from './tables.js';
 import { checkPool, type Pool, type Queryable } from '../pool.js';
 import { CLAIM_IDLE_MS, startRelay, type Relay, type RelayOptions } from './relay.js';
 import { aSchemaName, DEFAULT_SCHEMA, explained, migrate, quote } from '../schema.js';
+import { VERSION } from '../version.js';
 import { GROUP, tableTransport } from './table-transport.js';
 
 export interface OutboxOptions {
@@ -171,6 +172,7 @@ export function createOutbox<Events extends object = AnyEvents>(
       const { key, deliverAt, id = randomUUID(), extensions, replace } = addOptions;
       if (replace && addOptions.id === undefined) throw new TypeError('outbox.add: replace needs an id');
       const event: BusEvent = { topic, data, id, time: Date.now(), key, extensions };
+      if (replace) event.extensions = { ...extensions, [VERSION]: randomUUID() };
       noteOrigin(event);
       const body = encode(event, settings);
       const dueAt = deliverAt === undefined ? null : new Date(deliverAt).toISOString();

@@ -117,6 +117,7 @@ export class Sender {
     // A send of the last connection's must not land among the repeats of its key.
     await this.#sending;
     const own = await OwnConnection.open(this.#config, context);
+    await this.#warnOfLanes(own);
     // A dead letter that no listener failed is replayed among the events that are set aside.
     const takeReplays = own.batched<void>(async (query) => {
       const moved = await query(
@@ -137,6 +138,20 @@ export class Sender {
       context.lost(error);
     });
     return connection;
+  }
+
+  /** Such a row is for one listener alone, and a broker would give it to all. */
+  async #warnOfLanes(own: OwnConnection): Promise<void> {
+    const found = await own.query(
+      `SELECT FROM ${own.schema}.outbox WHERE lane <> '' AND lane <> $1 LIMIT 1`,
+      [SET_ASIDE],
+    );
+    if (found.length === 0) return;
+    this.#report.unlessRepeated(
+      'outbox-lanes',
+      'The outbox has events that were left for single listeners, which outbox.depth() lists. ' +
+        'Only a relay on a bus with no transport hands those over. Run one until they are gone, or call forgetListener',
+    );
   }
 
   /**

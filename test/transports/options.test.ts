@@ -34,7 +34,7 @@ it.each<[(options: any) => unknown, unknown, RegExp]>([
   [rabbitmqTransport, { url: [] }, /url must be like amqp:/],
   [rabbitmqTransport, { url: ['amqp://host', 'me:s3cret@host'] }, /url must be like amqp:/],
   [rabbitmqTransport, { url: 'me:s3cret@host' }, /url must be like amqp:/],
-  [rabbitmqTransport, { url: 'amqp://host', group: 'g'.repeat(250) }, /at most 241 bytes/],
+  [rabbitmqTransport, { url: 'amqp://host', group: 'g'.repeat(250) }, /at most 180 bytes/],
   [kafkaTransport, { brokers: 'host:1' }, /brokers must be an array/],
   [kafkaTransport, { brokers: ['me:s3cret@host:1'] }, /brokers must be an array/],
   [kafkaTransport, { brokers: ['host:1'], topic: '^a.*' }, /topic must be at most 117 letters/],

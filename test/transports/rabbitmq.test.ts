@@ -56,7 +56,7 @@ describeBroker(broker, (server) => {
       lifeOfAGroup(t, server.url, uniqueName(), { oldestDriver: true }));
 
     it('works with the longest names that it allows', (t) =>
-      lifeOfAGroup(t, server.url, uniqueName().padEnd(120, 'e'), { group: 'é:'.repeat(40) + 'g' }));
+      lifeOfAGroup(t, server.url, uniqueName().padEnd(90, 'e'), { group: 'é:'.repeat(30) }));
 
     it('retries an unroutable background publish until a group has joined', async (t) => {
       const name = uniqueName();

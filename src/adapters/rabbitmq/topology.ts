@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Options } from 'amqplib';
 
 export interface Queue {
@@ -24,31 +23,17 @@ const STREAM = {
   'x-stream-max-segment-size-bytes': 5_000_000,
 };
 
-const MAX_QUEUE_BYTES = 255;
-const DIGEST_LENGTH = 12;
-
-/** Of the exchange and the group together. It leaves room for a digest between a dot and a colon. */
-export const MAX_NAME_BYTES = MAX_QUEUE_BYTES - DIGEST_LENGTH - 2;
-
-/** `EXCHANGE.PART:GROUP`. Where that is too long for the broker, a digest stands for the part. */
-function queueName(exchange: string, part: string, group: string): string {
-  const name = `${exchange}.${part}:${group}`;
-  if (Buffer.byteLength(name) <= MAX_QUEUE_BYTES) return name;
-  return `${exchange}.${createHash('sha256').update(part).digest('hex').slice(0, DIGEST_LENGTH)}:${group}`;
-}
+/** A queue's name has 255 bytes, and the longest is that of the lock of a lane's hold queue. */
+export const MAX_NAME_BYTES = 180;
 
 /** Routes by a queue's name, as the default exchange does. A user can have rights to this one alone. */
 export const directExchange = (exchange: string): string => `${exchange}.direct`;
 
 /** Exists while one connection has the sole right to make that queue, or to begin reading it. */
-export function lockOf(exchange: string, { name }: Queue, purpose: 'make' | 'read'): Queue {
-  // No part has a colon.
-  const colon = name.indexOf(':', exchange.length);
-  return {
-    name: queueName(exchange, purpose + name.slice(exchange.length, colon), name.slice(colon + 1)),
-    options: { durable: false, exclusive: true },
-  };
-}
+export const lockOf = (exchange: string, { name }: Queue, purpose: 'make' | 'read'): Queue => ({
+  name: `${exchange}.${purpose}${name.slice(exchange.length)}`,
+  options: { durable: false, exclusive: true },
+});
 
 /** What one group has in the broker. Each name but that of the group's own queue is `EXCHANGE.PART:GROUP`. */
 export class Topology {
@@ -95,7 +80,7 @@ export class Topology {
   }
 
   #name(part: string): string {
-    return queueName(this.exchange, part, this.group);
+    return `${this.exchange}.${part}:${this.group}`;
   }
 
   #durable(part: string, args: object): Queue {

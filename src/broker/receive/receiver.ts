@@ -106,10 +106,11 @@ export class Receiver {
     }
     this.#chooseLanes(joined);
     // A broker that does not answer must not let messages pile up here.
-    const limit = 2 * prefetch - open.settling - writer.size - letters.size;
-    if (pacer.wantsFromLanes) joined.readers.poll(limit);
+    const limit = 2 * prefetch - open.settling - letters.size;
+    // Copies from the group's queue may wait for room in a full lane, which only reading that lane makes.
+    if (pacer.wantsFromLanes) joined.readers.poll(limit - writer.fromLanes);
     if (!joined.isReceiving && pacer.wantsFromQueue)
-      this.#receive(joined, Math.min(limit, pacer.room(joined.membership)));
+      this.#receive(joined, Math.min(limit - writer.size, pacer.room(joined.membership)));
   }
 
   /** Gives back the chosen messages, as far as their handlers have not begun. */

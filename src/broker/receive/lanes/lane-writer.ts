@@ -44,6 +44,8 @@ interface Peers {
  */
 export class LaneWriter {
   readonly parked = new Set<Parked>();
+  /** How many of the copies that are on their way are of a lane's message. */
+  fromLanes = 0;
   readonly #context: BrokerContext;
   readonly #peers: Peers;
   /** Writes wait here while the first of them waits for its lane to be entered in the group's record. */
@@ -118,7 +120,7 @@ export class LaneWriter {
   /** The connection has ended, and all its messages will come again. */
   lose(): void {
     this.#waiting = new List();
-    this.#writes = 0;
+    this.#writes = this.fromLanes = 0;
     this.#recentLines.clear();
     this.parked.clear();
   }
@@ -161,6 +163,7 @@ export class LaneWriter {
     message.pending++;
     message.record('copied');
     this.#writes++;
+    if (message.lane !== undefined) this.fromLanes++;
     this.#countLine(message, to, 1);
     if (this.#waiting.push({ message, to, send }) === this.#waiting.first) void this.#sendWaiting();
   }
@@ -180,6 +183,7 @@ export class LaneWriter {
       () => {
         if (message.state === 'lost') return;
         this.#writes--;
+        if (message.lane !== undefined) this.fromLanes--;
         this.#context.stats.postponed++;
         this.#countLine(message, to, -1);
         this.#peers.open.settle(message);

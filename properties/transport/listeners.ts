@@ -94,7 +94,10 @@ function operatorsFor(
         retryYields: true,
       });
     case 'auditTime':
-      return watched(auditTime(operator.ms, world.clock), { replacedWithinMs: operator.ms });
+      return watched(auditTime(operator.ms, world.clock), {
+        replacedWithinMs: operator.ms,
+        retryYields: true,
+      });
     case 'delay':
       return [delay(operator.ms, world.clock)];
     case 'concatMap':

@@ -19,7 +19,7 @@ export const GROUP = 'group';
 export interface NetworkWatcher {
   readonly name: string;
   /** The process acknowledges a message of the group's queue. */
-  acknowledges(event: number): void;
+  acknowledges(event: number, isRepeat: boolean): void;
 }
 
 const eventIn = ({ body }: RawMessage) =>
@@ -85,7 +85,7 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Transport & 
         const event = eventIn(message);
         const answer = async (how: 'ack' | 'release') => {
           if (how === 'ack' && (lane === undefined || message.note === undefined))
-            watcher.acknowledges(event);
+            watcher.acknowledges(event, message.attempt > 1);
           await call(`${how} ${event} ${lane ?? ''}`, () => message[how]!(), `answers ${message.key}`);
           out.delete(carried);
         };

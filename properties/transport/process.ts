@@ -130,10 +130,10 @@ export class Process implements Host, NetworkWatcher {
     return watches.reduce((sum, { size }) => sum + size, 0) >= this.world.system.bus.maxConcurrentDispatches;
   }
 
-  /** A listener that was removed by choice misses what is acknowledged without it. */
-  acknowledges(event: number) {
+  /** A listener that was removed by choice misses what is acknowledged without it, or has come again after a loss. */
+  acknowledges(event: number, isRepeat: boolean) {
     for (const index of this.world.removed) {
-      if (!this.#places[index]!.seen.has(event))
+      if (isRepeat || !this.#places[index]!.seen.has(event))
         this.world.fate(event, index).excuse = 'its listener was removed';
     }
   }

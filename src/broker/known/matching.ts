@@ -37,3 +37,11 @@ export const hashOfNamesakes = (namesakes: readonly Described[]): string =>
     : hashOf(
         [...namesakes].sort((a, b) => a.index - b.index).map(({ index, patterns }) => [index, patterns]),
       );
+
+/** The same for a process's own listeners, whose code tells even those with the same patterns apart. */
+export const hashOfOwnNamesakes = (namesakes: readonly (Described & { fed: { code: string } })[]): string =>
+  namesakes.length < 2 ? '' : `${hashOfNamesakes(namesakes)}:${hashOf(namesakes.map(({ fed }) => fed.code))}`;
+
+/** A process that lacks the namesakes knows nothing of their code, so its hash agrees with any. */
+export const isSameList = (written: string, own: string): boolean =>
+  written === own || own.startsWith(`${written}:`);

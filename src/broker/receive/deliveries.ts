@@ -145,4 +145,4 @@ export class Deliveries {
 }
 
 const stateOf = ({ handover, failed }: Part): 'kept' | 'failing' | 'busy' =>
-  handover.state === 'kept' ? 'kept' : failed ? 'failing' : 'busy';
+  handover.isKept ? 'kept' : failed ? 'failing' : 'busy';

@@ -66,5 +66,3 @@ export function readNote(text: string | undefined): Note {
     return NO_NOTE;
   }
 }
-
-export const readRedeliveryNote = (text: string | undefined): Note & { setAside?: never } => readNote(text);

@@ -1,15 +1,12 @@
 import type { Job, Ticket, Work } from '../../engine/job.js';
 import { NOTHING, REPLACED, type Ending } from '../../engine/outcome.js';
 import { Batch, type Contents } from '../flow/batch.js';
-import { deliveriesOf, jobsOf } from '../listening/delivery.js';
-import { FedDelivery } from './handover.js';
+import { fedDeliveriesOf, type FedDelivery } from './handover.js';
+import { givesWay } from './leaders.js';
 import type { Failure, FeedWatcher, Handover } from './types.js';
 
 /** How often each value of a ticket has failed. */
 const counts = new WeakMap<Ticket, Map<unknown, number>>();
-
-const fedDeliveriesOf = <Tag>(ticket: Ticket): FedDelivery<Tag>[] =>
-  deliveriesOf(ticket).filter((delivery) => delivery instanceof FedDelivery);
 
 /** Asks the watcher whether a job that has failed is to stay where it is. If so, it waits there for its word. */
 export function keepFailure<Tag>(
@@ -70,7 +67,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
     job.attempts = 0;
     job.since = job.retried = undefined;
     job.waited = true;
-    for (const delivery of this.#deliveries) delivery.failures++;
+    for (const delivery of this.#deliveries) delivery.addFailure(job);
     // Only the watcher can move it, so `idle` does not wait for it.
     job.holdAs('asleep');
     for (const delivery of this.#deliveries) if (!delivery.isEnded) delivery.rest(this.#ending);
@@ -78,7 +75,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
 
   unsubscribe(): void {
     this.isKept = false;
-    for (const delivery of this.#deliveries) delivery.failures--;
+    for (const delivery of this.#deliveries) delivery.removeFailure(this.#job);
   }
 
   retry(): void {
@@ -140,37 +137,4 @@ function contentsOf(ticket: Ticket | undefined): Contents | undefined {
   const { contents } = ticket;
   // A batch of one batch is split further up.
   return (contents?.items.length === 1 && contentsOf(contents.items[0]!.ticket)) || contents;
-}
-
-/** Whether a newer event of its key has gone on, at each place where the job's events were the latest. */
-function givesWay({ ticket, key }: Job): boolean {
-  return fedDeliveriesOf(ticket!).every(({ led = [] }) => {
-    const own = led.filter((place) => place.key === key);
-    return own.some(isOvertaken) || (own.length === 0 && led.length > 0 && led.every(isOvertaken));
-  });
-}
-
-const isOvertaken = (place: { isOvertaken: boolean }): boolean => place.isOvertaken;
-
-/** For each `restart` and debounce, the unfinished events that went on last. A retry of an older one would undo theirs. */
-export class Leaders {
-  readonly #bySteps = new WeakMap<object, Map<unknown, { ticket: Ticket; isOvertaken: boolean }>>();
-
-  set(step: object, key: unknown, ticket: Ticket): void {
-    const byKey = this.#bySteps.get(step) ?? new Map();
-    const earlier = byKey.get(key);
-    if (earlier?.ticket === ticket) return;
-    const place = {
-      ticket,
-      key,
-      isOvertaken: false,
-      forget: () => void (byKey.get(key) === place && byKey.delete(key)),
-    };
-    this.#bySteps.set(step, byKey.set(key, place));
-    for (const delivery of fedDeliveriesOf(ticket)) (delivery.led ??= []).push(place);
-    if (!earlier) return;
-    earlier.isOvertaken = true;
-    for (const job of fedDeliveriesOf(earlier.ticket).flatMap(jobsOf))
-      if (job.work instanceof KeptFailure && givesWay(job)) job.settle('cancelled', REPLACED);
-  }
 }

@@ -4,8 +4,9 @@ import type { Member } from '../core.js';
 import { internalsOf } from '../internals.js';
 import { Listener } from '../listening/listener.js';
 import type { Target } from '../routing/fan-out.js';
-import { keepFailure, Leaders } from './failure.js';
+import { keepFailure } from './failure.js';
 import { ListenerHandover, type Feeder } from './handover.js';
+import { Leaders } from './leaders.js';
 import type { FedListener, Feed, FeedWatcher } from './types.js';
 
 /** @param host A bus, or the `TransportHost` that a transport is attached with. */
@@ -94,6 +95,10 @@ class Fed implements FedListener {
     ({ id: this.id, name: this.name, app: this.app } = target.accounts.identity);
     this.patterns = target.patterns;
     this.options = target.options;
+  }
+
+  get code(): string {
+    return String(this.target.handler);
   }
 
   get isFlow(): boolean {

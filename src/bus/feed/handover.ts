@@ -1,10 +1,11 @@
 import type { Job, Ticket } from '../../engine/job.js';
 import { CANCELLED, isCutOff, isFailure, WORKED, type Ending } from '../../engine/outcome.js';
 import { List } from '../../support/list.js';
-import { Delivery, jobsOf, type Bundle } from '../listening/delivery.js';
+import { deliveriesOf, Delivery, jobsOf, type Bundle } from '../listening/delivery.js';
 import type { Listener } from '../listening/listener.js';
 import type { Publication } from '../publishing/publication.js';
 import type { Target } from '../routing/fan-out.js';
+import { Leading } from './leading.js';
 import type { FedListener, FeedWatcher, Handover } from './types.js';
 
 /** What the handovers of one feed share. */
@@ -32,14 +33,16 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
     readonly options: { admitted?: boolean; alone?: boolean } | undefined,
   ) {}
 
-  get state(): Handover<Tag>['state'] {
+  get isKept(): boolean {
     const { delivery } = this;
-    if (!delivery) return 'waiting';
-    if (delivery.isEnded) return 'ended';
-    if (delivery.failures === 0 && delivery.isAllKept) return 'kept';
+    return !!delivery && !delivery.isEnded && !delivery.failures?.size && delivery.isAllKept;
+  }
+
+  get isRunning(): boolean {
+    const { delivery } = this;
+    if (!delivery || delivery.isEnded || this.isKept) return false;
     // A handler that has its slot may be put off for one turn of the event loop.
-    if (jobsOf(delivery).some(({ running, at }) => running || at?.name === 'handler')) return 'running';
-    return delivery.failures > 0 ? 'failed' : 'waiting';
+    return jobsOf(delivery).some(({ running, at }) => running || at?.name === 'handler');
   }
 
   get hasBegun(): boolean {
@@ -87,14 +90,13 @@ export class FedDelivery<Tag> extends Delivery {
   readonly offer: Feeder<Tag>['offer'];
   hasBegun = false;
   isEnded = false;
-  /** Its values whose failures are kept. */
-  failures = 0;
+  /** Its values whose failures are kept, by key. */
+  failures: Map<unknown, Set<Job>> | undefined = undefined;
   /** Its last failure has been counted, and the next try has not. */
   isResting = false;
   /** Set when a failure of it was kept and then given up. */
   gaveUp: Ending | undefined = undefined;
-  /** The places at which it was the latest of its key, and those at which a newer event has gone on since. */
-  led: { key: unknown; isOvertaken: boolean; forget(): void }[] | undefined = undefined;
+  leading: Leading | undefined = undefined;
 
   constructor(
     publication: Publication,
@@ -107,6 +109,22 @@ export class FedDelivery<Tag> extends Delivery {
 
   leads(step: object, key: unknown, as: Ticket = this): void {
     this.handover.feeder.leads(step, key, as);
+  }
+
+  /** @param forget Called when it has ended, which may be at once. */
+  lead(key: unknown, forget: () => void): void {
+    if (this.isEnded) forget();
+    else (this.leading ??= new Leading()).add(key, forget);
+  }
+
+  addFailure(job: Job): void {
+    const failures = (this.failures ??= new Map<unknown, Set<Job>>());
+    failures.set(job.key, (failures.get(job.key) ?? new Set<Job>()).add(job));
+  }
+
+  removeFailure(job: Job): void {
+    const jobs = this.failures?.get(job.key);
+    if (jobs?.delete(job) && jobs.size === 0) this.failures!.delete(job.key);
   }
 
   holdsBack(job: Job, goOn: (job: Job) => void): boolean {
@@ -148,7 +166,7 @@ export class FedDelivery<Tag> extends Delivery {
     if (isFailure(this.ending.outcome)) this.wakeUp();
     const ending = isFailure(this.ending.outcome) ? this.ending : (this.gaveUp ?? this.ending);
     this.isEnded = true;
-    for (const place of this.led ?? []) place.forget();
+    for (const forget of this.leading?.forgets ?? []) forget();
     const verdict = isFailure(ending.outcome) ? 'failed' : isCutOff(ending) ? 'cutOff' : 'done';
     const outcome = ending.outcome ?? (this.counted ? 'suppressed' : undefined);
     // Before the bus can be seen to be idle, so that a shutdown waits for the acknowledgement.
@@ -160,3 +178,6 @@ export class FedDelivery<Tag> extends Delivery {
     super.end(this.isResting);
   }
 }
+
+export const fedDeliveriesOf = <Tag>(ticket: Ticket): FedDelivery<Tag>[] =>
+  deliveriesOf(ticket).filter((delivery) => delivery instanceof FedDelivery);

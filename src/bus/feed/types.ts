@@ -33,6 +33,8 @@ export interface FedListener {
   readonly patterns: readonly string[];
   /** The listener's options, with `mode`, `key`, `formerly` and `maxDeliveries` (the bus only checks the last two). */
   readonly options: Readonly<ListenerOptions<unknown>>;
+  /** Its handler's source text. */
+  readonly code: string;
   /** It has a pipe. */
   readonly isFlow: boolean;
   /** `pauseWhile` holds it. */
@@ -46,8 +48,10 @@ export interface FedListener {
 export interface Handover<Tag> {
   readonly listener: FedListener;
   readonly tag: Tag;
-  /** `kept`: all that is left of it is in a window or a buffer. `failed`: a kept Failure, and nothing runs. */
-  readonly state: 'waiting' | 'running' | 'kept' | 'failed' | 'ended';
+  /** All that is left of it is in a window or a buffer. */
+  readonly isKept: boolean;
+  /** A handler or an operator's work is under way for it. This looks at each of its values. */
+  readonly isRunning: boolean;
   /** A handler, a `project` or a stock operator's work has begun on it. */
   readonly hasBegun: boolean;
   /** Gives up what waits, is kept or has failed; with 'all', also aborts what runs. It then ends as `cutOff`. */
@@ -104,7 +108,7 @@ export interface FeedWatcher<Tag> {
   left(listener: FedListener, byChoice: boolean): void;
   /** `isFull`, `isObserved`, or some listener's `isPaused` or `waiting` may have changed. It is called often. */
   changed(): void;
-  /** Its state may have become `kept`, or ceased to be. */
+  /** Its `isKept` may have changed. */
   moved(handover: Handover<Tag>): void;
   /**
    * Asked before a value asks for a slot, for each event behind it. If not, the value waits there until `resume`,

@@ -35,7 +35,7 @@ export class Listener extends Scope implements Target, ListenerScope<unknown>, T
   readonly options: Registration['options'];
   /** It has ended, or is about to, and not by its own choice. */
   isAbsent = false;
-  private readonly handler: AnyHandler;
+  readonly handler: AnyHandler;
   /** The async context in which it was registered, for a `detached` handler and for a batch. */
   private readonly ownScope: AsyncScope | undefined;
   private take!: Pass<unknown>;

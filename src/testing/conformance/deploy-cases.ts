@@ -1,5 +1,5 @@
 import type { TransportOptions } from '../../broker/index.js';
-import type { ListenerOptions } from '../../bus/index.js';
+import type { BusEvent, ListenerOptions } from '../../bus/index.js';
 import {
   dataOf,
   fail,
@@ -122,6 +122,26 @@ export const deployCases = needing('lanes', {
     second.bus.on('number', (event) => second.events.push(event));
     await second.bus.start();
     await scene.until('it has them', () => unique(dataOf(second.events)).length === 5);
+  },
+
+  async 'retries reach a namesake that has swapped places with another'(scene) {
+    const handled: number[] = [];
+    let isBroken = true;
+    const handlers = [
+      (): void => {},
+      ({ data }: BusEvent): unknown => (isBroken ? fail() : handled.push(data as number)),
+    ];
+    const first = scene.member({ redeliveryDelayMs: HOUR });
+    for (const handler of handlers) first.bus.on('number', handler);
+    await first.bus.start();
+    await scene.publish(first, 5);
+    await scene.pausing(first, 5);
+    await first.bus.shutdown();
+    isBroken = false;
+    const second = scene.member();
+    for (const handler of handlers.reverse()) second.bus.on('number', handler);
+    await second.bus.start();
+    await scene.until('it has them', () => unique(handled).length === 5);
   },
 
   async 'a listener that is renamed with formerly gets each event once, under traffic too'(scene) {

@@ -1,8 +1,21 @@
-import { distinct, distinctUntilChanged, map, scan } from 'rxjs';
+import { concatMap, distinct, distinctUntilChanged, map, scan } from 'rxjs';
 import { faultsOf } from '../../broker/faults.js';
+import type { BusEvent } from '../../bus/index.js';
 import { PermanentError } from '../../engine/errors.js';
 import { batch, createSemaphore, gate } from '../../operators/index.js';
-import { dataOf, fail, HOUR, latch, range, same, sorted, unique, type Cases, type Scene } from './scene.js';
+import {
+  dataOf,
+  fail,
+  HOUR,
+  latch,
+  never,
+  range,
+  same,
+  sorted,
+  unique,
+  type Cases,
+  type Scene,
+} from './scene.js';
 
 /** 500 rows pass a gate and are saved in batches. The row 7 cannot be. */
 async function oneBadRow(scene: Scene, error: Error): Promise<void> {
@@ -90,6 +103,31 @@ export const flowCases: Cases = {
       'the counts, and the dead letters',
       [counts, member.transport.stats().deadLettered],
       [[1, 2, 3, 4, 5], 0],
+    );
+  },
+
+  async 'a stock concatMap has no event acknowledged before its work is done, so a kill loses none'(scene) {
+    const first = scene.member({ prefetch: 20 });
+    const done: number[] = [];
+    const save = async ({ data }: BusEvent): Promise<unknown> => (done.length < 5 ? data : never());
+    first.bus
+      .from('number')
+      .pipe(concatMap(save))
+      .listen((n) => done.push(n as number), { name: 'collect' });
+    await first.bus.start();
+    await scene.publish(first, 100, () => 'key');
+    await scene.acknowledged(first, 5);
+    await scene.until('its queue is full', () => first.bus.stats().backlog === 20);
+    same(
+      'those done, and the count acknowledged',
+      [done, first.transport.stats().acknowledged],
+      [range(5), 5],
+    );
+    faultsOf(first.transport).crash();
+    const second = await scene.collect();
+    await scene.until(
+      'the next process has the rest',
+      () => unique([...done, ...dataOf(second.events)]).length === 100,
     );
   },
 

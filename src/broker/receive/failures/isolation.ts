@@ -11,7 +11,7 @@ const ALONE_MS = 60_000;
 
 const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alone';
 
-const isRunning = ({ parts }: Message): boolean => parts.some(({ handover }) => handover.state === 'running');
+const isRunning = ({ parts }: Message): boolean => parts.some(({ handover }) => handover.isRunning);
 
 interface Peers {
   readonly suspects: Suspects;

@@ -1,5 +1,6 @@
 import type { FedListener } from '../../../bus/feed/types.js';
 import { Alarm } from '../../../support/alarm.js';
+import { Namesakes } from '../../../support/namesakes.js';
 import type { BrokerContext } from '../../context.js';
 import { answersTo, covers } from '../../known/matching.js';
 import { idOf, isSameListener, type ListenerId } from '../../wire/note.js';
@@ -13,16 +14,12 @@ const ANNOUNCE_AFTER_MS = 500;
 /** Pauses and retries are announced no more often than this. */
 const STATUS_MS = 1000;
 
-const familyOf = ({ app, name }: { app?: string | undefined; name: string }): string =>
-  JSON.stringify([app, name]);
-
 /** The listeners of this process, named as another process with the same code would name them. */
 export class Recipients {
   readonly #context: BrokerContext;
   readonly #backlog: Backlog;
   readonly #all = new Map<FedListener, Recipient>();
-  /** By app and name, then by index. A listener takes the lowest that is free, so a reload gives it the same. */
-  readonly #families = new Map<string, (Recipient | undefined)[]>();
+  readonly #namesakes = new Namesakes<Recipient>();
   /** The new ones, oldest first, each with the time at which to announce it. */
   readonly #new = new Map<Recipient, number>();
   /** Those with `pauseWhile`, and whether each was paused when last seen. */
@@ -57,7 +54,7 @@ export class Recipients {
 
   /** Those with this app and name, by index. */
   namesakesOf(id: Omit<ListenerId, 'index'>): Recipient[] {
-    return this.#families.get(familyOf(id))?.filter((recipient) => recipient !== undefined) ?? [];
+    return this.#namesakes.of(id).filter((recipient) => recipient !== undefined);
   }
 
   /** Who reads a known listener's lane. An ended one whose listener is gone goes to its namesakes, as it may be one of them. */
@@ -68,13 +65,12 @@ export class Recipients {
   }
 
   add(fed: FedListener): Recipient {
-    const family = this.#families.get(familyOf(fed)) ?? [];
-    const free = family.indexOf(undefined);
-    const recipient = new Recipient(fed, free < 0 ? family.length : free, this.#context, this.#backlog);
+    const recipient = this.#namesakes.add(
+      fed,
+      (index) => new Recipient(fed, index, this.#context, this.#backlog),
+    );
     const { formerly, pauseWhile } = fed.options;
     if (formerly !== undefined) recipient.formerly = [this.#formerId(recipient, formerly)];
-    family[recipient.index] = recipient;
-    this.#families.set(familyOf(fed), family);
     this.#all.set(fed, recipient);
     if (pauseWhile) this.#pausable.set(recipient, fed.isPaused);
     const due = this.#context.clock.now() + ANNOUNCE_AFTER_MS;
@@ -84,10 +80,7 @@ export class Recipients {
   }
 
   remove(recipient: Recipient): void {
-    const family = this.#families.get(familyOf(recipient))!;
-    family[recipient.index] = undefined;
-    while (family.length > 0 && !family.at(-1)) family.pop();
-    if (family.length === 0) this.#families.delete(familyOf(recipient));
+    this.#namesakes.remove(recipient, recipient.index);
     this.#all.delete(recipient.fed);
     this.#new.delete(recipient);
     this.#pausable.delete(recipient);

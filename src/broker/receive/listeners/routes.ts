@@ -2,7 +2,14 @@ import type { Feed } from '../../../bus/feed/types.js';
 import { Router } from '../../../bus/routing/router.js';
 import type { BrokerContext } from '../../context.js';
 import type { KnownListeners } from '../../known/known-listeners.js';
-import { answersTo, entryOf, fits, hashOfNamesakes } from '../../known/matching.js';
+import {
+  answersTo,
+  entryOf,
+  fits,
+  hashOfNamesakes,
+  hashOfOwnNamesakes,
+  isSameList,
+} from '../../known/matching.js';
 import { describeListener } from '../../reporter.js';
 import { hashOf } from '../../wire/hash.js';
 import { areNamesakes, isSameListener, type ListenerId } from '../../wire/note.js';
@@ -93,7 +100,7 @@ export class Routes {
     if (recipient.standing === 'absent') return;
     const namesakes = this.#recipients.namesakesOf(recipient);
     let hash: string | undefined;
-    const hashOnce = (): string => (hash ??= hashOfNamesakes(namesakes));
+    const hashOnce = (): string => (hash ??= hashOfOwnNamesakes(namesakes));
     for (const namesake of namesakes) namesake.namesakes = hashOnce;
   }
 
@@ -143,8 +150,8 @@ export class Routes {
     if (!first) return false;
     const isMissing = !namesakes.some((recipient) => isSameListener(recipient, addressee));
     const known = entryOf(this.#known.roster.listeners, addressee);
-    if ((written ?? first.namesakes()) === first.namesakes() && !(isMissing && !(known && isOpen(known))))
-      return false;
+    const hasEnded = isMissing && !(known && isOpen(known));
+    if (!hasEnded && (written === undefined || isSameList(written, first.namesakes()))) return false;
     if (namesakes.length > 1 || isMissing) {
       this.#context.report.onceAMinute(
         'namesakes',

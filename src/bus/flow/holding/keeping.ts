@@ -51,6 +51,10 @@ export function claim(
   const items = jobs.filter(({ outcome }) => !outcome);
   for (const job of items) job.waited = true;
   const tickets = items.map(({ ticket }) => ticket);
+  const [keeper] = output.keepers!;
+  // A debounce has let its latest value go.
+  if (!isBuffer && items.length === 1 && keeper!.traits.cleansUp && (!now || now.input.isDuration))
+    tickets[0]?.leads?.(keeper!.seat ?? keeper!, undefined);
   if (!isBuffer) return withTickets([...tickets, atHand], undefined, (ticket) => use(ticket, value));
   const values = withoutCancelled(value as unknown[], jobs);
   const resend = (item: unknown, ticket: Ticket): void => emitAgain(output, item, ticket);

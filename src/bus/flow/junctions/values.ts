@@ -144,7 +144,7 @@ export function notify(notice: Notice): void {
     run.relay = undefined;
     if (output) output.now = outer;
   }
-  if (notice.spawned) workBegun(notice.spawned);
+  if (notice.spawned) workBegun(notice.spawned, notice);
   run.ticket = outerTicket;
 }
 

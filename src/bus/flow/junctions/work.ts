@@ -36,9 +36,12 @@ export function beginWork(root: Junction, notice: Notice): void {
 }
 
 /** The call that began the work has returned. Only work that is still going on keeps anyone waiting. */
-export function workBegun(root: Junction): void {
+export function workBegun(root: Junction, { input, kind, ticket }: Notice): void {
   const work = root.work;
   if (!work) return;
+  // To `switchMap` and to `audit`, only the latest event counts.
+  if (ticket?.leads && kind === 'next' && input.onPath && input.mayWork && mayBeDuration(root))
+    ticket.leads(input.seat ?? input, undefined);
   emitItems(root);
   if (!work.job) return;
   work.job.holdAs('work');

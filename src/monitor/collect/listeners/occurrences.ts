@@ -1,36 +1,31 @@
 import type { ListenerDetails } from '../../../bus/index.js';
 import type { DeliveryIdentity } from '../../../bus/stats.js';
-import { keyOf } from '../../listener-key.js';
+import { Namesakes } from '../../../support/namesakes.js';
 
 const MAX_DEPARTED = 2000;
 
+type Enrolled = Pick<ListenerDetails, 'id' | 'app' | 'name'> & { occurrence: number };
+
 /** Tells apart the listeners that share an app and a name, by a number that a replacement takes over. */
 export class Occurrences {
-  /** By id, with the key that the occurrence makes. */
-  readonly #live = new Map<number, { occurrence: number; key: string }>();
-  readonly #idsByKey = new Map<string, number>();
+  readonly #live = new Map<number, Enrolled>();
+  readonly #namesakes = new Namesakes<Enrolled>();
   /** A handler can still hold a slot, or fail, after its listener has gone. */
   readonly #departed = new Map<number, number>();
 
-  /** Gives each, in order, the lowest occurrence that no namesake has. */
   enrol(newcomers: ListenerDetails[]): void {
-    const latest = new Map<string, number>();
-    for (const { id, app = null, name } of newcomers) {
-      const namesakes = keyOf({ app, name, occurrence: 0 });
-      let occurrence = (latest.get(namesakes) ?? 0) + 1;
-      while (this.#idsByKey.has(keyOf({ app, name, occurrence }))) occurrence++;
-      latest.set(namesakes, occurrence);
-      const key = keyOf({ app, name, occurrence });
-      this.#live.set(id, { occurrence, key });
-      this.#idsByKey.set(key, id);
-    }
+    for (const { id, app, name } of newcomers)
+      this.#live.set(
+        id,
+        this.#namesakes.add({ app, name }, (index) => ({ id, app, name, occurrence: index + 1 })),
+      );
   }
 
   remove(id: number): void {
-    const { occurrence, key } = this.#live.get(id)!;
+    const enrolled = this.#live.get(id)!;
     this.#live.delete(id);
-    this.#idsByKey.delete(key);
-    this.#remember(id, occurrence);
+    this.#namesakes.remove(enrolled, enrolled.occurrence - 1);
+    this.#remember(id, enrolled.occurrence);
   }
 
   find(id: number): number | undefined {
@@ -39,10 +34,11 @@ export class Occurrences {
 
   /** For a listener that was never enrolled: it comes after the namesakes that are older than it. */
   infer({ listenerId, app, listener: name }: DeliveryIdentity): number {
-    const listener = { app: app ?? null, name, occurrence: 1 };
-    while ((this.#idsByKey.get(keyOf(listener)) ?? Infinity) < listenerId) listener.occurrence++;
-    this.#remember(listenerId, listener.occurrence);
-    return listener.occurrence;
+    const namesakes = this.#namesakes.of({ app, name });
+    let occurrence = 1;
+    while ((namesakes[occurrence - 1]?.id ?? Infinity) < listenerId) occurrence++;
+    this.#remember(listenerId, occurrence);
+    return occurrence;
   }
 
   #remember(id: number, occurrence: number): void {

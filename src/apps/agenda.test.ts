@@ -1,4 +1,4 @@
-import { debounceTime, Subject, timer } from 'rxjs';
+import { bufferCount, debounceTime, Subject, timer } from 'rxjs';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { createBus, PermanentError } from '../bus/index.js';
 import { advanceClock } from '../testing/advance.js';
@@ -303,6 +303,17 @@ describe('publishAt', () => {
       expect([home.calls.length > 0, home.jobs()]).toEqual([true, []]);
     },
   );
+
+  it("fires again after a failure, while another listener's buffer keeps its event", async () => {
+    let failures = 2;
+    const home = await running(({ bus }, note) => {
+      bus.on('timer', () => (failures-- > 0 ? fail() : note('handled')), { name: 'flaky' });
+      bus.from('*').pipe(bufferCount(500)).listen(nothing, { name: 'archive' });
+    }, quiet);
+    await set(home.app().bus, 1);
+    await home.advance(HOUR);
+    expect(home.seen).toEqual(['1.05 handled']);
+  });
 
   it('warns once while nobody listens, and fires again with the same id and time', async () => {
     const home = await running(nothing);

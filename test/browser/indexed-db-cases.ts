@@ -20,19 +20,23 @@ export function conformanceCases(openProfile: OpenProfile) {
   it('passes every case', { timeout: 600_000 }, async () => {
     const script = await bundle(`import { indexedDbTransport } from 'headgate/browser';
       import { transportConformance } from '../../src/testing/conformance/index.js';
-      const cases = transportConformance({
+      export const cases = transportConformance({
         createTransport: (options, name) => indexedDbTransport({ ...options, name }),
         capabilities: ${JSON.stringify(capabilities)},
-      });
-      export const results = {};
-      export async function runCases() {
-        for (let next; (next = cases.shift()); ) results[next.name] = await next.run().then(() => 'passed', String);
-      }`);
-    const tab = await (await openSite(openProfile, script)).openTab();
-    const results = await run(tab, 'await Promise.all([1, 2, 3, 4].map(runCases)); return results');
+        timeoutMs: 120_000,
+      });`);
     const names = transportConformance({ createTransport: () => undefined!, capabilities }).map(
       ({ name }) => name,
     );
+    const left = names.entries();
+    const results: Record<string, string> = {};
+    // Each runner has a site of its own, so that a case which holds 5,000 locks does not slow the others.
+    async function runCases() {
+      const tab = await (await openSite(openProfile, script)).openTab();
+      for (const [index, name] of left)
+        results[name] = await run(tab, `return cases[${index}].run().then(() => 'passed', String)`);
+    }
+    await Promise.all([runCases(), runCases(), runCases()]);
     expect(results).toEqual(Object.fromEntries(names.map((name) => [name, 'passed'])));
   });
 }

@@ -174,6 +174,10 @@ export class Cluster {
     await this.#insist(() =>
       this.#request((done) => this.#admin.deleteTopic(topic, timeout, done)).catch(except(Code.unknownTopic)),
     );
+    // Brokers learn of it a moment later, and until then its group would seem to exist.
+    await this.#insist(async () => {
+      if (await this.describe(topic)) throw new Error(`the topic '${topic}' was deleted, but is still there`);
+    });
   }
 
   /** Resolves to whether there was such a group. */

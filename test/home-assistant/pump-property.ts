@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { createTestHome } from 'headgate/testing';
-import { expect, it } from 'vitest';
-import Pump from './pump.js';
+import { expect } from 'vitest';
+import Pump from '../../examples/cookbook/pump.js';
 
 const PUMP = 'switch.pump';
 const MINUTE = 60_000;
@@ -74,12 +74,11 @@ async function play(steps: (string | number)[]) {
   return startedAt > 0;
 }
 
-it('always stops, through any saves, restarts and outages', async () => {
-  const numRuns = Number(process.env.RUNS ?? 300);
+export async function checkPump({ seed, numRuns }: { seed: number; numRuns: number }) {
   let ran = 0;
   const property = fc.asyncProperty(fc.array(aStep, { maxLength: 25, size: 'max' }), async (steps) => {
     if (await play(steps)) ran++;
   });
-  await fc.assert(property, { seed: 1, numRuns });
+  await fc.assert(property, { seed, numRuns });
   expect(ran).toBeGreaterThan(numRuns / 2);
-});
+}

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { createTestHome } from 'headgate/testing';
-import { expect, it } from 'vitest';
-import MotionLight from './motion-light.js';
+import { expect } from 'vitest';
+import MotionLight from '../../examples/cookbook/motion-light.js';
 
 const MOTION = 'binary_sensor.hall_motion';
 const TIMEOUT_MS = 5 * 60_000;
@@ -53,8 +53,5 @@ async function play(steps: (string | number)[]) {
   }
 }
 
-it('is on during motion and for five minutes after, and then goes off, whatever happens when', () =>
-  fc.assert(fc.asyncProperty(fc.array(aStep, { maxLength: 30, size: 'max' }), play), {
-    seed: 1,
-    numRuns: Number(process.env.RUNS ?? 300),
-  }));
+export const checkMotionLight = (parameters: { seed: number; numRuns: number }) =>
+  fc.assert(fc.asyncProperty(fc.array(aStep, { maxLength: 30, size: 'max' }), play), parameters);

@@ -3,6 +3,9 @@ import { fault, type Mutant } from './plant.js';
 const broker = (name: string, file: string, find: string, replace: string) =>
   fault(`broker: ${name}`, 'broker-at-least-once', `broker/${file}.ts`, find, replace);
 
+const feed = (name: string, file: string, find: string, replace: string) =>
+  fault(`broker: ${name}`, 'broker-at-least-once', `bus/feed/${file}.ts`, find, replace);
+
 export const transportFaults: Mutant[] = [
   // Only what is done is acknowledged.
   broker(
@@ -41,6 +44,18 @@ export const transportFaults: Mutant[] = [
     "state === 'done' && (fed.isFlow || !hasClaim(part))",
     '!isLive',
   ),
+  feed(
+    'an event that is withdrawn is reported as a drop by choice',
+    'handover',
+    "!isUnderWay(job)) job.settle('cancelled');",
+    "!isUnderWay(job)) job.settle('debounced');",
+  ),
+  feed(
+    'a retry gives way though no newer event has come',
+    'leading',
+    '(this.#standing.get(key) ?? this.#total) === 0',
+    'true',
+  ),
 
   // A known listener misses nothing.
   broker(
@@ -62,6 +77,12 @@ export const transportFaults: Mutant[] = [
     'receive/listeners/routes',
     'if (!first) return false;',
     'if (first || !first) return false;',
+  ),
+  broker(
+    "namesakes' copies multiply during a deploy",
+    'receive/listeners/routes',
+    '(note.spreads ?? 0) + 1',
+    '1',
   ),
 
   // A listener with room is not kept waiting.
@@ -106,6 +127,13 @@ export const transportFaults: Mutant[] = [
   ),
 
   // Retries and dead letters.
+  feed('an old retry overwrites a newer event', 'leaders', 'leading?.isOvertaken(key)', 'false'),
+  feed(
+    'a batch that fails is not taken apart',
+    'failure',
+    '?.items.length ?? 0) > 1',
+    '?.items.length ?? 0) < 0',
+  ),
   broker(
     'a flow takes a returning event from the top',
     'receive/dispatcher',

@@ -22,7 +22,7 @@ function ensureDelivered({ world }: Result, event: number, index: number) {
   ensure(!isExact || !ranAfterSuccess, `${name} ran event ${event} again after it had succeeded`);
 }
 
-/** Only a failed run uses up an attempt, and only a message that kills its process is condemned for that. */
+/** Only a failed run uses up an attempt, and an event is condemned only for what it did alone. */
 function ensureDeserved({ world, letters }: Result) {
   const { listeners, transport, poison, faults } = world.system;
   for (const { id, listener, error } of letters) {
@@ -40,8 +40,13 @@ function ensureDeserved({ world, letters }: Result) {
     const plan = listeners[index]!;
     // A flow cannot take in a second time an event that it had to give back.
     const isSwallowed = error.includes('swallowed') && pipes(plan, 'distinct') && faults.length > 0;
-    if (error.includes('hopeless') || isSwallowed) continue;
-    const { failures } = world.fate(Number(id), index);
+    if (isSwallowed) continue;
+    const { failures, hasFailedAlone } = world.fate(Number(id), index);
+    ensure(
+      hasFailedAlone || !pipes(plan, 'batch') || (pipes(plan, 'throws') && id === '2'),
+      `Event ${id} is a dead letter for what its batch did: ${error}`,
+    );
+    if (error.includes('hopeless')) continue;
     ensure(
       failures >= (plan.options.maxDeliveries ?? transport.maxDeliveries),
       `Event ${id} is a dead letter after ${failures} failures: ${error}`,

@@ -21,6 +21,7 @@ interface Stay {
   readonly value: Value;
   readonly key: unknown;
   readonly time: number;
+  hasBegun: boolean;
   hasLeft: boolean;
   isOvertaken: boolean;
 }
@@ -53,8 +54,19 @@ export class Watch {
       if (age <= refusedWithinMs || (isExclusive && !rival.hasLeft)) this.drops.excuse(value);
       rival.isOvertaken = !!retryYields;
     }
-    this.#stays.push({ value, key, time, hasLeft: false, isOvertaken: false });
+    this.#stays.push({ value, key, time, hasBegun: false, hasLeft: false, isOvertaken: false });
     this.excuseRetries();
+  }
+
+  /** The value's handler begins. Returns whether that is a retry which should have given way to a newer event. */
+  begin(value: Value): boolean {
+    const at = this.#stays.findLastIndex((stay) => isSame(stay.value, value));
+    const own = this.#stays[at]!;
+    const isNewer = ({ key, hasBegun, value: other }: Stay) =>
+      key === own.key && hasBegun && !other.some(({ event }) => has(value, event));
+    const isOutdated = own.hasBegun && !!this.rule.retryYields && this.#stays.slice(at).some(isNewer);
+    own.hasBegun = true;
+    return isOutdated;
   }
 
   leave(value: Value) {

@@ -167,6 +167,9 @@ export function listen(
 
   async function handle(value: Value, ctx: Pick<HandlerContext, 'publish' | 'signal'>) {
     if (host.isDead) return;
+    // The listener's own `retry` is one run, as far as the broker is concerned.
+    if (drops.options.begin(value) && !plan.options.retry)
+      world.complaints.push(`${name} retried ${value[0]!.event} after a newer event had begun`);
     let isOver = false;
     const finish = beginInOrder(
       world,
@@ -203,6 +206,7 @@ export function listen(
     world.step(`${host.name} ${name} ends ${events.join()}`);
     // A stream that failed for ever on one event would never get past it.
     if (run !== 'succeed' && run !== 'publish' && !(plan.isStream && fates[0]!.runs > 3)) {
+      if (new Set(events).size === 1) fates[0]!.hasFailedAlone = true;
       if (run !== 'hang') throw run === 'fail' ? new Error('declined') : new PermanentError('hopeless');
       return world.sleep(TIMEOUT_MS + 50);
     }

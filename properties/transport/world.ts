@@ -11,6 +11,8 @@ export type Value = { event: number; part: string }[];
 export class Fate {
   runs = 0;
   failures = 0;
+  /** A handler has failed on it with no other event beside it. */
+  hasFailedAlone = false;
   /** The parts of the event that a handler ran to the end. Only `split` makes more than one. */
   readonly finished = new Set<string>();
   /** The parts that the listener had a cause to drop, with all that would have come of them. */

@@ -101,12 +101,13 @@ export class Deliveries {
     changes.announce();
   }
 
-  ended(part: Part, { verdict, outcome, error }: Ended): void {
+  ended(part: Part, ended: Ended): void {
+    const { verdict, outcome } = ended;
     const { retries, changes } = this.#peers;
-    if (part.failed) retries.ended(part);
+    if (part.failed) retries.ended();
     if (part.write === 'buried') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
-    else if (verdict === 'failed') this.#failedUnkept(part, error);
+    else if (verdict === 'failed') this.#failedUnkept(part, ended);
     else if (!outcome && this.#secondPasses.has(part))
       this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
     else this.#done(part, outcome !== undefined);
@@ -128,8 +129,8 @@ export class Deliveries {
   }
 
   /** Its listener was removed while it ran, so its next try is for whoever reads the lane. */
-  #failedUnkept(part: Part, error: unknown): void {
-    if (!this.#peers.retries.allowsAnother(part, error)) return this.#bury(part, error);
+  #failedUnkept(part: Part, { error, failedInCompany }: Ended): void {
+    if (!failedInCompany && !this.#peers.retries.allowsAnother(part, error)) return this.#bury(part, error);
     part.failures++;
     this.#cutOff(part);
   }

@@ -13,10 +13,11 @@ import {
   withLatestFrom,
 } from 'rxjs';
 import { describe, expect, it, vi } from 'vitest';
-import { range } from '../../../test/support/core.js';
+import { latch, range } from '../../../test/support/core.js';
 import { group, MINUTE } from '../../../test/transports/group.js';
 import { jobsOf } from '../../bus/listening/delivery.js';
-import { debounce } from '../../operators/index.js';
+import { PermanentError } from '../../engine/errors.js';
+import { batch, debounce } from '../../operators/index.js';
 
 vi.mock('../../bus/listening/delivery.js', async (original) => {
   const module = await original<{ jobsOf: typeof jobsOf }>();
@@ -79,6 +80,31 @@ it.each([[[]], [[{ data: 1 }]]])(
     expect(await transport.deadLetters.list()).toMatchObject([{ event: { data: {} }, attempts: 20 }]);
   },
 );
+
+it('a batch that fails for good after its listener was replaced makes one dead letter', async () => {
+  const { member, advance } = group();
+  const { bus, transport, publish } = member();
+  const { opened, open } = latch();
+  const saved: number[] = [];
+  async function save(events) {
+    await opened;
+    if (events.some(({ data }) => data === 1)) throw new PermanentError('hopeless');
+    saved.push(...events.map(({ data }) => data));
+  }
+  const listen = () =>
+    bus
+      .from('a')
+      .pipe(batch({ size: 3, maxWaitMs: 10 }))
+      .listen(save);
+  const old = listen();
+  await bus.start();
+  for (const n of range(3)) await publish('a', n);
+  old.unsubscribe();
+  listen();
+  open();
+  await advance(MINUTE);
+  expect([saved, await transport.deadLetters.count()]).toEqual([[0, 2], 1]);
+});
 
 describe('a retry', () => {
   const later = (clock) => (value) => timer(5, clock).pipe(map(() => value));
@@ -149,6 +175,7 @@ describe('an event that is split into a keyed debounce', () => {
       await publish('a', size);
       await advance(10);
     }
+    expect(transport.stats().pausing).toBeLessThanOrEqual(size);
     await advance(1000);
     expect(transport.stats().acknowledged).toBe(events);
     return vi.mocked(jobsOf).mock.results.reduce((sum, { value }) => sum + value.length, 0);

@@ -56,6 +56,7 @@ export function wire(context: BrokerContext, bus: object, changes: Changes, hook
     mayRun: ({ tag }): boolean => deliveries.mayRun(tag),
     moved: ({ tag }): void => deliveries.moved(tag),
     ended: ({ tag }, ended): void => deliveries.ended(tag, ended),
+    released: (failure): void => retries.endPause(failure),
     failed: (failure): boolean => deliveries.failed(failure),
   });
   const recipients = new Recipients(context, backlog, (): void => known.update());

@@ -76,6 +76,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
   unsubscribe(): void {
     this.isKept = false;
     for (const delivery of this.#deliveries) delivery.removeFailure(this.#job);
+    this.#deliveries[0]!.handover.feeder.watcher.released(this);
   }
 
   retry(): void {

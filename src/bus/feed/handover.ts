@@ -90,6 +90,7 @@ export class FedDelivery<Tag> extends Delivery {
   readonly offer: Feeder<Tag>['offer'];
   hasBegun = false;
   isEnded = false;
+  private failedInCompany = false;
   /** Its values whose failures are kept, by key. */
   failures: Map<unknown, Set<Job>> | undefined = undefined;
   /** Its last failure has been counted, and the next try has not. */
@@ -140,6 +141,8 @@ export class FedDelivery<Tag> extends Delivery {
 
   override release(ending: Ending, holder?: Job | Bundle): void {
     this.hasBegun ||= !!ending.attempts || ending === WORKED || !!(holder as Job | undefined)?.running;
+    if (isFailure(ending.outcome) && holder && 'parts' in holder)
+      this.failedInCompany ||= holder.parts.length > 1;
     super.release(ending, holder);
   }
 
@@ -174,6 +177,7 @@ export class FedDelivery<Tag> extends Delivery {
       verdict,
       outcome,
       error: verdict === 'failed' ? ending.error : undefined,
+      failedInCompany: this.failedInCompany,
     });
     super.end(this.isResting);
   }

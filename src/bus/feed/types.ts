@@ -69,6 +69,8 @@ export interface Ended {
   /** Unset if it came to nothing at once, as under `where` or `filter`. */
   readonly outcome: Outcome | undefined;
   readonly error: unknown;
+  /** It failed in a batch with other events, so the fault may be theirs. */
+  readonly failedInCompany: boolean;
 }
 
 /**
@@ -117,6 +119,8 @@ export interface FeedWatcher<Tag> {
   mayRun(handover: Handover<Tag>): boolean;
   /** Says whether to keep it. If not, it ends now, and its handovers end with the verdict `failed`. */
   failed(failure: Failure<Tag>): boolean;
+  /** A failure that was kept is so no longer. */
+  released(failure: Failure<Tag>): void;
   /** Called once for each delivered handover, when all of its values have ended. */
   ended(handover: Handover<Tag>, ended: Ended): void;
 }

@@ -58,11 +58,16 @@ export class Retries {
     void Promise.resolve().then(() => this.#decide(failure, parts));
   }
 
-  /** The part has ended, and with it perhaps a failure that was waiting. */
-  ended({ failed }: Part): void {
-    if (!failed) return;
+  /** Stops the timer of a failure, if it has one. */
+  endPause(failure: Failure<Part>): void {
+    this.#pauses.get(failure)?.unsubscribe();
+    if (this.#pauses.delete(failure)) this.#context.stats.pausing--;
+    if (this.#pauses.size === 0) this.#blockedAlarm.clear();
+  }
+
+  /** A part that had failed has ended. */
+  ended(): void {
     this.#peers.recipients.statusChanged();
-    if (!failed.failure.isKept) this.#endPause(failed.failure);
   }
 
   /** Whether the part would get another try after one more failure, with this error. */
@@ -85,7 +90,7 @@ export class Retries {
   }
 
   close(): void {
-    for (const failure of this.#pauses.keys()) this.#endPause(failure);
+    for (const failure of this.#pauses.keys()) this.endPause(failure);
   }
 
   #limitsOf({ message, recipient }: Part): RetryLimits {
@@ -109,11 +114,7 @@ export class Retries {
     if (!failure.isKept) return;
     const splits = failure.canSplit && (delayMs === undefined || failure.count >= SPLIT_AT);
     if (splits && failure.error instanceof PermanentError) return failure.split();
-    const resume = (): void => {
-      this.#endPause(failure);
-      if (splits) failure.split();
-      else failure.retry();
-    };
+    const resume = (): void => (splits ? failure.split() : failure.retry());
     this.#pauses.set(failure, scheduler.schedule(resume, delayMs ?? limits.redeliveryDelayMs));
     stats.pausing++;
     if (failure.blocksLine)
@@ -144,15 +145,9 @@ export class Retries {
     const { failure } = part.failed!;
     if (action === 'dead-letter') this.#doomed.add(part);
     if (!this.#pauses.has(failure)) return;
-    this.#endPause(failure);
+    this.endPause(failure);
     if (action === 'retry') failure.retry();
     else void this.#bury(failure);
-  }
-
-  #endPause(failure: Failure<Part>): void {
-    this.#pauses.get(failure)?.unsubscribe();
-    if (this.#pauses.delete(failure)) this.#context.stats.pausing--;
-    if (this.#pauses.size === 0) this.#blockedAlarm.clear();
   }
 
   #untilWarning({ failed }: Part): number {

@@ -1,8 +1,8 @@
 // Flows where two features meet.
 import { batch, createSemaphore, debounce, gate, mode } from 'headgate/operators';
-import { concatMap, groupBy, map, mergeMap, NEVER, retry, startWith, timer } from 'rxjs';
+import { auditTime, concatMap, groupBy, map, mergeMap, NEVER, retry, startWith, timer } from 'rxjs';
 import { expect, it } from 'vitest';
-import { rig, settle } from '../../../test/support/core.js';
+import { flowRig, rig, settle } from '../../../test/support/core.js';
 import type { BusEvent } from '../index.js';
 
 const data = map((event: BusEvent<any>) => event.data);
@@ -102,4 +102,28 @@ it('fails an event whose key in `mode` is a promise', async () => {
   expect((await bus.publish('a', 0)).errors).toMatchObject([
     { error: { message: 'key must not return a promise' } },
   ]);
+});
+
+it.each([
+  [1, [2], { cancelled: 1, handled: 1 }],
+  [2, [], { suppressed: 1, cancelled: 1 }],
+])("gives auditTime's window its due when event %i of two is cancelled", async (which, handled, outcomes) => {
+  const { bus, clock, log, listen, advance } = flowRig();
+  const controller = new AbortController();
+  listen(auditTime(10, clock));
+  for (const n of [1, 2]) void bus.publish('a', n, n === which ? { signal: controller.signal } : {});
+  controller.abort();
+  await advance(10);
+  expect([log, bus.stats().outcomes]).toEqual([handled, outcomes]);
+});
+
+it('goes on when the handler after a window begins the shutdown', async () => {
+  const { bus, clock, log, advance } = rig();
+  bus
+    .from('a')
+    .pipe(data, auditTime(10, clock))
+    .listen((n, ctx) => (log.push(n), n === 1 && (void bus.shutdown(), ctx.publish('a', 2))));
+  void bus.publish('a', 1);
+  await advance(10);
+  expect([log, await bus.shutdown()]).toEqual([[1, 2], { drained: true, cancelled: 0 }]);
 });

@@ -63,6 +63,11 @@ export class Ambient {
     return frame?.caller?.job && frame.caller;
   }
 
+  /** The calling code was set going by a handler, which may have ended since. */
+  get isInHandlersWake(): boolean {
+    return !!this.#storage?.getStore()?.caller;
+  }
+
   capture(): AsyncScope | undefined {
     return this.#hooks && captureScope(this.#hooks);
   }

@@ -1,6 +1,6 @@
 import { NEVER, Subject } from 'rxjs';
 import { expect, it } from 'vitest';
-import { rig } from '../../../test/support/core.js';
+import { never, rig } from '../../../test/support/core.js';
 import { correlation } from '../index.js';
 
 it("gives an event the caller's id, time and extensions", async () => {
@@ -88,3 +88,20 @@ it.each(['parallel', 'queued'] as const)(
     expect([log, bus.stats().outcomes]).toEqual([[1], { cancelled: 3 }]);
   },
 );
+
+it('names a huge topic in a small error', async () => {
+  const { bus } = rig({ maxBacklog: 1 });
+  const topic = 'a'.repeat(50_000_000);
+  bus.on('*', never);
+  void bus.publish('first', 0);
+  const refusal = await bus.publish(topic, 1).catch((error) => error);
+  void bus.shutdown();
+  const closed = await bus.publish(topic, 1).catch((error) => error);
+  expect([refusal.name, closed.name]).toEqual(['BacklogFullError', 'BusClosedError']);
+  expect(refusal.message.length + closed.message.length).toBeLessThan(1000);
+});
+
+it('refuses a source with a lone surrogate, and says why', async () => {
+  const { bus } = rig();
+  await expect(bus.publish('a', 1, { source: 'shop\ud800' })).rejects.toThrow('no lone surrogate');
+});

@@ -167,6 +167,7 @@ export class Publisher {
     if (cause) publication.follow(firstDelivery(cause).publication);
     if (!background && wait?.hold.job) publication.awaitBy(wait);
     else if (!background) publication.awaitOutside(isLate ? undefined : this.core.backlog);
+    if (!wait && (isLate || this.core.ambient.isInHandlersWake)) this.core.fanOut.comesLate();
     this.core.fanOut.dispatch(publication);
     return receipt;
   }

@@ -1,4 +1,5 @@
 import type { Runner } from '../../engine/runner.js';
+import { Turn } from '../../engine/turn.js';
 import { List } from '../../support/list.js';
 import type { Backlog } from '../lifecycle/backlog.js';
 import type { Publication } from '../publishing/publication.js';
@@ -36,16 +37,23 @@ export class FanOut {
   readonly #bus: Bus;
   readonly #later = new List<[Publication, readonly Target[]]>();
   #postponed = false;
+  readonly #lateTurn: Turn;
 
   constructor(bus: Bus) {
     this.#bus = bus;
+    this.#lateTurn = new Turn(bus.runner.clock);
+  }
+
+  /** The next event comes from a handler that has ended. A chain of those goes on though the bus comes to rest. */
+  comesLate(): void {
+    if (!this.#postponed && this.#lateTurn.isOver) this.#postpone();
   }
 
   dispatch(publication: Publication, targets = this.#bus.router.match(publication.event.topic)): void {
     if (targets.length === 0) return publication.release();
     // Counted now, and in full, so that events which await their turn cannot hide a larger backlog.
     this.#bus.backlog.add(targets.length);
-    if (this.busy || this.#later.size > 0 || (this.isChained && this.#mustGiveWay())) {
+    if (this.busy || this.#postponed || this.#later.size > 0 || (this.isChained && this.#mustGiveWay())) {
       this.#later.push([publication, targets]);
       if (this.#later.size >= MAX_POSTPONED) this.catchUp();
       return;
@@ -72,15 +80,17 @@ export class FanOut {
   }
 
   #mustGiveWay(): boolean {
-    if (this.#postponed) return true;
-    const { pacer } = this.#bus.runner;
-    if (pacer.hasTime) return false;
+    if (!this.#postponed && !this.#bus.runner.pacer.hasTime) this.#postpone();
+    return this.#postponed;
+  }
+
+  #postpone(): void {
     this.#postponed = true;
-    pacer.postpone(() => {
+    this.#bus.runner.pacer.postpone(() => {
       this.#postponed = false;
+      this.#lateTurn.reset();
       if (this.pause()) this.#finish(1);
     });
-    return true;
   }
 
   /** @param due How many of the events that wait go now, whatever the time. */

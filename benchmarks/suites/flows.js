@@ -1,5 +1,5 @@
 import { createBus } from 'headgate';
-import { batch } from 'headgate/operators';
+import { batch, mode } from 'headgate/operators';
 import { bufferTime, concatMap, filter, map, scan, Subject } from 'rxjs';
 import { timePublishes } from '../publish-loop.js';
 
@@ -10,6 +10,16 @@ function onBus(listen) {
   const bus = createBus({ ambientContext: false });
   listen(bus);
   return { publish: bus.publish };
+}
+
+/** A publish does not wait for a stock operator's work, so a pass ends when the bus is idle. */
+function throughQueue(operator) {
+  const bus = createBus({ ambientContext: false });
+  bus
+    .from('reading')
+    .pipe(operator)
+    .listen(() => {});
+  return { publish: bus.publish, drain: bus.idle };
 }
 
 /** For a peer with no backpressure: a pass ends when all that it sent has been handled. */
@@ -47,6 +57,10 @@ const contenders = {
       }),
     );
   },
+
+  concatMap: (handler) => throughQueue(concatMap(handler)),
+
+  "`mode('queued')`": (handler) => throughQueue(mode('queued', handler)),
 
   '`bus.on`': (handler) => onBus((bus) => bus.on('reading', handler)),
 
@@ -92,6 +106,7 @@ export async function measure({ contender }, scale) {
 
 export const rows = [
   ['A flow of `map`, `filter` and `scan`', 'a flow', '`bus.on`, by hand'],
+  ['A flow of `concatMap`', 'concatMap', "`mode('queued')`"],
   ...['`bus.on`', 'bufferTime and concatMap', "Effect's groupedWithin"].map((peer) => [
     'A flow through `batch` of 500',
     'batch',

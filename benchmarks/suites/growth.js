@@ -1,6 +1,8 @@
 // Work whose cost for each item must not grow with the number of items.
 import { createBus } from 'headgate';
+import { batch } from 'headgate/operators';
 import { VirtualClock } from 'headgate/testing';
+import { groupBy, mergeAll, mergeMap } from 'rxjs';
 import { countedHandlers, timeEach } from '../measure.js';
 
 export const rounds = 5;
@@ -25,6 +27,30 @@ const scenarios = {
     bus.on('job', async () => {});
     const waiter = (_, data) => (void bus.publish('job', data), bus.idle().then(handler));
     await Promise.all(Array.from({ length: size }, waiter));
+  },
+
+  async items(size, handler) {
+    const bus = createBus({ ambientContext: false });
+    bus
+      .from('row')
+      .pipe(batch({ size, maxWaitMs: 60_000 }), mergeAll())
+      .listen(handler);
+    for (let data = 0; data < size; data++) void bus.publish('row', data);
+    await bus.idle();
+  },
+
+  async groups(size, handler) {
+    const bus = createBus({ ambientContext: false });
+    const batched = (group) => group.pipe(batch({ size: 10, maxWaitMs: 60_000 }));
+    bus
+      .from('row')
+      .pipe(
+        groupBy(({ data }) => data),
+        mergeMap(batched),
+      )
+      .listen(handler);
+    for (let data = 0; data < size; data++) void bus.publish('row', data);
+    await bus.shutdown({ timeoutMs: null });
   },
 
   retries(size, handler) {
@@ -61,6 +87,8 @@ export async function measure({ scenario, size, total }, scale) {
 export const rows = [
   ['A chain of 10,000 publishes that writes to a `queued` listener', 'chain', 20_000],
   ['8,000 waiters for `idle()`', 'waiters', 8000],
+  ['A `batch` of 20,000 through `mergeAll`', 'items', 20_000],
+  ['A shutdown with 4,000 groups that each hold a `batch`', 'groups', 4000],
   ['48,000 retries on a virtual clock', 'retries', 48_000],
 ].map(([work, scenario, total]) => ({
   work,

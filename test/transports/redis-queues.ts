@@ -3,6 +3,7 @@ import fc from 'fast-check';
 import { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
 import { connect } from '../../src/adapters/redis/connection.js';
+import { encode } from '../../src/broker/wire/codec.js';
 import { uniqueName, until, type Server } from './support.js';
 
 /** Some begin like another, or like what the scripts put after a key. */
@@ -144,10 +145,13 @@ export function queueTests(server: Server, admin: () => Redis, numRuns: number, 
     const [first, second] = await Promise.all([0, 1].map(() => join(t, server.url, name)));
     await first!.lanes.save({ revision: 1, text: '', ordered: [LANE] });
     const key = 'é😀';
+    const codec = { source: 'shop', maxEventBytes: 1000 };
     const keyed = [
       ['event', JSON.stringify({ partitionkey: key, data: '😀'.slice(0, 1) })],
       ['event', JSON.stringify({ id: '1', data: { partitionkey: 'other', data: 1 }, partitionkey: key })],
       ['event', '\uFEFF {\n "partitionkey" : "\\u00e9\\ud83d\\ude00"\n}'],
+      ['event', encode({ id: '1', topic: 'n', time: 0, key, data: 1 }, codec)],
+      ['event', encode({ id: '","partitionkey":"\\', topic: 'n', time: 0, key, data: undefined }, codec)],
       ['event', 'bytes', 'ce_specversion', '1.0', 'CE-PartitionKey', key],
     ];
     const free = [

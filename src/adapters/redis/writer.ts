@@ -7,17 +7,26 @@ import { APPEND, SET_TRIM } from './scripts/stream.js';
 /** The connection answers nothing else while it waits for replicas. */
 const REPLICA_TIMEOUT_MS = 1000;
 
-/** A batch takes no more once its events are this long, so that no command keeps the server busy for long. */
-const BATCH_LENGTH = 65_536;
+/** A batch goes at once when its events are this long, so that the server stores it while the next is made. */
+const BATCH_LENGTH = 32_768;
+
+interface Batch {
+  /** The events, each followed by a line break. JSON text as the codec writes it has none of its own. */
+  text: string;
+  readonly written: Promise<void>;
+  readonly send: () => void;
+}
 
 /** Writes to the stream. */
 export class Writer {
   readonly #client: Redis;
   readonly #config: Config;
   readonly #context: ConnectionContext;
-  #batch: { readonly bodies: string[]; length: number; readonly written: Promise<void> } | undefined;
+  #batch: Batch | undefined;
   /** Too few replicas answered the latest wait. */
   #isShort = false;
+  /** How many batches wait before they can be sent. */
+  #delayed = 0;
   #waiting: Promise<void> | undefined;
   #trimStated: Promise<void> | undefined;
 
@@ -29,14 +38,10 @@ export class Writer {
 
   /** Adds an event. Those of one tick go together, and share their result. */
   append(body: string): Promise<void> {
-    if (!this.#batch || this.#batch.length >= BATCH_LENGTH) {
-      const bodies: string[] = [];
-      const written = new Promise((resolve) => process.nextTick(resolve)).then(() => this.#write(bodies));
-      this.#batch = { bodies, length: 0, written };
-    }
-    this.#batch.bodies.push(body);
-    this.#batch.length += body.length;
-    return this.#batch.written;
+    const batch = (this.#batch ??= this.#newBatch());
+    batch.text += `${body}\n`;
+    if (batch.text.length >= BATCH_LENGTH) batch.send();
+    return batch.written;
   }
 
   /**
@@ -50,12 +55,33 @@ export class Writer {
     if (trim) this.#config.trim = undefined;
   }
 
-  async #write(bodies: string[]): Promise<void> {
-    if (this.#batch?.bodies === bodies) this.#batch = undefined;
-    await (this.#trimStated ??= this.#stateTrimAsPublisher());
-    // Each try would otherwise leave another copy on the primary.
-    if (this.#isShort) await this.#replicated();
-    await this.#call('eval', [APPEND, 1, this.#config.stream, ...bodies]);
+  #newBatch(): Batch {
+    let resolve!: (written: Promise<void>) => void;
+    const batch: Batch = {
+      text: '',
+      written: new Promise((settle) => (resolve = settle)),
+      send: () => {
+        if (this.#batch !== batch) return;
+        this.#batch = undefined;
+        resolve(this.#write(batch.text));
+      },
+    };
+    process.nextTick(batch.send);
+    return batch;
+  }
+
+  async #write(text: string): Promise<void> {
+    // With too few replicas, each try would leave another copy on the primary. No batch may pass one that waits.
+    if (!this.#trimStated || this.#isShort || this.#delayed > 0) {
+      this.#delayed++;
+      try {
+        await (this.#trimStated ??= this.#stateTrimAsPublisher());
+        if (this.#isShort) await this.#replicated();
+      } finally {
+        this.#delayed--;
+      }
+    }
+    await this.#call('eval', [APPEND, 1, this.#config.stream, text]);
     await this.#replicated();
   }
 

@@ -26,6 +26,11 @@ interface Send {
   timed: Link<Send> | undefined;
 }
 
+interface Batch {
+  readonly confirmed: Promise<void>;
+  readonly sends: Send[];
+}
+
 /** Holds each accepted event until the broker has confirmed it. The bus's `maxBacklog` bounds it. */
 export class SendQueue {
   readonly #context: BrokerContext;
@@ -41,6 +46,8 @@ export class SendQueue {
   #failed: Send[] = [];
   #failedRounds = 0;
   #inFlight = 0;
+  /** The latest sends, until they are answered. */
+  #batch: Batch | undefined;
   #session: Session | undefined;
   #onQuiet: (() => void) | undefined;
   readonly #deadlineAlarm: Alarm;
@@ -115,6 +122,7 @@ export class SendQueue {
     if (!session) return;
     this.#onQuiet = undefined;
     this.#inFlight = 0;
+    this.#batch = undefined;
     this.#failed = [];
     this.#waiting = new List();
     for (const { value: send } of this.#open.toArray()) send.waiting = this.#waiting.push(send);
@@ -134,17 +142,25 @@ export class SendQueue {
       } catch (error) {
         confirmed = Promise.reject(error);
       }
-      confirmed.then(
-        () => this.#answered(session, send, undefined),
-        (error: unknown) => this.#answered(session, send, driverError(this.#context.transport, error)),
-      );
+      // An adapter that batches gives many sends one promise, and they can share one reaction to it.
+      if (this.#batch?.confirmed === confirmed) this.#batch.sends.push(send);
+      else this.#await(session, (this.#batch = { confirmed, sends: [send] }));
     }
   }
 
-  #answered(session: Session, send: Send, error: TransportError | undefined): void {
+  #await(session: Session, batch: Batch): void {
+    batch.confirmed.then(
+      () => this.#answered(session, batch, undefined),
+      (error: unknown) => this.#answered(session, batch, driverError(this.#context.transport, error)),
+    );
+  }
+
+  #answered(session: Session, batch: Batch, error: TransportError | undefined): void {
+    if (this.#batch === batch) this.#batch = undefined;
     if (session !== this.#session) return;
-    this.#inFlight--;
-    if (send.open) {
+    this.#inFlight -= batch.sends.length;
+    for (const send of batch.sends) {
+      if (!send.open) continue;
       if (error) this.#fail(send, error);
       else this.#confirm(send);
     }

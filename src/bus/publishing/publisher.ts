@@ -193,8 +193,14 @@ export class Publisher {
       core.workEnded();
     };
     core.backlog.add(1);
-    confirmed.then(end, end);
-    return background ? this.#startTask() : confirmed.then(() => emptyReceipt('inline'));
+    if (background) {
+      confirmed.then(end, end);
+      return this.#startTask();
+    }
+    return confirmed.then(
+      () => (end(), emptyReceipt('inline')),
+      (error: unknown) => (end(), Promise.reject(error)),
+    );
   }
 
   #startTask(): Promise<Receipt> {

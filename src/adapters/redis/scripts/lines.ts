@@ -56,12 +56,18 @@ local function claim(q, line, at, member)
 end
 -- Undoes markOut, and frees the lines of which the member has nothing else out. Returns the line of each position.
 local function markIn(q, positions, member)
-  local lineAt, touched, lines, out = {}, {}, {}, {}
+  local lineAt, touched, lines, out, rowAt = {}, {}, {}, {}, {}
+  -- Entries mostly finish in the order in which they went out, so one read finds most of their rows.
+  local first, last = '[' .. member .. ' ' .. positions[1], '(' .. member .. '!'
+  for _, row in ipairs(call('ZRANGE', q.out, first, last, 'BYLEX', 'LIMIT', '0', #positions)) do
+    rowAt[string.match(row, '%w+', #member + 2)] = row
+  end
   for _, at in ipairs(positions) do
-    local line = rest(q.out, member .. ' ' .. at .. ' ')
-    if line then
+    local row = rowAt[at] or rows(q.out, member .. ' ' .. at .. ' ', '1')[1]
+    if row then
+      local line = string.sub(row, #member + #at + 3)
       lineAt[at], touched[line] = line, true
-      lines[#lines + 1], out[#out + 1] = line .. ' out ' .. at .. ' ' .. member, member .. ' ' .. at .. ' ' .. line
+      lines[#lines + 1], out[#out + 1] = line .. ' out ' .. at .. ' ' .. member, row
     end
   end
   inBulk('ZREM', q.lines, lines)
@@ -84,13 +90,18 @@ local function lose(q, id)
   lost[#lost + 1] = id
 end
 
--- Headgate writes the key before the data, which is then not parsed. Redis's parser refuses half a surrogate pair.
+-- An event of Headgate's own whose key needs no escapes. That is most, and a pattern costs far less than parsing.
+local AS_WE_WRITE = '^{"specversion":"1.0","id":"[^"]*","source":"[^"]*","type":"[^"]*","time":"[^"]*",'
+  .. '"datacontenttype":"application/json","partitionkey":"([^"\\]*)","data":'
+-- If the key comes before the data, that is not parsed. Redis's parser refuses half a surrogate pair.
 local function keyIn(json)
   local ok, event = pcall(cjson.decode, json)
   if not ok then ok, event = pcall(cjson.decode, (string.gsub(json, '\\u[dD][89a-fA-F]%x%x', '\\ufffd'))) end
   return ok and type(event) == 'table' and type(event.partitionkey) == 'string' and event.partitionkey
 end
 local function lineIn(fields)
+  local own = #fields == 2 and fields[1] == 'event' and string.match(fields[2], AS_WE_WRITE)
+  if own then return lineNamed(own) end
   local body, attributes = nil, {}
   for i = 1, #fields, 2 do
     if fields[i] == 'event' then body = body or fields[i + 1] else

@@ -1,7 +1,13 @@
 import { CALL, PRELUDE } from './prelude.js';
 
-/** Adds each argument as an entry. One command for a batch costs the client far less than a pipeline does. */
-export const APPEND = `for _, body in ipairs(ARGV) do redis.call('XADD', KEYS[1], '*', 'event', body) end`;
+/** Adds each line of ARGV[1] as an entry. One command with one argument costs the client far less than a pipeline. */
+export const APPEND = String.raw`
+local text, from = ARGV[1], 1
+while from <= #text do
+  local to = string.find(text, '\n', from, true)
+  redis.call('XADD', KEYS[1], '*', 'event', string.sub(text, from, to - 1))
+  from = to + 1
+end`;
 
 /**
  * Stores the wish that nobody trims the stream, or with ARGV[1] 'true' takes it back. ZREM comes first either way,

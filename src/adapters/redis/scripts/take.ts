@@ -86,6 +86,8 @@ while #ids < max and (free or mine) do
   if following or not isFree then mine = headAfter(me, at) end
 end
 
+local function hasRows(from, to) return call('ZRANGE', q.out, from, to, 'BYLEX', 'LIMIT', '0', '1')[1] end
+local othersHaveKeys = ordered[1] and (hasRows('-', '(' .. me) or hasRows('(' .. me .. '!', '+'))
 local passed, passedBytes, isCutShort = 0, 0, false
 while q.lane == '' and #ids < max and not isCutShort do
   local wanted = max - #ids
@@ -94,7 +96,7 @@ while q.lane == '' and #ids < max and not isCutShort do
   for _, entry in ipairs(read) do
     local id, fields = entry[1], entry[2]
     local line = ordered[1] and lineIn(fields) or FREE
-    if line == FREE or (ownerOf(q, line) or me) == me then handOut(id, fields, line, 1)
+    if line == FREE or not othersHaveKeys or (ownerOf(q, line) or me) == me then handOut(id, fields, line, 1)
     else
       assign(q, id, 'waiting', 0)
       enqueue(q, line, position(id))

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { it, type TestContext } from 'vitest';
-import { admin } from './rabbitmq-admin.js';
-import { busOn, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { admin } from './admin.js';
+import { busOn, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 /**
  * Each fixture is what that release declared and left in the queues of the group `shop`, on the exchange `NAME`.
@@ -10,7 +10,7 @@ import { transportFor } from './transport-for.js';
  */
 async function restore(server: Server, release: string) {
   const name = uniqueName();
-  const lines = readFileSync(new URL(`fixtures/rabbitmq-${release}.jsonl`, import.meta.url), 'utf8');
+  const lines = readFileSync(new URL(`fixtures/${release}.jsonl`, import.meta.url), 'utf8');
   await admin(server, async (channel) => {
     for (const line of lines.replaceAll('NAME', name).trim().split('\n')) {
       const { exchange, type, queue, boundTo = [], to, body, properties, ...options } = JSON.parse(line);

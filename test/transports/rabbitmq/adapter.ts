@@ -1,9 +1,9 @@
 import * as amqp from 'amqplib';
 import { describe, it, type TestContext } from 'vitest';
-import { connect } from '../../src/adapters/rabbitmq/connection.js';
-import type { GroupState, IncomingMessage } from '../../src/broker/adapter.js';
-import { admin } from './rabbitmq-admin.js';
-import { uniqueName, until, type Server } from './support.js';
+import { connect } from '../../../src/adapters/rabbitmq/connection.js';
+import type { GroupState, IncomingMessage } from '../../../src/broker/adapter.js';
+import { admin } from './admin.js';
+import { uniqueName, until, type Server } from '../support.js';
 
 const range = (from: number, to: number) => Array.from({ length: to - from }, (_, n) => from + n);
 const numberOf = ({ body }: IncomingMessage) => Number(Buffer.from(body).toString());

@@ -1,19 +1,19 @@
 import { inspect } from 'node:util';
 import { describe, it } from 'vitest';
-import { never } from '../support/core.js';
-import { capabilities } from './capabilities.js';
-import { commandTests } from './command.js';
-import { exitTest } from './exit.js';
-import { faultTests } from './faults.js';
-import { adapterTests } from './rabbitmq-adapter.js';
-import { admin } from './rabbitmq-admin.js';
-import { definitions, policyTests } from './rabbitmq-policies.js';
-import { storedTests } from './rabbitmq-stored.js';
-import { rabbitmqIsInstalled, startRabbitmq } from './servers/rabbitmq.js';
-import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, lifeOfAGroup, uniqueName, until } from './support.js';
-import { tlsTest } from './tls.js';
-import { transportFor } from './transport-for.js';
+import { never } from '../../support/core.js';
+import { capabilities } from '../capabilities.js';
+import { commandTests } from '../command.js';
+import { exitTest } from '../exit.js';
+import { faultTests } from '../faults.js';
+import { adapterTests } from './adapter.js';
+import { admin } from './admin.js';
+import { definitions, policyTests } from './policies.js';
+import { storedTests } from './stored.js';
+import { rabbitmqIsInstalled, startRabbitmq } from '../servers/rabbitmq.js';
+import { storedFormatTest, type RawWriter } from '../stored-format.js';
+import { busOn, describeBroker, lifeOfAGroup, uniqueName, until } from '../support.js';
+import { tlsTest } from '../tls.js';
+import { transportFor } from '../transport-for.js';
 
 const broker = {
   name: 'RabbitMQ',

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { it, type TestContext } from 'vitest';
-import { commit, write } from './kafka-admin.js';
-import { busOn, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { commit, write } from './admin.js';
+import { busOn, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 /**
  * Each fixture has the records and commits that a release left for the topic `NAME` and the group `GROUP`. Its
@@ -10,7 +10,7 @@ import { transportFor } from './transport-for.js';
  */
 async function restore(server: Server, fixture: string) {
   const name = uniqueName();
-  const text = readFileSync(new URL(`fixtures/kafka-${fixture}.jsonl`, import.meta.url), 'utf8');
+  const text = readFileSync(new URL(`fixtures/${fixture}.jsonl`, import.meta.url), 'utf8');
   const lines = text
     .replace(/NAME|GROUP/g, name)
     .trim()

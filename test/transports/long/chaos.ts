@@ -2,9 +2,9 @@ import type { ChildProcess } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it, vi } from 'vitest';
-import { freshDice, workersOf } from './long-run.js';
-import { busOn, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { freshDice, workersOf } from './run.js';
+import { busOn, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 const TOTAL = 20_000;
 const STEP = 2500;

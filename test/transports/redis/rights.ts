@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import type { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
-import { busOn, lifeOfAGroup, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { busOn, lifeOfAGroup, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
-const manual = readFileSync(new URL('../../docs/reference/brokers/redis.md', import.meta.url), 'utf8');
+const manual = readFileSync(new URL('../../../docs/reference/brokers/redis.md', import.meta.url), 'utf8');
 /** The rules that the manual gives, after the user's name and password. */
 const RULES = /ACL SETUSER \S+ on >\S+([^`]+)/.exec(manual)![1]!.trim().split(/\s+/);
 

@@ -2,14 +2,14 @@ import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, it } from 'vitest';
-import { backlogTest } from './backlog.js';
-import { chaosTest } from './chaos.js';
-import { describeLong, freshSeed, workersOf } from './long-run.js';
-import { orderTest } from './order.js';
-import { queueTests } from './redis-queues.js';
-import { redisIsInstalled, startRedis } from './servers/redis.js';
-import { busOn, uniqueName } from './support.js';
-import { transportFor } from './transport-for.js';
+import { backlogTest } from '../backlog.js';
+import { chaosTest } from '../long/chaos.js';
+import { describeLong, freshSeed, workersOf } from '../long/run.js';
+import { orderTest } from '../long/order.js';
+import { queueTests } from './queues.js';
+import { redisIsInstalled, startRedis } from '../servers/redis.js';
+import { busOn, uniqueName } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 const missing = redisIsInstalled() ? undefined : 'redis-server';
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { promisify } from 'node:util';
-import { loadKafkaDriver } from './servers/kafka.js';
-import { until, type Server } from './support.js';
+import { loadKafkaDriver } from '../servers/kafka.js';
+import { until, type Server } from '../support.js';
 
 export interface KafkaRecord {
   topic: string;

@@ -2,9 +2,9 @@
 import fc from 'fast-check';
 import { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
-import { connect } from '../../src/adapters/redis/connection.js';
-import { encode } from '../../src/broker/wire/codec.js';
-import { uniqueName, until, type Server } from './support.js';
+import { connect } from '../../../src/adapters/redis/connection.js';
+import { encode } from '../../../src/broker/wire/codec.js';
+import { uniqueName, until, type Server } from '../support.js';
 
 /** Some begin like another, or like what the scripts put after a key. */
 const KEYS = [undefined, 'a', 'a wait ', 'a1', '', '-', 'é\n\0😀'];

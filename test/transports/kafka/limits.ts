@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { it } from 'vitest';
-import { admin, commit, createTopic, write } from './kafka-admin.js';
-import type { RawWriter } from './stored-format.js';
-import { busOn, lifeOfAGroup, proxyTo, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { admin, commit, createTopic, write } from './admin.js';
+import type { RawWriter } from '../stored-format.js';
+import { busOn, lifeOfAGroup, proxyTo, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 const OFFSET_COMMIT = 8;
 

@@ -1,17 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'vitest';
-import { folderWith } from '../support/command.js';
-import { run } from '../support/run.js';
-import { chaosTest } from './chaos.js';
-import { createTopic, read } from './kafka-admin.js';
-import { describeLong } from './long-run.js';
-import { orderTest } from './order.js';
-import { KAFKA_CLASS_PATH, kafkaIsMissing, startKafka } from './servers/kafka.js';
-import { busOn, uniqueName } from './support.js';
-import { transportFor } from './transport-for.js';
+import { folderWith } from '../../support/command.js';
+import { run } from '../../support/run.js';
+import { chaosTest } from '../long/chaos.js';
+import { createTopic, read } from './admin.js';
+import { describeLong } from '../long/run.js';
+import { orderTest } from '../long/order.js';
+import { KAFKA_CLASS_PATH, kafkaIsMissing, startKafka } from '../servers/kafka.js';
+import { busOn, uniqueName } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
-const python = join(import.meta.dirname, '../../.cache/cloudevents/bin/python');
+const python = join(import.meta.dirname, '../../../.cache/cloudevents/bin/python');
 
 /** Sends one event for each line of a file, with that line as its key. */
 const JAVA_PRODUCER = `

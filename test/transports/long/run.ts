@@ -6,9 +6,9 @@ import { delimiter, join } from 'node:path';
 import { build } from 'esbuild';
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, type TestContext } from 'vitest';
-import { PATIENCE_MS, type Broker, type Server } from './support.js';
+import { PATIENCE_MS, type Broker, type Server } from '../support.js';
 
-const root = join(import.meta.dirname, '../..');
+const root = join(import.meta.dirname, '../../..');
 
 /** A new seed for each run, unless `HEADGATE_SEED` gives one. */
 export function freshSeed() {

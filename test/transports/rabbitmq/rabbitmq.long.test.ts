@@ -1,13 +1,13 @@
 import { it } from 'vitest';
-import { latch } from '../support/core.js';
-import { backlogTest } from './backlog.js';
-import { chaosTest } from './chaos.js';
-import { describeLong } from './long-run.js';
-import { orderTest } from './order.js';
-import { admin } from './rabbitmq-admin.js';
-import { rabbitmqIsInstalled, startRabbitmq } from './servers/rabbitmq.js';
-import { busOn, uniqueName, until } from './support.js';
-import { transportFor } from './transport-for.js';
+import { latch } from '../../support/core.js';
+import { backlogTest } from '../backlog.js';
+import { chaosTest } from '../long/chaos.js';
+import { describeLong } from '../long/run.js';
+import { orderTest } from '../long/order.js';
+import { admin } from './admin.js';
+import { rabbitmqIsInstalled, startRabbitmq } from '../servers/rabbitmq.js';
+import { busOn, uniqueName, until } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 const broker = {
   name: 'RabbitMQ',

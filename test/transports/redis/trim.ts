@@ -1,8 +1,8 @@
 import type { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
-import { latch, never } from '../support/core.js';
-import { busOn, proxyTo, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { latch, never } from '../../support/core.js';
+import { busOn, proxyTo, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 export function trimTests(server: Server, admin: () => Redis) {
   /** Publishes and handles one event. A member trims as it leaves, so this resolves to what is kept. */

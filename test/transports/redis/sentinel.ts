@@ -1,8 +1,8 @@
 import { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
-import { startRedis, startSentinel } from './servers/redis.js';
-import { busOn, uniqueName, until } from './support.js';
-import { transportFor } from './transport-for.js';
+import { startRedis, startSentinel } from '../servers/redis.js';
+import { busOn, uniqueName, until } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 async function managed(t: TestContext, starting: Promise<{ url: string; stop(): Promise<void> }>) {
   const server = await starting;

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { Redis } from 'ioredis';
 import { it, type TestContext } from 'vitest';
-import { busOn, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { busOn, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 /**
  * Each fixture is a dump, as commands, of what a release left in Redis for the group `workers`, whose listeners were
@@ -11,7 +11,7 @@ import { transportFor } from './transport-for.js';
 export function storedTests(server: Server, admin: () => Redis) {
   async function restore(t: TestContext, release: string, stream: string) {
     const prefix = `${uniqueName()}-`;
-    const dump = readFileSync(new URL(`fixtures/redis-${release}.jsonl`, import.meta.url), 'utf8');
+    const dump = readFileSync(new URL(`fixtures/${release}.jsonl`, import.meta.url), 'utf8');
     for (const line of dump.trim().split('\n')) {
       const [command, ...args] = JSON.parse(line);
       const keyAt = command === 'XGROUP' ? 1 : 0;

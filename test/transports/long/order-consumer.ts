@@ -2,7 +2,7 @@
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { createBus } from 'headgate';
-import { transportFor } from './transport-for.js';
+import { transportFor } from '../transport-for.js';
 
 const [folder, url, name, options] = process.argv.slice(2) as [string, string, string, string];
 const log = openSync(`${folder}/log`, 'a');

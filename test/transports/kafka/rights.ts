@@ -1,9 +1,9 @@
 import { inspect } from 'node:util';
 import { it } from 'vitest';
-import { createTopic, grant, type Right } from './kafka-admin.js';
-import { KAFKA_LOGIN } from './servers/kafka.js';
-import { busOn, lifeOfAGroup, uniqueName, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { createTopic, grant, type Right } from './admin.js';
+import { KAFKA_LOGIN } from '../servers/kafka.js';
+import { busOn, lifeOfAGroup, uniqueName, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 /** The rights in docs/reference/brokers/kafka.md, for a topic and a group that are both called `name`. */
 const documented = (name: string): Record<string, Right> => ({

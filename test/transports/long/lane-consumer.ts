@@ -1,7 +1,7 @@
 // A worker process for redis.long.test.ts. One of its listeners is paused until it is told otherwise.
 import { createBus } from 'headgate';
 import { BehaviorSubject } from 'rxjs';
-import { transportFor } from './transport-for.js';
+import { transportFor } from '../transport-for.js';
 
 const [, url, name] = process.argv.slice(2) as [string, string, string];
 const transport = transportFor(url, name, { group: name, claimIdleMs: 60_000 });

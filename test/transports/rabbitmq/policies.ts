@@ -1,11 +1,11 @@
 import { BehaviorSubject } from 'rxjs';
 import { describe, it, vi } from 'vitest';
-import { latch } from '../support/core.js';
-import { freePort } from './servers/process.js';
-import type { Definitions } from './servers/rabbitmq.js';
-import { admin } from './rabbitmq-admin.js';
-import { busOn, lifeOfAGroup, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { latch } from '../../support/core.js';
+import { freePort } from '../servers/process.js';
+import type { Definitions } from '../servers/rabbitmq.js';
+import { admin } from './admin.js';
+import { busOn, lifeOfAGroup, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 /** What an operator may have set up. Each test names its exchange so that one of these applies. */
 export const definitions: Definitions = {

@@ -1,22 +1,22 @@
 import { inspect } from 'node:util';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, describe, it, vi } from 'vitest';
-import { never } from '../support/core.js';
-import { backlogTest } from './backlog.js';
-import { capabilities } from './capabilities.js';
-import { commandTests, flagTests } from './command.js';
-import { exitTest } from './exit.js';
-import { faultTests } from './faults.js';
-import { queueTests } from './redis-queues.js';
-import { rightsTests } from './redis-rights.js';
-import { sentinelTests } from './redis-sentinel.js';
-import { storedTests } from './redis-stored.js';
-import { trimTests } from './redis-trim.js';
-import { redisIsInstalled, startRedis } from './servers/redis.js';
-import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from './support.js';
-import { tlsTest } from './tls.js';
-import { transportFor } from './transport-for.js';
+import { never } from '../../support/core.js';
+import { backlogTest } from '../backlog.js';
+import { capabilities } from '../capabilities.js';
+import { commandTests, flagTests } from '../command.js';
+import { exitTest } from '../exit.js';
+import { faultTests } from '../faults.js';
+import { queueTests } from './queues.js';
+import { rightsTests } from './rights.js';
+import { sentinelTests } from './sentinel.js';
+import { storedTests } from './stored.js';
+import { trimTests } from './trim.js';
+import { redisIsInstalled, startRedis } from '../servers/redis.js';
+import { storedFormatTest, type RawWriter } from '../stored-format.js';
+import { busOn, describeBroker, lifeOfAGroup, proxyTo, uniqueName, until } from '../support.js';
+import { tlsTest } from '../tls.js';
+import { transportFor } from '../transport-for.js';
 
 // Most of the time goes on waiting for leases to run out.
 vi.setConfig({ maxConcurrency: 20 });

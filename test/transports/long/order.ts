@@ -4,9 +4,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { it, vi } from 'vitest';
-import { freshDice, workersOf } from './long-run.js';
-import { busOn, PATIENCE_MS, uniqueName, type Server } from './support.js';
-import { transportFor } from './transport-for.js';
+import { freshDice, workersOf } from './run.js';
+import { busOn, PATIENCE_MS, uniqueName, type Server } from '../support.js';
+import { transportFor } from '../transport-for.js';
 
 const KEYS = 1000;
 /** How many workers run in each fifth of the test. */

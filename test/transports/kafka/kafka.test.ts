@@ -1,20 +1,20 @@
 import { describe, it, vi } from 'vitest';
-import { latch } from '../support/core.js';
-import { backlogTest } from './backlog.js';
-import { capabilities } from './capabilities.js';
-import { commandTests } from './command.js';
-import { exitTest } from './exit.js';
-import { faultTests } from './faults.js';
-import { read, write } from './kafka-admin.js';
-import { laneTests } from './kafka-lanes.js';
-import { limitTests } from './kafka-limits.js';
-import { rightsTests } from './kafka-rights.js';
-import { storedTests } from './kafka-stored.js';
-import { kafkaIsMissing, loadKafkaDriver, startKafka } from './servers/kafka.js';
-import { storedFormatTest, type RawWriter } from './stored-format.js';
-import { busOn, describeBroker, proxyTo, uniqueName, unobservedBusOn, until } from './support.js';
-import { tlsTest } from './tls.js';
-import { LEASE_MS, transportFor } from './transport-for.js';
+import { latch } from '../../support/core.js';
+import { backlogTest } from '../backlog.js';
+import { capabilities } from '../capabilities.js';
+import { commandTests } from '../command.js';
+import { exitTest } from '../exit.js';
+import { faultTests } from '../faults.js';
+import { read, write } from './admin.js';
+import { laneTests } from './lanes.js';
+import { limitTests } from './limits.js';
+import { rightsTests } from './rights.js';
+import { storedTests } from './stored.js';
+import { kafkaIsMissing, loadKafkaDriver, startKafka } from '../servers/kafka.js';
+import { storedFormatTest, type RawWriter } from '../stored-format.js';
+import { busOn, describeBroker, proxyTo, uniqueName, unobservedBusOn, until } from '../support.js';
+import { tlsTest } from '../tls.js';
+import { LEASE_MS, transportFor } from '../transport-for.js';
 
 // Most of the time goes on waiting for rebalances and commits.
 vi.setConfig({ maxConcurrency: 20 });

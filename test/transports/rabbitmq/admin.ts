@@ -1,5 +1,5 @@
 import { connect, type ConfirmChannel } from 'amqplib';
-import type { Server } from './support.js';
+import type { Server } from '../support.js';
 
 /** Works on the broker with the driver alone, as an operator or another program would. */
 export async function admin<T>(server: Server, work: (channel: ConfirmChannel) => Promise<T>) {

@@ -1,9 +1,9 @@
 import { it, type TestContext } from 'vitest';
-import { connect } from '../../src/adapters/kafka/connection.js';
-import type { GroupState, IncomingMessage } from '../../src/broker/adapter.js';
-import { admin, createTopic, write } from './kafka-admin.js';
-import { loadKafkaDriver } from './servers/kafka.js';
-import { uniqueName, until, type Server } from './support.js';
+import { connect } from '../../../src/adapters/kafka/connection.js';
+import type { GroupState, IncomingMessage } from '../../../src/broker/adapter.js';
+import { admin, createTopic, write } from './admin.js';
+import { loadKafkaDriver } from '../servers/kafka.js';
+import { uniqueName, until, type Server } from '../support.js';
 
 const KEYS = 'abcdefghijklmnop'.split('');
 

@@ -3,7 +3,7 @@ import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { createBus } from 'headgate';
 import { batch } from 'headgate/operators';
-import { transportFor } from './transport-for.js';
+import { transportFor } from '../transport-for.js';
 
 const [folder, url, name] = process.argv.slice(2) as [string, string, string];
 const [plain, batched] = ['plain', 'batched'].map((file) => openSync(`${folder}/${file}`, 'a'));

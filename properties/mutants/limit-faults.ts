@@ -1,70 +1,89 @@
 import { fault, type Mutant } from './plant.js';
 
-const EXECUTOR = 'engine/executor.ts';
-const GROUP = '(options.keyConcurrency ?? options.concurrency ?? rateLimit)';
+const LIMIT = 'operators/steps/limit.ts';
+const PACE = 'operators/steps/pace.ts';
+const PAUSE = 'operators/steps/pause.ts';
+const LISTENER = 'operators/steps/listener.ts';
 const LENDS_AT_ONCE = 'caller.semaphore === semaphore && !hold.lender';
 
 export const limitFaults: Mutant[] = [
   fault(
     'concurrency lets one too many through',
     'limits',
-    EXECUTOR,
-    'new Line(concurrency,',
-    'new Line(concurrency + 1,',
+    LISTENER,
+    'options.concurrency,',
+    'options.concurrency + 1,',
   ),
-  fault('concurrency lets only one through', 'limits', EXECUTOR, 'new Line(concurrency,', 'new Line(1,'),
+  fault(
+    'concurrency lets only one through',
+    'limits',
+    LISTENER,
+    'options.concurrency,',
+    'options.concurrency && 1,',
+  ),
   fault(
     'keyConcurrency lets one too many through',
     'limits',
-    EXECUTOR,
-    'afterKey, keyConcurrency)',
-    'afterKey, keyConcurrency + 1)',
+    LISTENER,
+    'options.keyConcurrency,',
+    'options.keyConcurrency + 1,',
   ),
   fault(
     'a retry passes the rate limit',
     'limits',
-    EXECUTOR,
-    'if (this.#rateLine) this.#rateLine.join(job);',
-    'if (this.#rateLine && job.attempts === 0) this.#rateLine.join(job);',
+    PACE,
+    'line.join(job);',
+    'if (job.attempts) pass(job); else $&',
+  ),
+  fault(
+    'keyRateLimit lets one too many through',
+    'limits',
+    PACE,
+    'width: rate.limit',
+    "$& + (option === 'keyRateLimit')",
   ),
   {
     name: 'the rate limit counts from the request for a slot',
     suspect: 'limits',
     edits: [
-      ['engine/rate-limit.ts', 'super.join(job);', 'job.joinedAt = this.#clock.now(); $&'],
-      ['engine/rate-limit.ts', 'this.#clock.now() + this.#perMs', 'job.joinedAt + this.#perMs'],
-      ['engine/rate-limit.ts', 'attempt.job?.lines?.pop();', 'const { job } = attempt; $&'],
+      [
+        PACE,
+        'keyedLines(scope, { width: rate.limit }, pass)',
+        'keyedLines(scope, { width: rate.limit }, (job, line) => { job.lines.pop().spend(); pass(job); })',
+      ],
     ],
   },
+  fault('a pause does not stop those that wait for a slot', 'limits', PAUSE, "at?.reason === 'slot' ||", ''),
+  fault('the end of a pause wakes nobody', 'limits', PAUSE, 'else resume();', ''),
   fault(
     'a wait under a limit is not taken to be for the whole listener',
     'no-deadlock',
-    EXECUTOR,
-    GROUP,
-    'false',
+    LIMIT,
+    'scope.group ??= new WaitGroup();',
+    '',
   ),
   fault(
     'a reserved slot that comes free is not used',
     'limits',
-    'engine/slot-request.ts',
+    'engine/slots/slot-request.ts',
     'reserved?.queue.push(this)',
     'undefined',
   ),
   fault(
     'one reserved slot too many',
     'limits',
-    EXECUTOR,
+    LISTENER,
     'new FairSemaphore(reservedSlots)',
     'new FairSemaphore(reservedSlots + 1)',
   ),
   fault(
     'drop_newest drops while a reserved slot is free',
     'drop-newest',
-    'engine/pipeline.ts',
-    'executor.shared, executor.reserved',
-    'executor.shared',
+    'operators/steps/admit.ts',
+    'slots.reserved?.open ||',
+    '',
   ),
-  fault('raising the slots wakes nobody', 'bounds', 'engine/semaphore.ts', 'semaphore.wake();', ''),
+  fault('raising the slots wakes nobody', 'bounds', 'engine/slots/semaphore.ts', 'semaphore.wake();', ''),
   fault(
     'a borrower lends for a publish that it does not await',
     'twice-the-slots',

@@ -39,7 +39,7 @@ try {
   const words = process.argv.slice(2).join(' ');
   const chosen = mutants.filter(({ name }) => name.includes(words));
   if (chosen.length === 0) throw new Error(`No mutant has '${words}' in its name`);
-  for (const path of ['src', 'properties', 'tsconfig.json'])
+  for (const path of ['src', 'properties', 'test/support/garbage.ts', 'tsconfig.json'])
     cpSync(join(root, path), join(scratch, path), { recursive: true });
 
   const caughtAt: number[] = [];

@@ -43,6 +43,27 @@ describe.runIf(withChromium)('in Chromium', () => {
     expect(await tab.evaluate('log.length')).toBe(stored);
   });
 
+  it('keeps the order of each key at a full quota, through a pause and failures', async () => {
+    const { url, tab, devTools } = await site();
+    const options = `{ mode: 'queued', key: ({ key }) => key, pauseWhile: offline$ }`;
+    await tab.context().setOffline(true);
+    await run(
+      tab,
+      `const failed = new Set();
+      self.done = { a: [], b: [] };
+      await work(({ key, data }) => {
+        if (data % 3 === 0 && !failed.has(data)) throw (failed.add(data), new Error('no'));
+        done[key].push(data);
+      }, ${options});
+      for (let n = 0; n < 10; n++) await bus.publish('job', n, { key: n % 2 ? 'b' : 'a' });`,
+    );
+    await devTools.send('Storage.overrideQuotaForOrigin', { origin: url, quotaSize: 1 });
+    await expect.poll(() => refusalOf(tab), PATIENCE).toContain('quota is full');
+    await tab.context().setOffline(false);
+    await isDrained(tab);
+    expect(await tab.evaluate('done')).toEqual({ a: [0, 2, 4, 6, 8], b: [1, 3, 5, 7, 9] });
+  });
+
   it("goes on after the site's data is cleared", async () => {
     const { url, tab, devTools } = await site();
     await run(tab, 'await work()');

@@ -44,8 +44,10 @@ export function conformanceCases(openProfile: OpenProfile) {
 /** A page's bus. `work(handler, options)` starts it with one listener, which first logs each event's data. */
 export const bundleQueue = () =>
   bundle(`import { createBus } from 'headgate';
-    import { indexedDbTransport } from 'headgate/browser';
-    export { online$ } from 'headgate/browser';
+    import { indexedDbTransport, online$ } from 'headgate/browser';
+    import { map } from 'rxjs';
+    export { online$ };
+    export const offline$ = online$.pipe(map((online) => !online));
     export { deleteDB, openDB } from 'idb';
     export const log = [];
     export const warnings = [];
@@ -164,13 +166,12 @@ export function indexedDbCases(openProfile: OpenProfile) {
     const { openTab } = await site();
     const [tab, other] = [await openTab(), await openTab()];
     await run(tab, `await bus.publish('job', 1)`);
+    // Firefox does not always send the `blocked` event, so nothing here waits for it.
     await run(
       other,
       `self.stubborn = await openDB('headgate:test');
-      await new Promise((blocked) => {
-        const upgrade = (_db, _from, _to, tx) => (tx.done.catch(() => {}), tx.abort());
-        openDB('headgate:test', 2, { blocked, upgrade }).catch(() => {});
-      });`,
+      const upgrade = (_db, _from, _to, tx) => (tx.done.catch(() => {}), tx.abort());
+      openDB('headgate:test', 2, { upgrade }).catch(() => {});`,
     );
     await expect
       .poll(

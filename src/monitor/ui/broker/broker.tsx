@@ -94,8 +94,8 @@ export function LagTile({ label, report: { depth } }: { label: string; report: D
       : age
         ? `Oldest unfinished: ${duration(age)}`
         : 'Waiting to be taken';
-  const retries = depth?.retrying ? `. ${count(depth.retrying)} more to be tried again` : '';
-  return <Tile label={label} value={figure(depth?.waiting)} note={note + retries} />;
+  const retries = !!depth?.retrying && <div>{count(depth.retrying)} more to be tried again</div>;
+  return <Tile label={label} value={figure(depth?.waiting)} note={[note, retries]} />;
 }
 
 export const DeadLetterTile = ({
@@ -128,7 +128,7 @@ function BrokerTiles({ broker }: { broker: BrokerReport }): VNode {
           <Tile
             label="Unacknowledged"
             value={figure(depth?.unacknowledged)}
-            note={`${count(messages.unacknowledged)} in this process`}
+            note={`${count(messages.unacknowledged)} in this process, retries included`}
           />
           <Tile
             label="In a retry pause"

@@ -88,7 +88,8 @@ function forOwnLimits({ options }: ListenerReport, waits: Waits): (VNode | false
   );
   // A line stands still while its head waits at a later step, and a wider line would only move the wait there.
   const isHeldLater = Boolean(waits.rate_limit ?? waits.reader ?? waits.slot);
-  const isLinesOwn = !isHeldLater && !waits.key_rate_limit;
+  const isLinesOwn = !isHeldLater && !waits.key_rate_limit && !waits.concurrency && !waits.retry;
+  const isFullOfRetries = !!waits.retry && waits.retry >= (options.concurrency ?? Infinity);
   if (waits.pause) {
     return [
       <Remedy title="End the pause">
@@ -97,6 +98,12 @@ function forOwnLimits({ options }: ListenerReport, waits: Waits): (VNode | false
     ];
   }
   return [
+    !!waits.retry && !!(waits.queued ?? waits.key_concurrency ?? waits.concurrency) && (
+      <Remedy title="Mend the error">
+        A delivery that failed keeps its place until it is tried again, and later ones wait behind it. See
+        Recent errors, or shorten the pause between attempts.
+      </Remedy>
+    ),
     isLinesOwn && !!waits.queued && (
       <Remedy title="More lines">
         Under <code>mode: 'queued'</code> its deliveries take turns. Give it a {options.keyed && 'finer '}
@@ -105,7 +112,7 @@ function forOwnLimits({ options }: ListenerReport, waits: Waits): (VNode | false
     ),
     isLinesOwn && !!waits.key_concurrency && raise('keyConcurrency'),
     !!waits.key_rate_limit && raise('keyRateLimit'),
-    !isHeldLater && !!waits.concurrency && raise('concurrency'),
+    !isHeldLater && !isFullOfRetries && !!waits.concurrency && raise('concurrency'),
     !!waits.rate_limit && raise('rateLimit'),
     !!waits.reader && (
       <Remedy title="A faster loop">Its deliveries wait for the loop that reads its stream.</Remedy>

@@ -95,7 +95,7 @@ export const Figures = ({ of }: { of: Figure[] }): VNode => (
 export const Tile = (props: {
   label: string;
   value: ComponentChildren;
-  note: string;
+  note: ComponentChildren;
   flag?: VNode | false;
 }): VNode => (
   <div class="tile">

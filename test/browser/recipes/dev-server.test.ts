@@ -3,11 +3,11 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createServer, type ViteDevServer } from 'vite';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import base from '../../vitest.config.js';
-import { PATIENCE } from '../browser/site.js';
-import { openChromiumProfile, openPage, withChromium } from '../support/browser.js';
-import { writeFiles } from '../support/command.js';
-import { writeBlocks } from './blocks.js';
+import base from '../../../vitest.config.js';
+import { PATIENCE } from '../site.js';
+import { openChromiumProfile, openPage, withChromium } from '../../support/browser.js';
+import { writeFiles } from '../../support/command.js';
+import { writeBlocks } from '../../frameworks/blocks.js';
 import { holdRequests } from './held-requests.js';
 
 /** A page on which the exports of these modules are globals. */

@@ -1,11 +1,11 @@
 import { batch, createSemaphore, debounce, gate, mode } from 'headgate/operators';
 import { BehaviorSubject, concatMap, filter, NEVER } from 'rxjs';
 import { expect } from 'vitest';
-import { advanceClock } from '../../src/testing/advance.js';
-import { VirtualClock } from '../../src/testing/virtual-clock.js';
-import { never } from '../support/core.js';
-import { browserTest as test, served, textOf, visit } from './page-rig.js';
-import { fail } from './rig.js';
+import { advanceClock } from '../../../src/testing/advance.js';
+import { VirtualClock } from '../../../src/testing/virtual-clock.js';
+import { never } from '../../support/core.js';
+import { browserTest as test, served, textOf, visit } from './rig.js';
+import { fail } from '../../monitor/rig.js';
 
 const detailOf = (url: string, name: string) => visit(`${url}/#/handlers/listener?name=${name}`);
 
@@ -126,6 +126,27 @@ test("a flow's values show where they wait, and the remedy names that step and n
     await textOf(page.locator('.tile', { hasText: 'Waiting now' })).toBe(`Waiting now ${waits}`);
     await textOf(card('Remedies')).toContain(remedy);
     expect(await card('Remedies').getByRole('listitem').count()).toBe(1);
+  }
+  await bus.shutdown({ timeoutMs: 0 });
+});
+
+test('a line that stands still for a retry or a later limit is not told to widen', async () => {
+  const { bus, url } = await served({}, undefined, { maxConcurrentDispatches: 4 });
+  const retry = { attempts: 2, delayMs: 600_000 };
+  bus.on('job', fail('no'), { name: 'line', mode: 'queued', retry });
+  bus.on('job', fail('no'), { name: 'pair', concurrency: 2, retry });
+  bus.on('job', never, { name: 'keyed', mode: 'queued', key: ({ data }) => data, concurrency: 1 });
+  for (const key of [0, 1, 0, 1]) void bus.publish('job', key);
+  const { page, card } = await visit(url);
+
+  for (const [name, remedy] of [
+    ['line', /^Mend the error\.[^|]*$/],
+    ['pair', /^Mend the error\.[^|]*$/],
+    ['keyed', /^A higher limit\. [^|]* concurrency\.[^|]*$/],
+  ] as const) {
+    await page.goto(`${url}/#/handlers/listener?name=${name}`);
+    await textOf(page.locator('h1')).toBe(name);
+    await textOf(card('Remedies').getByRole('listitem')).toMatch(remedy);
   }
   await bus.shutdown({ timeoutMs: 0 });
 });

@@ -4,8 +4,8 @@ import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { pipeline } from 'node:stream';
 import { expect, onTestFinished } from 'vitest';
-import { selfSigned } from '../transports/tls.js';
-import { browserTest as test, served, textOf, visit, visitIn } from './page-rig.js';
+import { selfSigned } from '../../transports/tls.js';
+import { browserTest as test, served, textOf, visit, visitIn } from './rig.js';
 
 const PREFIX = '/ops/bus';
 

@@ -1,6 +1,6 @@
 import type { Page, Route } from 'playwright-core';
 import { expect } from 'vitest';
-import { PATIENCE } from '../browser/site.js';
+import { PATIENCE } from '../site.js';
 
 /** Makes each of the page's requests to `url` wait until the test answers it. */
 export async function holdRequests(page: Page, url: RegExp) {

@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { openPausedPage } from '../browser/paused-page.js';
-import { PATIENCE } from '../browser/site.js';
-import { withChromium } from '../support/browser.js';
-import { bundleWithBlocks } from './blocks.js';
+import { openPausedPage } from '../paused-page.js';
+import { PATIENCE } from '../site.js';
+import { withChromium } from '../../support/browser.js';
+import { bundleWithBlocks } from '../../frameworks/blocks.js';
 import { holdRequests } from './held-requests.js';
 
 const MOUNTS = {

@@ -3,10 +3,10 @@ import type { Bus } from 'headgate';
 import { openStore } from 'headgate/sqlite';
 import Database from 'libsql';
 import { expect, onTestFinished } from 'vitest';
-import { folderWith } from '../support/command.js';
-import { latch, never } from '../support/core.js';
-import { browserTest as test, eventually, served, textOf, visit } from './page-rig.js';
-import { fail } from './rig.js';
+import { folderWith } from '../../support/command.js';
+import { latch, never } from '../../support/core.js';
+import { browserTest as test, eventually, served, textOf, visit } from './rig.js';
+import { fail } from '../../monitor/rig.js';
 
 async function open(path: string) {
   const store = await openStore(path);

@@ -2,7 +2,7 @@ import type { Bus } from 'headgate';
 import { App, createAppHost } from 'headgate/apps';
 import type { Locator, Page } from 'playwright-core';
 import { expect } from 'vitest';
-import { browserTest as test, eventually, served, textOf, visit } from './page-rig.js';
+import { browserTest as test, eventually, served, textOf, visit } from './rig.js';
 
 class Energy extends App {
   override onInitialize() {

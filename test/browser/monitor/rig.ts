@@ -2,8 +2,8 @@ import { createBus, type Bus, type BusOptions } from 'headgate';
 import { startMonitor, type ServerOptions } from 'headgate/monitor';
 import type { BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { openPage, withChromium } from '../support/browser.js';
-import { latch } from '../support/core.js';
+import { openPage, withChromium } from '../../support/browser.js';
+import { latch } from '../../support/core.js';
 
 export const browserTest = test.runIf(withChromium);
 

@@ -4,9 +4,9 @@ import { App, createAppHost } from 'headgate/apps';
 import { openStore } from 'headgate/sqlite';
 import Database from 'libsql';
 import { describe, expect, onTestFinished } from 'vitest';
-import { folderWith } from '../support/command.js';
-import { browserTest as test, eventually, served, textOf, visit } from './page-rig.js';
-import { fail } from './rig.js';
+import { folderWith } from '../../support/command.js';
+import { browserTest as test, eventually, served, textOf, visit } from './rig.js';
+import { fail } from '../../monitor/rig.js';
 
 const dropper = (bus: Bus, name: string) => bus.on(name, () => {}, { name, backpressure: 'drop_newest' });
 

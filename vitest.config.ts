@@ -1,5 +1,10 @@
 import { defineConfig } from 'vitest/config';
 
+/** The tests that need RabbitMQ, Kafka, PostgreSQL or Chromium. */
+const SERVICES = ['test/{postgres,browser}/**/*.test.ts', 'test/transports/{rabbitmq,kafka}/**/*.test.ts'];
+const LONG = '**/*.long.test.ts';
+const globalSetup = 'test/support/build.ts';
+
 export default defineConfig({
   // `headgate` and its subpaths resolve to the source, as they do for the compiler.
   resolve: {
@@ -16,19 +21,29 @@ export default defineConfig({
   test: {
     exclude: ['**/node_modules/**', 'test/package/**'],
     projects: [
-      { extends: true, test: { name: 'units', include: ['{src,properties,examples}/**/*.test.{ts,tsx}'] } },
+      {
+        extends: true,
+        test: { name: 'units', include: ['{src,properties,examples}/**/*.test.{ts,tsx}'], exclude: [LONG] },
+      },
       {
         extends: true,
         test: {
           name: 'systems',
           include: ['test/**/*.test.{ts,tsx}'],
-          exclude: ['**/*.long.test.ts'],
-          globalSetup: 'test/support/build.ts',
+          exclude: [LONG, ...SERVICES],
+          globalSetup,
         },
       },
+      { extends: true, test: { name: 'services', include: SERVICES, exclude: [LONG], globalSetup } },
+      { extends: true, test: { name: 'long', include: [LONG], globalSetup } },
+      // Flows rely on the inside of RxJS's subscribers.
       {
         extends: true,
-        test: { name: 'long', include: ['test/**/*.long.test.ts'], globalSetup: 'test/support/build.ts' },
+        resolve: { alias: [{ find: /^rxjs(\/.*)?$/, replacement: 'rxjs-oldest$1' }] },
+        test: {
+          name: 'oldest-rxjs',
+          include: ['src/bus/flow/{stock-operators.node,errors,holding}.test.ts'],
+        },
       },
     ],
     maxWorkers: 2,

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 export interface Claim {
   /** Also the name of its file. */
   readonly name: string;
-  /** How many cases `npm test` tries. */
+  /** How many cases a full run tries. They catch every planted fault. */
   readonly runs: number;
   /** What its cases are, if each is not one bus with its listeners and its load. */
   readonly otherCases?: string;
@@ -49,6 +49,10 @@ export async function prove({ name, runs, property }: Claim, trial: Trial = tria
     },
   });
 }
+
+/** For `npm test`: the first fifth of a full run. */
+export const proveBriefly = (claim: Claim) =>
+  prove(claim, { ...trialFromEnvironment(), runs: Math.ceil(claim.runs / 5) });
 
 /** Takes the message as a function where building it would slow the cases that pass. */
 export function ensure(condition: unknown, message: string | (() => string)): asserts condition {

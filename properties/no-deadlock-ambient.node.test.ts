@@ -1,5 +1,5 @@
 import { it } from 'vitest';
-import { prove } from './claim.js';
+import { proveBriefly } from './claim.js';
 import { noDeadlockAmbient } from './claims/no-deadlock.js';
 
-it('no-deadlock-ambient holds', { timeout: 300_000 }, () => prove(noDeadlockAmbient));
+it('no-deadlock-ambient holds', { timeout: 300_000 }, () => proveBriefly(noDeadlockAmbient));

@@ -1,10 +1,10 @@
-/* Runs the claims that are named, or all, for much longer than `npm test` does, from a new seed. */
+/* Runs the claims that are named, or all, for much longer than `npm test` does, from a new seed. `--full` is one full run of each. */
 import { parseArgs } from 'node:util';
 import { prove, trialFromEnvironment } from './claim.js';
 import { claims } from './claims/index.js';
 
 const { values, positionals } = parseArgs({
-  options: { systems: { type: 'string', default: '1000000' } },
+  options: { systems: { type: 'string', default: '1000000' }, full: { type: 'boolean' } },
   allowPositionals: true,
 });
 const systems = Number(values.systems);
@@ -21,7 +21,7 @@ Error.stackTraceLimit = 0;
 
 const seed = trialFromEnvironment().seed ?? Math.floor(Math.random() * 2 ** 30);
 const counted = positionals.length > 0 ? chosen : chosen.filter(({ otherCases }) => !otherCases);
-const scale = systems / counted.reduce((sum, { runs }) => sum + runs, 0);
+const scale = values.full ? 1 : systems / counted.reduce((sum, { runs }) => sum + runs, 0);
 const began = performance.now();
 let passed = 0;
 

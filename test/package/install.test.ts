@@ -6,7 +6,6 @@ import { FakeServer, TOKEN } from '../home-assistant/server.js';
 import { startNode } from '../support/command.js';
 import { commonJsTests } from './commonjs.js';
 import { nodes, projectWith, specifiers, type Project } from './project.js';
-import { runtimeTests } from './runtimes.js';
 import { root, tarball } from './setup.js';
 
 /** Starts `headgate run` with the monitor, checks what it serves, stops it, and returns its log. */
@@ -129,7 +128,6 @@ describe.each([
     await expectToRunWithoutStore(project);
   });
 
-  runtimeTests(project);
   commonJsTests(project);
 });
 

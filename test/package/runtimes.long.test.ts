@@ -1,6 +1,8 @@
-import { it } from 'vitest';
+import { describe, it } from 'vitest';
 import { bundleCoreTests, expectAllPassed } from '../support/core-bundle.js';
-import { inBareContext, inBun, inDeno, inWorkerd } from './runtimes.js';
+import { projectWith } from './project.js';
+import { inBareContext, inBun, inDeno, inWorkerd, runtimeTests } from './runtimes.js';
+import { tarball } from './setup.js';
 
 it.each([
   ['workerd', inWorkerd],
@@ -10,3 +12,5 @@ it.each([
 ])('the tests of the core, and the no-deadlock property, pass in %s', async (_, runIn) => {
   expectAllPassed(await runIn(`${await bundleCoreTests()}; const main = runCoreTests`));
 });
+
+describe('the installed package', () => runtimeTests(projectWith(tarball)));

@@ -1,3 +1,4 @@
+import { asyncScheduler, bufferTime, debounceTime, firstValueFrom, interval, map, take, timer } from 'rxjs';
 import { describe, expect, it } from 'vitest';
 import { internalsOf } from '../bus/internals.js';
 import { createTestBus } from './test-bus.js';
@@ -57,6 +58,32 @@ describe('createTestBus', () => {
     expect(bus.stats()).toMatchObject({ inFlight: 1, waiting: 1 });
     await bus.advance(20);
     expect(bus.stats().outcomes).toEqual({ handled: 2 });
+  });
+
+  it("has RxJS's timers follow its clock in flows, handlers and connected sources", async () => {
+    const bus = createTestBus();
+    const seen = [];
+    const note = (what) => () => seen.push(`${bus.scheduler.now()} ${what}`);
+    bus.connect(interval(1000).pipe(take(2), map((data) => ({ topic: 'tick', data }))));
+    bus.from('tick').pipe(debounceTime(5000)).listen(note('quiet'));
+    bus.from('tick').pipe(bufferTime(3000), take(1)).listen(note('buffer'));
+    bus.on('typed', async () => {
+      await Promise.resolve();
+      await firstValueFrom(timer(500)).then(note('waited'));
+    });
+    void bus.publish('typed', 'h');
+    await bus.advance(10_000);
+    expect(seen).toEqual(['500 waited', '3000 buffer', '7000 quiet']);
+  });
+
+  it("leaves the test's own timers, and another bus's, alone", async () => {
+    const buses = [createTestBus(), createTestBus()];
+    for (const bus of buses) bus.from('n').pipe(debounceTime(100)).listen(() => {});
+    for (const bus of buses) await bus.publish('n', 1);
+    await buses[0].advance(100);
+    expect(buses.map(({ deliveries }) => deliveries.length)).toEqual([1, 0]);
+    expect(asyncScheduler.now()).toBeGreaterThan(Date.UTC(2025));
+    expect(await firstValueFrom(timer(0))).toBe(0);
   });
 
   it('is a bus that apps can use', () => {

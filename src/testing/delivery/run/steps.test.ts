@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkDelivery } from '../index.js';
+import { checkDelivery, StepFailedError } from '../index.js';
 
 const events = fc.constant([1, 2].map((data) => ({ topic: 'deposit', data })));
 const check = (setup, options = {}) => checkDelivery({ events, setup, seed: 1, runs: 30, ...options });
@@ -79,4 +79,25 @@ it('reports real work that does not end, and says what to do about bare I/O', as
 it('refuses a promise in place of the work', async () => {
   await expect(check((_, { step }) => step(stat('.')))).rejects.toThrow('or a function');
   await expect(check((_, { step }) => step('read', stat('.')))).rejects.toThrow('work must be a function');
+});
+
+it('does the work of a step whose reply is lost, and then rejects', async () => {
+  let lost = 0;
+  await check(
+    (bus, { step }) => {
+      const done = new Set();
+      bus.on('deposit', ({ data }) => step(() => stat('.').then(() => done.add(data))));
+      return (_, { deliveries }) => {
+        lost += deliveries.filter(({ error }) => error instanceof StepFailedError).length;
+        return done.size === 2;
+      };
+    },
+    { faults: { lostReplies: true } },
+  );
+  expect(lost).toBeGreaterThan(0);
+});
+
+it('does not pass under lostReplies if no step has work whose reply could be lost', async () => {
+  const bare = (bus, { step }) => void bus.on('deposit', () => step('charge').then(() => {}));
+  await expect(check(bare, { faults: { lostReplies: true } })).rejects.toThrow('found no reply to lose');
 });

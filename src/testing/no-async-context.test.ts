@@ -11,7 +11,10 @@ const events = fc.constant([1, 2].map((data) => ({ topic: 'n', data })));
 
 it("has RxJS's timers follow a test bus, and gives them back", async () => {
   const bus = createTestBus();
-  bus.from('n').pipe(debounceTime(5000)).listen(() => {});
+  bus
+    .from('n')
+    .pipe(debounceTime(5000))
+    .listen(() => {});
   await bus.publish('n', 1);
   await bus.advance(5000);
   expect(bus.deliveries).toMatchObject([{ outcome: 'handled', time: 5000 }]);
@@ -28,7 +31,10 @@ it('has them follow a check', async () => {
       const seen = [];
       bus
         .from('n')
-        .pipe(mergeMap(async ({ data }) => data), debounceTime(3_600_000))
+        .pipe(
+          mergeMap(async ({ data }) => data),
+          debounceTime(3_600_000),
+        )
         .listen((data) => step(() => seen.push(data)));
       invariant(() => step(() => !seen.includes(0)));
       return () => seen.includes(2);
@@ -38,4 +44,6 @@ it('has them follow a check', async () => {
 });
 
 it('refuses workers, whose crashes could not stop their code', () =>
-  expect(checkDelivery({ events, workers: 2, setup() {} })).rejects.toThrow('workers needs AsyncLocalStorage'));
+  expect(checkDelivery({ events, workers: 2, setup() {} })).rejects.toThrow(
+    'workers needs AsyncLocalStorage',
+  ));

@@ -64,7 +64,12 @@ describe('createTestBus', () => {
     const bus = createTestBus();
     const seen = [];
     const note = (what) => () => seen.push(`${bus.scheduler.now()} ${what}`);
-    bus.connect(interval(1000).pipe(take(2), map((data) => ({ topic: 'tick', data }))));
+    bus.connect(
+      interval(1000).pipe(
+        take(2),
+        map((data) => ({ topic: 'tick', data })),
+      ),
+    );
     bus.from('tick').pipe(debounceTime(5000)).listen(note('quiet'));
     bus.from('tick').pipe(bufferTime(3000), take(1)).listen(note('buffer'));
     bus.on('typed', async () => {
@@ -78,7 +83,11 @@ describe('createTestBus', () => {
 
   it("leaves the test's own timers, and another bus's, alone", async () => {
     const buses = [createTestBus(), createTestBus()];
-    for (const bus of buses) bus.from('n').pipe(debounceTime(100)).listen(() => {});
+    for (const bus of buses)
+      bus
+        .from('n')
+        .pipe(debounceTime(100))
+        .listen(() => {});
     for (const bus of buses) await bus.publish('n', 1);
     await buses[0].advance(100);
     expect(buses.map(({ deliveries }) => deliveries.length)).toEqual([1, 0]);

@@ -56,7 +56,8 @@ export const order = (version: Version): Options => ({
     const book = ({ key, data }) => step('append', () => books[key].push(data));
     if (version === 'right') bus.on('entry', book, { mode: 'queued', key: ({ key }) => key });
     else {
-      const inTurn = (event) => (chains[event.key] = Promise.resolve(chains[event.key]).then(() => book(event)));
+      const inTurn = (event) =>
+        (chains[event.key] = Promise.resolve(chains[event.key]).then(() => book(event)));
       bus.on('entry', inTurn, { name: 'book' });
     }
     return (all) => {

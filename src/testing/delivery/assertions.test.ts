@@ -13,7 +13,8 @@ expect.extend({ toBeEven: (n) => ({ pass: n % 2 === 0, message: () => 'it is odd
 /** As Jest 30 makes them. Their `name` is 'Error'. */
 class JestAssertionError extends Error {}
 const JEST_HINT = 'expect(received).rejects.toBe()\n\nReceived promise resolved instead of rejected';
-const COLOURED_HINT = '\u001B[2mexpect(\u001B[22m\u001B[31mreceived\u001B[39m\u001B[2m).\u001B[22mrejects\u001B[2m.';
+const COLOURED_HINT =
+  '\u001B[2mexpect(\u001B[22m\u001B[31mreceived\u001B[39m\u001B[2m).\u001B[22mrejects\u001B[2m.';
 
 it.each([
   ['node:assert', () => assert.equal(1, 2)],
@@ -40,7 +41,11 @@ it('another error does not, even one that is its own cause', () =>
 
 describe.each([undefined, 2])('with workers: %s, it fails the check', (workers) => {
   const retry = { attempts: 2 };
-  const flow = (bus, operator) => bus.from('n').pipe(operator).listen(() => {}, { onError() {} });
+  const flow = (bus, operator) =>
+    bus
+      .from('n')
+      .pipe(operator)
+      .listen(() => {}, { onError() {} });
 
   it.each([
     ['in a handler whose retry succeeds', (bus, fail) => bus.on('n', fail, { retry })],
@@ -49,12 +54,34 @@ describe.each([undefined, 2])('with workers: %s, it fails the check', (workers) 
     ['in a step whose error is caught', (bus, fail, step) => bus.on('n', () => step(fail).catch(() => {}))],
     ['in a where', (bus, fail) => bus.on('n', () => {}, { where: fail })],
     ['in a tap', (bus, fail) => flow(bus, tap(fail))],
-    ['in a mergeMap', (bus, fail) => flow(bus, mergeMap(async () => fail()))],
-    ['in a project', (bus, fail) => flow(bus, mode('queued', async () => fail()))],
+    [
+      'in a mergeMap',
+      (bus, fail) =>
+        flow(
+          bus,
+          mergeMap(async () => fail()),
+        ),
+    ],
+    [
+      'in a project',
+      (bus, fail) =>
+        flow(
+          bus,
+          mode('queued', async () => fail()),
+        ),
+    ],
     [
       'in a handler that has timed out',
       (bus, fail, step) =>
-        bus.on('n', (_, ctx) => ctx.sleep(50).catch(() => step()).then(fail), { timeoutMs: 5 }),
+        bus.on(
+          'n',
+          (_, ctx) =>
+            ctx
+              .sleep(50)
+              .catch(() => step())
+              .then(fail),
+          { timeoutMs: 5 },
+        ),
     ],
   ])('%s', async (_, listen) => {
     const setup = (bus, { step, shared }) => {

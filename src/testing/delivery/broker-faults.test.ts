@@ -172,50 +172,63 @@ describe('over a broker', () => {
     expect(message).toMatch(/^An event was refused .*JSON cannot carry/);
   });
 
-  it('every kind of listener gets every event, under every fault', () =>
-    check(
-      (bus, { step }) => {
-        const seen = [];
-        const recorder = () => {
-          const ids = new Set();
-          seen.push(ids);
-          return (value) => step().then(() => [value].flat().forEach(({ id }) => ids.add(id)));
-        };
-        bus.on('order', recorder(), { mode: 'queued', retry: { attempts: 2, delayMs: 50 } });
-        bus.on('order', recorder(), { concurrency: 1, rateLimit: { limit: 2, perMs: 100 } });
-        bus
-          .from('order')
-          .pipe(batch({ size: 2, maxWaitMs: 50 }))
-          .listen(recorder());
-        bus
-          .from('order')
-          .pipe(mode('queued', recorder()))
-          .listen(() => {});
-        const read = recorder();
-        void (async () => {
-          for await (const item of bus.stream('order')) while (await read(item).catch(() => true));
-        })();
-        for (const options of [
-          { mode: 'restart' },
-          { mode: 'single' },
-          { once: true },
-          { debounceMs: 20 },
-          { throttleMs: 20 },
-        ]) {
-          bus.on('order', (_, ctx) => step().then(() => ctx.publish('next', 0)), options);
-        }
-        bus
-          .from('*')
-          .pipe(
-            map(({ data }) => data),
-            distinctUntilChanged(),
-          )
-          .listen(() => step());
-        return (all) => expect(seen.map(({ size }) => size)).toEqual(seen.map(() => all.length));
-      },
-      {
-        faults: { duplicates: true, failingSteps: true, saturation: true, redelivery: true, crashes: true },
-        runs: Number(process.env.RUNS ?? 40),
-      },
-    ));
+  it.each([undefined, 3])(
+    'every kind of listener gets every event, under every fault (workers: %s)',
+    (workers) =>
+      check(
+        (bus, { step, shared }) => {
+          const seen = [];
+          const recorder = () => {
+            const ids = shared(`seen by ${seen.length}`, () => new Set());
+            seen.push(ids);
+            return (value) => step(() => [value].flat().forEach(({ id }) => ids.add(id)));
+          };
+          bus.on('order', recorder(), { mode: 'queued', retry: { attempts: 2, delayMs: 50 } });
+          bus.on('order', recorder(), { concurrency: 1, rateLimit: { limit: 2, perMs: 100 } });
+          bus
+            .from('order')
+            .pipe(batch({ size: 2, maxWaitMs: 50 }))
+            .listen(recorder());
+          bus
+            .from('order')
+            .pipe(mode('queued', recorder()))
+            .listen(() => {});
+          const read = recorder();
+          void (async () => {
+            for await (const item of bus.stream('order')) while (await read(item).catch(() => true));
+          })();
+          for (const options of [
+            { mode: 'restart' },
+            { mode: 'single' },
+            { once: true },
+            { debounceMs: 20 },
+            { throttleMs: 20 },
+          ]) {
+            bus.on('order', (_, ctx) => step().then(() => ctx.publish('next', 0)), options);
+          }
+          bus
+            .from('*')
+            .pipe(
+              map(({ data }) => data),
+              distinctUntilChanged(),
+            )
+            .listen(() => step());
+          return (all) => expect(seen.map(({ size }) => size)).toEqual(seen.map(() => all.length));
+        },
+        {
+          faults: {
+            duplicates: true,
+            failingSteps: true,
+            saturation: true,
+            redelivery: true,
+            crashes: true,
+            lostReplies: true,
+            restarts: !!workers,
+          },
+          workers,
+          seed: Number(process.env.SEED ?? 1),
+          runs: Number(process.env.RUNS ?? 15),
+        },
+      ),
+  );
 });

@@ -1,7 +1,31 @@
 import fc from 'fast-check';
 import { batch, debounce, mode } from 'headgate/operators';
 import { checkDelivery, createTestBus } from 'headgate/testing';
-import { asyncScheduler, auditTime, bufferCount, bufferTime, concatMap, debounceTime, defer, delay, filter, firstValueFrom, groupBy, interval, map, merge, mergeMap, mergeWith, partition, retry, startWith, switchMap, take, timeout, timer } from 'rxjs';
+import {
+  asyncScheduler,
+  auditTime,
+  bufferCount,
+  bufferTime,
+  concatMap,
+  debounceTime,
+  defer,
+  delay,
+  filter,
+  firstValueFrom,
+  groupBy,
+  interval,
+  map,
+  merge,
+  mergeMap,
+  mergeWith,
+  partition,
+  retry,
+  startWith,
+  switchMap,
+  take,
+  timeout,
+  timer,
+} from 'rxjs';
 import { describe, expect, it } from 'vitest';
 
 const events = fc.array(fc.record({ topic: fc.constant('n'), data: fc.nat(9) }), { minLength: 1 });
@@ -59,11 +83,7 @@ describe('checkDelivery', () => {
     ['debounceTime', () => [debounceTime(3_600_000)]],
     [
       'bufferTime',
-      () => [
-        bufferTime(50),
-        filter((list: any) => list.length > 0),
-        map((list: any) => list.at(-1)),
-      ],
+      () => [bufferTime(50), filter((list: any) => list.length > 0), map((list: any) => list.at(-1))],
     ],
     ['delays in a row', (clock) => [delay(5), debounce(5), delay(500, clock)]],
   ])('lets the timers of %s fire before its check', (_, operators) =>
@@ -145,15 +165,31 @@ describe('stock asynchronous operators', () => {
   it('are hit by faults', async () => {
     const faults = { failingSteps: true, lostReplies: true };
     const retrying = (add) => [concatMap((event) => defer(() => add(event)).pipe(retry({ delay: 60_000 })))];
-    expect((await failureOf(adding((add) => [concatMap(add)]), { faults })).message).toContain("'adder' on #1: failed");
+    expect(
+      (
+        await failureOf(
+          adding((add) => [concatMap(add)]),
+          { faults },
+        )
+      ).message,
+    ).toContain("'adder' on #1: failed");
     await check(adding(retrying), { faults, runs: 20 });
-    await check(adding((add) => [concatMap(add)]), { faults: { ...faults, crashes: true }, runs: 20 });
+    await check(
+      adding((add) => [concatMap(add)]),
+      { faults: { ...faults, crashes: true }, runs: 20 },
+    );
   });
 
   it.each([
     ['switchMap', (add) => [switchMap(add)]],
-    ['a group for each value', (add) => [groupBy(({ data }) => data), mergeMap((group) => group.pipe(concatMap(add)))]],
-    ['a timeout that a step outlasts', (add) => [concatMap((event) => defer(() => add(event)).pipe(timeout(100)))]],
+    [
+      'a group for each value',
+      (add) => [groupBy(({ data }) => data), mergeMap((group) => group.pipe(concatMap(add)))],
+    ],
+    [
+      'a timeout that a step outlasts',
+      (add) => [concatMap((event) => defer(() => add(event)).pipe(timeout(100)))],
+    ],
   ])('show the race of %s', async (_, operators) =>
     expect((await failureOf(adding(operators))).message).toMatch(/^The check failed/),
   );
@@ -178,22 +214,36 @@ describe('stock asynchronous operators', () => {
   });
 
   it("stop at a crash, as does a handler that waits for one of RxJS's timers", async () => {
-    const markFirst = (listen) => (bus, { step }) => {
-      const [seen, done] = [new Set(), new Set()];
-      const once = (wait) => async ({ id }) => {
-        if (seen.has(id)) return;
-        seen.add(id);
-        await wait();
-        done.add(id);
+    const markFirst =
+      (listen) =>
+      (bus, { step }) => {
+        const [seen, done] = [new Set(), new Set()];
+        const once =
+          (wait) =>
+          async ({ id }) => {
+            if (seen.has(id)) return;
+            seen.add(id);
+            await wait();
+            done.add(id);
+          };
+        listen(bus, once, step);
+        return (accepted) => done.size === accepted.length;
       };
-      listen(bus, once, step);
-      return (accepted) => done.size === accepted.length;
-    };
-    const inFlow = (bus, once, step) => bus.from('n').pipe(mergeMap(once(step))).listen(() => {});
-    const onTimer = (bus, once) => bus.on('n', once(() => firstValueFrom(timer(100))));
+    const inFlow = (bus, once, step) =>
+      bus
+        .from('n')
+        .pipe(mergeMap(once(step)))
+        .listen(() => {});
+    const onTimer = (bus, once) =>
+      bus.on(
+        'n',
+        once(() => firstValueFrom(timer(100))),
+      );
     for (const listen of [inFlow, onTimer]) {
       await check(markFirst(listen), { broker: {}, runs: 10 });
-      expect((await failureOf(markFirst(listen), { faults: { crashes: true } })).message).toContain('the process crashes');
+      expect((await failureOf(markFirst(listen), { faults: { crashes: true } })).message).toContain(
+        'the process crashes',
+      );
     }
   });
 });

@@ -7,9 +7,15 @@ import type { CheckDeliveryOptions, Faults } from '../options.js';
 
 export type Input = EventInput<AnyEvents>;
 
+/**
+ * Every check has these, since choices alone seldom put one thing off for long. A slow move waits until no other is
+ * left. A late event waits for the slow ones too, and for some timers.
+ */
+const DELAYS = ['lateEvent', 'slowMove'] as const;
+
 export interface Fault {
-  readonly kind: keyof Faults;
-  /** From 0: which event arrives again, which step fails, or else before which move it happens. */
+  readonly kind: keyof Faults | (typeof DELAYS)[number];
+  /** From 0: which event is late or arrives again, which step fails, or else before which move it happens. */
   readonly at: number;
   /** Decides the rest: which worker it hits, how long it lasts, or whether the event is a handler's. */
   readonly pick: number;
@@ -42,8 +48,8 @@ function checked(events: unknown): Input[] {
   return events as Input[];
 }
 
-function mostOf(kind: keyof Faults, { faults = {}, workers = 1, nextSetup }: CheckDeliveryOptions): number {
-  const given = faults[kind];
+function mostOf(kind: Fault['kind'], { faults = {}, workers = 1, nextSetup }: CheckDeliveryOptions): number {
+  const given = kind === 'lateEvent' ? 1 : kind === 'slowMove' || faults[kind];
   if (given !== true) return Number(given ?? 0);
   if (kind === 'saturation') return 1;
   return kind === 'restarts' && nextSetup ? Math.max(2, workers) : 2;
@@ -52,7 +58,7 @@ function mostOf(kind: keyof Faults, { faults = {}, workers = 1, nextSetup }: Che
 export function anyCase(fc: typeof FastCheck, options: CheckDeliveryOptions): FastCheck.Arbitrary<Case> {
   // Mostly early, so that short runs are hit too.
   const position = fc.oneof(fc.nat(3), fc.nat(15), fc.nat(63));
-  const kinds = (Object.keys(options.faults ?? {}) as (keyof Faults)[]).sort();
+  const kinds = [...DELAYS, ...(Object.keys(options.faults ?? {}) as (keyof Faults)[]).sort()];
   const faults = kinds.map((kind) =>
     fc.array(fc.record({ kind: fc.constant(kind), at: position, pick: position }), {
       maxLength: mostOf(kind, options),

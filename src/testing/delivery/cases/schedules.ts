@@ -6,7 +6,7 @@ const SHORT_CHOICES = [0, 1, 2, 3, 4, 5].flatMap((inOrder) =>
   [1, 2, 3].map((pick) => [...Array<number>(inOrder).fill(0), pick]),
 );
 
-const EARLY = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
+const EARLY = [0, 1, 2, 3, 4, 5];
 
 const without = <T>(list: readonly T[], index: number): T[] => list.filter((_, at) => at !== index);
 const replacing = <T>(list: readonly T[], index: number, item: T): T[] =>
@@ -26,7 +26,7 @@ function* fewerFaults(schedule: Schedule): Iterable<Schedule> {
 /** No choices, and just one of its faults, at each early place. */
 function* earlyFaults(schedule: Schedule): Iterable<Schedule> {
   for (const kind of new Set(schedule.faults.map((fault) => fault.kind))) {
-    const pick = Math.min(1, schedule.faults.find((fault) => fault.kind === kind)!.pick);
+    const { pick } = schedule.faults.find((fault) => fault.kind === kind)!;
     for (const at of EARLY) yield { ...schedule, choices: [], faults: [{ kind, at, pick }] };
   }
 }
@@ -47,7 +47,7 @@ function* milderFaults(schedule: Schedule): Iterable<Schedule> {
       faults: replacing(schedule.faults, index, { ...fault, ...change }),
     });
     for (const at of below(fault.at, fault.at >> 1, fault.at - 1)) yield as({ at });
-    for (const pick of below(fault.pick)) yield as({ pick });
+    for (const pick of below(fault.pick, 3)) yield as({ pick });
   }
 }
 

@@ -18,15 +18,13 @@ function reasonOf({ waitingOn }: RunningHandler, { steps }: Account): string {
 
 /** Who waits for whom: an indented line for each unsettled delivery. */
 export function describeWaits(bus: Bus, ledger: ProcessLedger): string[] {
-  const handlers = bus
-    .running()
-    .map((run) => ({
-      run,
-      account: ledger.accountOf(
-        { id: run.listenerId, name: run.listener },
-        { id: run.eventId, topic: run.topic, time: run.since, data: undefined },
-      ),
-    }));
+  const handlers = bus.running().map((run) => ({
+    run,
+    account: ledger.accountOf(
+      { id: run.listenerId, name: run.listener },
+      { id: run.eventId, topic: run.topic, time: run.since, data: undefined },
+    ),
+  }));
   const running = handlers.map(({ account }) => account);
   const unsettled = ledger.accounts.filter((account) => account.unsettled > 0);
   const full = handlers.filter(({ run }) => !run.borrowed && !run.reserved).length >= bus.stats().slots;

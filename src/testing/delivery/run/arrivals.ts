@@ -15,6 +15,8 @@ const isOfCaused = ({ pick }: Fault): boolean => pick % 2 === 1;
 export class Arrivals {
   /** The publishes that may be made now. */
   readonly moves: (() => void)[] = [];
+  /** Set while the next event is held back: how many timers may still fire before it. */
+  late: { timers: number; release(): void } | undefined;
   readonly #scene: Scene;
   readonly #fleet: Fleet;
   readonly #events: readonly Input[];
@@ -23,11 +25,13 @@ export class Arrivals {
   readonly #caused: EventRecord[] = [];
   readonly #refused = new Set<number>();
   readonly #unused: Set<Fault>;
+  readonly #lateEvent: Fault | undefined;
 
   constructor(scene: Scene, fleet: Fleet, { events, schedule }: Case) {
     this.#scene = scene;
     this.#fleet = fleet;
     this.#events = events;
+    this.#lateEvent = schedule.faults.find(({ kind }) => kind === 'lateEvent');
     this.#unused = new Set(
       schedule.faults.flatMap((fault) => (fault.kind === 'duplicates' ? { ...fault } : [])),
     );
@@ -54,7 +58,14 @@ export class Arrivals {
 
   #queue(index: number): void {
     const event = this.#events[index];
-    if (event) this.moves.unshift(() => this.#publish(event, index));
+    if (!event) return;
+    const release = (): void => {
+      this.late = undefined;
+      this.moves.unshift(() => this.#publish(event, index));
+    };
+    const fault = this.#lateEvent;
+    if (fault && fault.at % this.#events.length === index) this.late = { timers: fault.pick % 3, release };
+    else release();
   }
 
   #publish(event: Input, index: number): void {

@@ -58,7 +58,7 @@ export class Conductor {
     this.#parts = parts;
     this.#choices = plan.schedule.choices;
     this.arrivals = new Arrivals(scene, fleet, plan);
-    this.#injector = new Injector(fleet, plan.schedule.faults);
+    this.#injector = new Injector(parts, plan.schedule.faults);
     this.#idleTimers = new IdleTimers(scene, fleet.broker);
     steps.faultOf = (hasWork): ReturnType<Steps['faultOf']> => {
       this.hasSeenWork ||= this.#exploring && hasWork;
@@ -77,11 +77,12 @@ export class Conductor {
     this.#exploring = true;
     this.arrivals.begin();
     for (let turn = 0; ; turn++) {
-      const outage = this.#injector.beforeMove(turn);
-      if (outage) await outage;
       const choice = choiceAt(turn, this.#choices);
       // Choice 0 publishes within the same tick, as a caller that does not await would.
       if (choice !== 0 || this.arrivals.moves.length === 0) await this.#settle();
+      const outage = this.#injector.beforeMove();
+      if (outage) await outage;
+      if (choice === 'timer') this.#endDelays();
       const checking = invariants.check();
       if (checking) await checking.then(settle);
       if (!this.#move(choice) && !this.arrivals.repeatLate() && !fleet.continueDeploy()) break;
@@ -135,14 +136,11 @@ export class Conductor {
     if (violation) throw violation;
     if (++this.#moves > MAX_MOVES) throw this.#runaway(`the run has not ended after ${MAX_MOVES} moves`);
 
-    const arrivals = this.arrivals.moves;
-    const count = arrivals.length + moves.length;
-    if (count > 0) {
-      const pick = choice === 'timer' ? count : choice % (count + 1);
-      if (pick === count && clock.fireNext(this.#lastSafeTime())) return true;
-      const index = pick % count;
-      if (index < arrivals.length) arrivals.splice(index, 1)[0]!();
-      else moves.splice(index - arrivals.length, 1)[0]!.make();
+    const { late } = this.arrivals;
+    if (this.arrivals.moves.length + moves.length > 0) {
+      this.#pick(choice);
+    } else if (late) {
+      if (late.timers-- === 0 || !clock.fireNext(this.#lastSafeTime())) late.release();
     } else if (this.#injector.endSaturation) {
       this.#injector.endSaturation();
     } else if (steps.realWork.isUnderWay) {
@@ -154,6 +152,25 @@ export class Conductor {
       throw describeHang(fleet.describeWaits());
     }
     return true;
+  }
+
+  #pick(choice: Choice): void {
+    const { clock, moves } = this.#parts.scene;
+    const arrivals = this.arrivals.moves;
+    const prompt = moves.filter(({ isSlow }) => !isSlow);
+    const candidates = arrivals.length + prompt.length > 0 ? prompt : moves;
+    const count = arrivals.length + candidates.length;
+    const pick = choice === 'timer' ? count : choice % (count + 1);
+    if (pick === count && clock.fireNext(this.#lastSafeTime())) return;
+    const index = pick % count;
+    if (index < arrivals.length) arrivals.splice(index, 1)[0]!();
+    else moves.splice(moves.indexOf(candidates[index - arrivals.length]!), 1)[0]!.make();
+  }
+
+  /** A handler may poll for what is being put off. */
+  #endDelays(): void {
+    this.arrivals.late?.release();
+    for (const move of this.#parts.scene.moves) move.isSlow = false;
   }
 
   /** A step may outlast a window, a retry's pause or a sleep, but no timeout of Headgate's. */

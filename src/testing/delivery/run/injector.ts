@@ -3,20 +3,39 @@ import { saturate } from '../../saturate.js';
 import type { Fault } from '../cases/cases.js';
 import type { Fleet } from '../workers/fleet.js';
 import type { Process } from '../workers/process.js';
-import type { StepFault } from './steps.js';
+import type { Scene } from './scene.js';
+import type { StepFault, Steps } from './steps.js';
 
 const OUTAGES = new Set<Fault['kind']>(['redelivery', 'crashes', 'restarts']);
 
-/** Brings about a case's faults, each in its turn. Duplicates are left to `Arrivals`. */
+/** A fault counts only the moves at which some process is like this, and hits such a one. */
+const AIMS = ['busy', 'writing', 'any', 'busy'] as const;
+
+type Aim = (typeof AIMS)[number];
+
+function aimOf({ kind, pick }: Fault): Aim {
+  const aim = kind === 'saturation' ? 'any' : AIMS[pick % AIMS.length]!;
+  return aim === 'writing' && !OUTAGES.has(kind) ? 'busy' : aim;
+}
+
+interface Parts {
+  readonly scene: Scene;
+  readonly fleet: Fleet;
+  readonly steps: Steps;
+}
+
+/** Brings about a case's faults, each in its turn. Duplicates and late events are left to `Arrivals`. */
 export class Injector {
   /** Set while other work saturates a bus. */
   endSaturation: (() => void) | undefined;
-  readonly #fleet: Fleet;
+  readonly #parts: Parts;
   readonly #faults: readonly Fault[];
+  /** For each fault, how many moves it has counted. */
+  readonly #counts: number[] = [];
   #stepsEnded = 0;
 
-  constructor(fleet: Fleet, faults: readonly Fault[]) {
-    this.#fleet = fleet;
+  constructor(parts: Parts, faults: readonly Fault[]) {
+    this.#parts = parts;
     this.#faults = faults;
   }
 
@@ -27,33 +46,52 @@ export class Injector {
   }
 
   /** It gives a promise only for an outage, so that two moves can stay within one tick. */
-  beforeMove(turn: number): Promise<void> | undefined {
-    for (const { kind, at, pick } of this.#faults) {
-      if (kind === 'saturation' && turn === at) this.#saturate(this.#victim(this.#fleet.running, pick));
-      if (kind === 'saturation' && turn > at + pick) this.endSaturation?.();
+  beforeMove(): Promise<void> | undefined {
+    const { fleet, scene } = this.#parts;
+    const { serving } = fleet;
+    const outages: Fault[] = [];
+    for (const [index, fault] of this.#faults.entries()) {
+      const { kind, at, pick } = fault;
+      if (!serving.some((process) => this.#fits(process, aimOf(fault)))) continue;
+      const move = this.#counts[index] ?? 0;
+      this.#counts[index] = move + 1;
+      if (kind === 'saturation' && move > at + pick) this.endSaturation?.();
+      if (move !== at) continue;
+      if (kind === 'saturation') this.#saturate(this.#victim(fleet.running, fault));
+      if (kind === 'slowMove' && scene.moves.length > 0)
+        scene.moves.at(-1 - (pick % scene.moves.length))!.isSlow = true;
+      if (OUTAGES.has(kind)) outages.push(fault);
     }
-    const outages = this.#faults.filter(({ kind, at }) => at === turn && OUTAGES.has(kind));
     return outages.length > 0 ? this.#cause(outages) : undefined;
   }
 
   async #cause(outages: readonly Fault[]): Promise<void> {
-    const fleet = this.#fleet;
+    const { fleet, steps } = this.#parts;
     await settle();
-    for (const { kind, pick } of outages) {
-      const victim = this.#victim(kind === 'restarts' ? fleet.nextToRestart : fleet.serving, pick);
+    for (const fault of outages) {
+      const { kind, pick } = fault;
+      const victim = this.#victim(kind === 'restarts' ? fleet.nextToRestart : fleet.serving, fault);
       if (!victim) continue;
       if (kind === 'restarts') fleet.restart(victim);
       else if (kind === 'crashes') await fleet.crash(victim);
       else fleet.disconnect(victim);
+      // What harms most is that its handlers go on, and are overtaken.
+      if (pick % 3 !== 2) for (const move of steps.movesOf(victim)) move.isSlow = true;
       await settle();
     }
   }
 
-  /** Mostly one that has something to lose. */
-  #victim(processes: readonly Process[], pick: number): Process | undefined {
-    const busy = pick % 5 === 4 ? [] : processes.filter((process) => process.isBusy);
-    const candidates = busy.length > 0 ? busy : processes;
-    return candidates[pick % candidates.length];
+  #fits(process: Process, aim: Aim): boolean {
+    if (aim === 'any' || process.uplink?.isWriting) return true;
+    return (
+      aim === 'busy' && (process.internals.backlog.size > 0 || this.#parts.steps.movesOf(process).length > 0)
+    );
+  }
+
+  #victim(processes: readonly Process[], fault: Fault): Process | undefined {
+    const fitting = processes.filter((process) => this.#fits(process, aimOf(fault)));
+    const candidates = fitting.length > 0 ? fitting : processes;
+    return candidates[Math.floor(fault.pick / AIMS.length) % candidates.length];
   }
 
   #saturate(process: Process | undefined): void {

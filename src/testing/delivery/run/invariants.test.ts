@@ -23,13 +23,22 @@ const bank =
 
 it.each([
   ['An invariant returned false', (invariant, total) => invariant(() => total() === 10)],
-  ["The invariant 'total' failed: 9 == 10", (invariant, total) => invariant('total', () => assert.equal(total(), 10))],
-  ['An invariant returned false', (invariant, total, step) => invariant(async () => (await step(total)) === 10)],
+  [
+    "The invariant 'total' failed: 9 == 10",
+    (invariant, total) => invariant('total', () => assert.equal(total(), 10)),
+  ],
+  [
+    'An invariant returned false',
+    (invariant, total, step) => invariant(async () => (await step(total)) === 10),
+  ],
   ['An invariant failed: 9 == 10', (invariant, total) => invariant(async () => assert.equal(total(), 10))],
 ])('stops at the move that breaks it (%#)', async (headline, watch) => {
   const { message, timeline } = await check(bank(false, watch)).catch((error) => error);
   expect(message.split('\n')[0]).toBe(headline);
-  expect(timeline.slice(-2)).toEqual(["'transfer' on #1: step 'debit' ends", "'transfer' on #1: step 'credit' begins"]);
+  expect(timeline.slice(-2)).toEqual([
+    "'transfer' on #1: step 'debit' ends",
+    "'transfer' on #1: step 'credit' begins",
+  ]);
   await check(bank(true, watch), { faults: { lostReplies: true } });
 });
 

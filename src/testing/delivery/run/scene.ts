@@ -11,6 +11,8 @@ export interface Move {
   readonly owner: object;
   /** No timer that is due after this fires before it. */
   readonly deadline: number;
+  /** It waits until no other move is left. */
+  isSlow: boolean;
   make(): void;
 }
 
@@ -32,7 +34,7 @@ export class Scene {
 
   /** @param withinMs How long it may be put off, on the run's clock. */
   offer(owner: object, make: () => void, withinMs = Infinity): void {
-    this.moves.push({ owner, make, deadline: this.clock.now() + withinMs });
+    this.moves.push({ owner, make, isSlow: false, deadline: this.clock.now() + withinMs });
     this.wake();
   }
 

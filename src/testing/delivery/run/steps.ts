@@ -5,7 +5,7 @@ import { messageOf } from '../../../support/message-of.js';
 import { StepFailedError } from '../errors.js';
 import type { Process } from '../workers/process.js';
 import { RealWork, type Work } from './real-work.js';
-import type { Scene } from './scene.js';
+import type { Move, Scene } from './scene.js';
 
 export type StepFault = 'failingSteps' | 'lostReplies';
 
@@ -66,6 +66,10 @@ export class Steps {
       request: (label, work, isBlocked) =>
         begin({ what: `step '${label}'`, work, isBlocked, rejectsIfKilled: true }),
     };
+  }
+
+  movesOf(process: Process): Move[] {
+    return this.#scene.moves.filter(({ owner }) => (owner as Partial<Pending>).process === process);
   }
 
   /** The steps never end. Work that has begun goes on, as it would on a server. */

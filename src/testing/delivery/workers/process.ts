@@ -106,10 +106,6 @@ export class Process implements SchedulerLike {
     return this.state === 'dead' || (this.isCrashing && !this.caller);
   }
 
-  get isBusy(): boolean {
-    return this.internals.backlog.size > 0 || !!this.uplink?.isWriting;
-  }
-
   /** The last moment before a handler, or the shutdown, times out. */
   get deadline(): number {
     const { runner, projects } = this.internals.publisher.core;

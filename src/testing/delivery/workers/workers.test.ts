@@ -84,7 +84,12 @@ describe('state', () => {
   });
 
   it("is checked by every worker's check", async () => {
-    await failureOf((_, { worker }) => () => worker !== 2, { workers: 3 });
+    await failureOf(
+      (_, { worker }) =>
+        () =>
+          worker !== 2,
+      { workers: 3 },
+    );
   });
 });
 
@@ -98,7 +103,10 @@ describe('order', () => {
       return (all) => {
         const ofKey = (key) => all.filter((event) => event.key === key).map(({ data }) => data);
         for (const sent of ['a', 'b'].map(ofKey)) {
-          assert.deepEqual([...saved].filter((data) => sent.includes(data)), sent);
+          assert.deepEqual(
+            [...saved].filter((data) => sent.includes(data)),
+            sent,
+          );
         }
       };
     };
@@ -117,23 +125,26 @@ describe('order', () => {
 describe('a crash', () => {
   const faults = { crashes: true };
 
-  it.each([undefined, 2])('can come between a write and the publish after it (workers: %s)', async (workers) => {
-    const shop =
-      (skipsRepeats) =>
-      (bus, { step, shared }) => {
-        const { charged, mailed } = shared('tables', () => ({ charged: new Set(), mailed: new Set() }));
-        bus.on('order', async ({ data }, ctx) => {
-          if (skipsRepeats && charged.has(data)) return;
-          await step('charge', () => charged.add(data));
-          await ctx.publish('charged', data);
-        });
-        bus.on('charged', ({ data }) => mailed.add(data));
-        return (all) => assert.equal(mailed.size, all.length);
-      };
-    const { timeline } = await failureOf(shop(true), { faults, workers });
-    expect(timeline).toContainEqual(expect.stringMatching(/#\d never reaches the broker$/));
-    await check(shop(false), { faults, workers });
-  });
+  it.each([undefined, 2])(
+    'can come between a write and the publish after it (workers: %s)',
+    async (workers) => {
+      const shop =
+        (skipsRepeats) =>
+        (bus, { step, shared }) => {
+          const { charged, mailed } = shared('tables', () => ({ charged: new Set(), mailed: new Set() }));
+          bus.on('order', async ({ data }, ctx) => {
+            if (skipsRepeats && charged.has(data)) return;
+            await step('charge', () => charged.add(data));
+            await ctx.publish('charged', data);
+          });
+          bus.on('charged', ({ data }) => mailed.add(data));
+          return (all) => assert.equal(mailed.size, all.length);
+        };
+      const { timeline } = await failureOf(shop(true), { faults, workers });
+      expect(timeline).toContainEqual(expect.stringMatching(/#\d never reaches the broker$/));
+      await check(shop(false), { faults, workers });
+    },
+  );
 
   it("stops one worker's steps, timers and clean-up, and nothing of the others", async () => {
     let cut = 0;
@@ -217,7 +228,9 @@ describe('a restart', () => {
   it('loses the work that a handler did not await', async () => {
     const careless = saving((bus, save) => bus.on('order', (event) => void save(event)));
     await check(careless);
-    expect((await failureOf(careless, { faults })).timeline).toContainEqual(expect.stringMatching(/: exits$/));
+    expect((await failureOf(careless, { faults })).timeline).toContainEqual(
+      expect.stringMatching(/: exits$/),
+    );
   });
 
   it("loses a buffer of one's own, and not a flow's", async () => {
@@ -256,8 +269,7 @@ describe('a rolling deploy', () => {
   const deploy = (nextSetup, faults = { restarts: true }) => ({ nextSetup, faults });
   const named = (options) => saving((bus, save) => bus.on('order', (event) => save(event), options));
 
-  it('reaches every worker', () =>
-    check(() => () => false, { ...deploy(() => () => true), workers: 3 }));
+  it('reaches every worker', () => check(() => () => false, { ...deploy(() => () => true), workers: 3 }));
 
   it('has an old worker read what a new one publishes', async () => {
     const version =
@@ -266,10 +278,17 @@ describe('a rolling deploy', () => {
         const amounts = shared('amounts', () => []);
         bus.on('order', (_, ctx) => ctx.publish('charged', write(5)));
         bus.on('charged', ({ data }) => amounts.push(read(data)));
-        return (all) => assert.deepEqual(amounts, all.map(() => 5));
+        return (all) =>
+          assert.deepEqual(
+            amounts,
+            all.map(() => 5),
+          );
       };
     const readsBoth = ({ amount, cents }) => cents ?? amount;
-    const old = version((amount) => ({ amount }), ({ amount }) => amount);
+    const old = version(
+      (amount) => ({ amount }),
+      ({ amount }) => amount,
+    );
     const renaming = version((cents) => ({ cents }), readsBoth);
     const adding = version((cents) => ({ cents, amount: cents }), readsBoth);
     const { timeline } = await failureOf(old, deploy(renaming));
@@ -277,15 +296,36 @@ describe('a rolling deploy', () => {
     await check(old, deploy(adding));
   });
 
-  it("leaves a renamed listener's events in its lane, unless it says formerly", async () => {
-    const { timeline } = await failureOf(named({ name: 'old' }), deploy(named({ name: 'new' }), everyFault));
-    expect(timeline.at(-1)).toMatch(/^the run ends with \d left in the broker$/);
+  it('runs a renamed listener under both names, unless it says formerly', async () => {
+    const mailer =
+      (options) =>
+      (bus, { step, shared }) => {
+        const mails = shared('mails', () => []);
+        bus.on('order', ({ id }) => step(() => mails.push(id)), options);
+        return (all) => assert.equal(mails.length, all.length);
+      };
+    await failureOf(mailer({ name: 'old' }), deploy(mailer({ name: 'new' })));
+    await check(mailer({ name: 'old' }), deploy(mailer({ name: 'new', formerly: 'old' })));
     await check(named({ name: 'old' }), deploy(named({ name: 'new', formerly: 'old' }), everyFault));
   });
 
+  it('says what is left in the broker for a listener that is gone', async () => {
+    const { timeline } = await failureOf(
+      named(),
+      deploy((bus) => void bus.on('other', () => {})),
+    );
+    expect(timeline.at(-1)).toBe('the run ends with 1 left in the broker');
+  });
+
   it('keeps the old check if the next setup returns none, and blames a setup that throws', async () => {
-    await failureOf(() => () => false, deploy(() => {}));
-    const { message } = await failureOf(() => {}, deploy(() => JSON.parse('{')));
+    await failureOf(
+      () => () => false,
+      deploy(() => {}),
+    );
+    const { message } = await failureOf(
+      () => {},
+      deploy(() => JSON.parse('{')),
+    );
     expect(message).toMatch(/^nextSetup threw/);
   });
 });
@@ -297,4 +337,6 @@ it.each([
   [{ events: fc.constant([{ topic: 'order', data: 0, key: 7 }]) }, /key must be a non-empty string/],
   [{ setup: (_, { shared }) => shared(() => 0) }, /shared: name must be a non-empty string/],
   [{ setup: (_, { shared }) => shared('db', {}) }, /shared: create must be a function/],
-])('refuses wrong options (%#)', (options, message) => expect(check(() => {}, options)).rejects.toThrow(message));
+])('refuses wrong options (%#)', (options, message) =>
+  expect(check(() => {}, options)).rejects.toThrow(message),
+);

@@ -37,6 +37,8 @@ export interface Case {
   readonly events: readonly Input[];
 }
 
+export const isDelay = ({ kind }: Fault): boolean => DELAYS.some((delay) => delay === kind);
+
 export const slotLimitsOf = ({ slots = [1, 2, 3, 50] }: CheckDeliveryOptions): readonly number[] => slots;
 
 function checked(events: unknown): Input[] {

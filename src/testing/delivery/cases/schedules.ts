@@ -1,5 +1,5 @@
 // The schedules that are worth trying in place of one that fails.
-import type { Fault, Schedule } from './cases.js';
+import { isDelay, type Fault, type Schedule } from './cases.js';
 
 /** Up to five moves in order, and then one out of turn. */
 const SHORT_CHOICES = [0, 1, 2, 3, 4, 5].flatMap((inOrder) =>
@@ -17,10 +17,11 @@ const below = (value: number, ...more: number[]): number[] =>
   [...new Set([0, 1, 2, ...more])].filter((lower) => lower >= 0 && lower < value);
 
 function* fewerFaults(schedule: Schedule): Iterable<Schedule> {
-  const { faults, choices } = schedule;
+  const { faults } = schedule;
+  const kinds = new Set(faults.map(({ kind }) => kind));
   if (faults.length > 1) yield { ...schedule, faults: [] };
+  if (kinds.size > 2) for (const only of kinds) yield { ...schedule, faults: faults.filter(({ kind }) => kind === only) };
   for (const index of faults.keys()) yield { ...schedule, faults: without(faults, index) };
-  if (faults.length > 1 || choices.length > 0) yield* earlyFaults(schedule);
 }
 
 /** No choices, and just one of its faults, at each early place. */
@@ -56,6 +57,8 @@ export function* simplerThan(schedule: Schedule, slotLimits: readonly number[]):
   if (schedule.choices.length > 0) yield { ...schedule, choices: [] };
   yield* fewerFaults(schedule);
   for (const slots of slotLimits.slice(0, slotLimits.indexOf(schedule.slots))) yield { ...schedule, slots };
+  if (schedule.batch > 1) yield { ...schedule, batch: 1 };
+  if (schedule.faults.length > 1 || schedule.choices.length > 0) yield* earlyFaults(schedule);
   yield* calmerChoices(schedule);
   yield* milderFaults(schedule);
 }
@@ -71,6 +74,7 @@ export function* similarTo(schedule: Schedule): Iterable<Schedule> {
     const faults = schedule.faults.map((fault) => ({ ...fault, at: Math.max(0, fault.at - sooner) }));
     yield { ...schedule, faults, choices: schedule.choices.slice(sooner) };
   }
-  if (schedule.choices.length > 0)
-    for (const choices of SHORT_CHOICES) yield { ...schedule, choices, batch: 1 };
+  const faults = schedule.faults.filter((fault) => !isDelay(fault));
+  if (schedule.choices.length === 0 && faults.length === schedule.faults.length) return;
+  for (const choices of SHORT_CHOICES) yield { ...schedule, choices, faults, batch: 1 };
 }

@@ -95,8 +95,9 @@ export function checkGroup(
     isClosed ? [] : [...listeners.values()],
   );
   for (const { role, name, listener } of liveCopies) {
-    const copies = everyCopy.filter((copy) => copy.role === role);
-    if (listener!.options.once || copies.some(({ isRemoved }) => isRemoved)) continue;
+    const { once, formerly } = listener!.options;
+    const copies = everyCopy.filter((copy) => copy.role === role || copy.name === formerly);
+    if (once || copies.some(({ isRemoved }) => isRemoved)) continue;
     for (const [id, record] of events) {
       if (!record.dueTo?.has(role) || copies.some(({ accounts }) => accounts.get(record)?.reached)) continue;
       if (deadLetters.some((letter) => letter.id === id)) continue;

@@ -62,7 +62,7 @@ it('goes on while real work waits for a lock that a later step frees', async () 
         await step('commit', () => (holders--, unlock()));
       });
     },
-    { slots: [2], runs: 5 },
+    { slots: [2], runs: 10 },
   );
   expect(waits).toBeGreaterThan(0);
 });

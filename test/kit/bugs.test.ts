@@ -55,10 +55,10 @@ it('a listener that keeps order only within its process passes with one worker, 
 
     seed: 1
     slots: 1
-    events: [{"topic":"entry","key":"a","data":1},{"topic":"entry","key":"a","data":2}]
+    events: [{"topic":"entry","key":"b","data":1},{"topic":"entry","key":"b","data":2}]
     timeline:
-      publish #1 entry 1 (key a)
-      publish #2 entry 2 (key a)
+      publish #1 entry 1 (key b)
+      publish #2 entry 2 (key b)
       worker 1: 'book' on #1: starts
       worker 1: 'book' on #1: step 'append' begins
       worker 2: 'book' on #2: starts

@@ -92,17 +92,15 @@ describe.skipIf(!withPostgres)('checkDelivery, on a real database', { timeout: 1
 
   describe('the orders example, with three workers under every fault', () => {
     /** The relay is not run, so each order comes with the event that the relay would send on. */
-    const events = fc
-      .array(fc.constantFrom('ann', 'bob'), { maxLength: 3 })
-      .map((customers) =>
-        customers.flatMap((customer, n) =>
-          ['order.placed', 'order.charged'].map((topic) => ({
-            topic,
-            key: customer,
-            data: { id: `${n}`, customer, cents: 1 },
-          })),
-        ),
-      );
+    const events = fc.array(fc.constantFrom('ann', 'bob'), { maxLength: 3 }).map((customers) =>
+      customers.flatMap((customer, n) =>
+        ['order.placed', 'order.charged'].map((topic) => ({
+          topic,
+          key: customer,
+          data: { id: `${n}`, customer, cents: 1 },
+        })),
+      ),
+    );
 
     const shop = ({
       addBilling,

@@ -30,3 +30,16 @@ void checkDelivery({ events, setup: install });
 
 expectTypeOf(createTestBus<Events>().deliveries[0]!.data).toEqualTypeOf<number | string>();
 install(createTestBus<Events>());
+
+void checkDelivery<Events>({
+  events: fc.array(fc.record({ topic: fc.constant('deposit'), data: fc.nat(), key: fc.string() })),
+  workers: 2,
+  faults: { restarts: true },
+  nextSetup: install,
+  setup(_bus, { shared, step, invariant }) {
+    const database = shared('database', () => ({ balance: 0 }));
+    expectTypeOf(step('read', () => database.balance)).toEqualTypeOf<Promise<number>>();
+    invariant('solvent', () => database.balance >= 0);
+    return (_, { deliveries }) => expectTypeOf(deliveries[0]!.worker).toEqualTypeOf<number>();
+  },
+});

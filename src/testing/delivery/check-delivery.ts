@@ -1,5 +1,5 @@
 import type * as FastCheck from 'fast-check';
-import { anyCase, slotLimitsOf, type Case } from './cases/cases.js';
+import { anyCase, type Case } from './cases/cases.js';
 import { Shrinker } from './cases/shrinker.js';
 import { checkCheckOptions } from './check-options.js';
 import type { CheckDeliveryOptions } from './options.js';
@@ -58,7 +58,7 @@ export async function checkDelivery(given: object): Promise<void> {
     if (!shrinker.smallest) throw failure?.violation.cause;
     return undefined;
   };
-  const shrinker: Shrinker = new Shrinker(run, slotLimitsOf(options), stringify);
+  const shrinker: Shrinker = new Shrinker(fc, options, run);
   try {
     const property = fc.asyncProperty(anyCase(fc, options), (plan) => shrinker.passes(plan));
     await fc.assert(property, { seed, numRuns: runs });

@@ -57,7 +57,10 @@ function mostOf(kind: Fault['kind'], { faults = {}, workers = 1, nextSetup }: Ch
   return kind === 'restarts' && nextSetup ? Math.max(2, workers) : 2;
 }
 
-export function anyCase(fc: typeof FastCheck, options: CheckDeliveryOptions): FastCheck.Arbitrary<Case> {
+export function anySchedule(
+  fc: typeof FastCheck,
+  options: CheckDeliveryOptions,
+): FastCheck.Arbitrary<Schedule> {
   // Mostly early, so that short runs are hit too.
   const position = fc.oneof(fc.nat(3), fc.nat(15), fc.nat(63));
   const kinds = [...DELAYS, ...(Object.keys(options.faults ?? {}) as (keyof Faults)[]).sort()];
@@ -67,14 +70,17 @@ export function anyCase(fc: typeof FastCheck, options: CheckDeliveryOptions): Fa
       size: 'max',
     }),
   );
-  const schedule = fc.record({
+  return fc.record({
     slots: fc.constantFrom(...slotLimitsOf(options)),
     choices: fc.array(fc.oneof(fc.constant(0), fc.nat(59), fc.nat(59)), { maxLength: 40, size: 'max' }),
     faults: fc.tuple(...faults).map((lists) => lists.flat()),
     batch: fc.constantFrom(1, 2, Infinity),
   });
+}
+
+export function anyCase(fc: typeof FastCheck, options: CheckDeliveryOptions): FastCheck.Arbitrary<Case> {
   return fc.record({
-    schedule: fc.noShrink(schedule),
+    schedule: fc.noShrink(anySchedule(fc, options)),
     // Last, because fast-check 4.11 loses the members after a cloneable one when it shrinks.
     events: (options.events as FastCheck.Arbitrary<unknown>).map(checked),
   });

@@ -1,11 +1,6 @@
 // The schedules that are worth trying in place of one that fails.
 import { isDelay, type Fault, type Schedule } from './cases.js';
 
-/** Up to five moves in order, and then one out of turn. */
-const SHORT_CHOICES = [0, 1, 2, 3, 4, 5].flatMap((inOrder) =>
-  [1, 2, 3].map((pick) => [...Array<number>(inOrder).fill(0), pick]),
-);
-
 const EARLY = [0, 1, 2, 3, 4, 5];
 
 const without = <T>(list: readonly T[], index: number): T[] => list.filter((_, at) => at !== index);
@@ -20,7 +15,8 @@ function* fewerFaults(schedule: Schedule): Iterable<Schedule> {
   const { faults } = schedule;
   const kinds = new Set(faults.map(({ kind }) => kind));
   if (faults.length > 1) yield { ...schedule, faults: [] };
-  if (kinds.size > 2) for (const only of kinds) yield { ...schedule, faults: faults.filter(({ kind }) => kind === only) };
+  if (kinds.size > 2)
+    for (const only of kinds) yield { ...schedule, faults: faults.filter(({ kind }) => kind === only) };
   for (const index of faults.keys()) yield { ...schedule, faults: without(faults, index) };
 }
 
@@ -52,29 +48,38 @@ function* milderFaults(schedule: Schedule): Iterable<Schedule> {
   }
 }
 
-/** Schedules that are simpler than this one, the boldest first. No chain of them is endless. */
-export function* simplerThan(schedule: Schedule, slotLimits: readonly number[]): Iterable<Schedule> {
-  if (schedule.choices.length > 0) yield { ...schedule, choices: [] };
-  yield* fewerFaults(schedule);
+function* lowerLimits(schedule: Schedule, slotLimits: readonly number[]): Iterable<Schedule> {
   for (const slots of slotLimits.slice(0, slotLimits.indexOf(schedule.slots))) yield { ...schedule, slots };
   if (schedule.batch > 1) yield { ...schedule, batch: 1 };
-  if (schedule.faults.length > 1 || schedule.choices.length > 0) yield* earlyFaults(schedule);
-  yield* calmerChoices(schedule);
-  yield* milderFaults(schedule);
 }
+
+/** Gives schedules that are simpler in one respect, the boldest first. No chain of them is endless. */
+export type Simplifier = (schedule: Schedule, slotLimits: readonly number[]) => Iterable<Schedule>;
+
+/** These take few runs, and make the events easier to shrink. */
+export const ROUGH: readonly Simplifier[] = [
+  (schedule) => (schedule.choices.length > 0 ? [{ ...schedule, choices: [] }] : []),
+  fewerFaults,
+  lowerLimits,
+];
+
+export const THOROUGH: readonly Simplifier[] = [
+  ...ROUGH,
+  (schedule) => (schedule.faults.length > 1 || schedule.choices.length > 0 ? earlyFaults(schedule) : []),
+  calmerChoices,
+  milderFaults,
+];
 
 /**
  * The schedules to try on fewer events. Choices and faults are positions, so without one event they mean other
  * moves, and a bug that is still there can pass.
+ * @param samples Random ones, which are tried with no kind of fault that this one lacks.
  */
-export function* similarTo(schedule: Schedule): Iterable<Schedule> {
+export function* similarTo(schedule: Schedule, samples: readonly Schedule[]): Iterable<Schedule> {
   yield schedule;
   yield* earlyFaults(schedule);
-  for (let sooner = 1; sooner <= 4 && schedule.faults.length + schedule.choices.length > 1; sooner++) {
-    const faults = schedule.faults.map((fault) => ({ ...fault, at: Math.max(0, fault.at - sooner) }));
-    yield { ...schedule, faults, choices: schedule.choices.slice(sooner) };
-  }
-  const faults = schedule.faults.filter((fault) => !isDelay(fault));
-  if (schedule.choices.length === 0 && faults.length === schedule.faults.length) return;
-  for (const choices of SHORT_CHOICES) yield { ...schedule, choices, faults, batch: 1 };
+  const isKept = (fault: Fault): boolean =>
+    isDelay(fault) || schedule.faults.some(({ kind }) => kind === fault.kind);
+  for (const sample of samples)
+    yield { ...sample, slots: schedule.slots, faults: sample.faults.filter(isKept) };
 }

@@ -1,57 +1,71 @@
+import type * as FastCheck from 'fast-check';
 import { Runaway } from '../errors.js';
+import type { CheckDeliveryOptions } from '../options.js';
 import type { Failure } from '../run/trial.js';
-import type { Case, Schedule } from './cases.js';
-import { similarTo, simplerThan } from './schedules.js';
+import { anySchedule, slotLimitsOf, type Case, type Schedule } from './cases.js';
+import { ROUGH, similarTo, THOROUGH, type Simplifier } from './schedules.js';
 
 /** After this many runs a failure is reported as it stands. A limit in time would keep a seed from repeating. */
 const MAX_RUNS = 2000;
+
+/** How many random schedules a shorter list of events gets. */
+const SAMPLES = 30;
 
 /** Finds the smallest failing run. fast-check proposes smaller events, and this looks for a schedule to go with them. */
 export class Shrinker {
   smallest: Failure | undefined;
   readonly #run: (plan: Case) => Promise<Failure | undefined>;
-  readonly #slotLimits: readonly number[];
-  readonly #stringify: (value: unknown) => string;
+  readonly #fc: typeof FastCheck;
+  readonly #options: CheckDeliveryOptions;
   /** The cases that have been run since the first failure. */
   readonly #tried = new Set<string>();
 
   constructor(
+    fc: typeof FastCheck,
+    options: CheckDeliveryOptions,
     run: (plan: Case) => Promise<Failure | undefined>,
-    slotLimits: readonly number[],
-    stringify: (value: unknown) => string,
   ) {
+    this.#fc = fc;
+    this.#options = options;
     this.#run = run;
-    this.#slotLimits = slotLimits;
-    this.#stringify = stringify;
   }
 
   /** The property's predicate. Once a case has failed, each later one is a proposal to shrink it. */
   async passes({ schedule, events }: Case): Promise<boolean> {
-    if (!this.smallest) {
-      this.smallest = await this.#run({ schedule, events });
-      if (this.smallest) await this.#simplify();
-      return !this.smallest;
-    }
-    const { plan } = this.smallest;
-    const isShorter = events.length < plan.events.length;
-    const schedules = isShorter && events.length > 0 ? similarTo(plan.schedule) : [plan.schedule];
-    return !(await this.#failsUnder(schedules, events));
+    const before = this.smallest;
+    if (before) await this.#failsUnder(this.#schedulesFor(events, before.plan), events);
+    else this.smallest = await this.#run({ schedule, events });
+    if (this.smallest === before) return true;
+    if (this.smallest!.plan.schedule !== before?.plan.schedule) await this.#simplify(ROUGH);
+    return false;
   }
 
   async finish(): Promise<Failure> {
-    await this.#simplify();
-    return this.smallest!;
+    let before: Failure;
+    do {
+      before = this.smallest!;
+      await this.#simplify(THOROUGH);
+    } while (this.smallest !== before);
+    return before;
   }
 
-  async #simplify(): Promise<void> {
-    for (let isSimpler = true; isSimpler;) {
-      const { schedule, events } = this.smallest!.plan;
-      isSimpler = await this.#failsUnder(simplerThan(schedule, this.#slotLimits), events);
+  #schedulesFor({ length }: Case['events'], { schedule, events }: Case): Iterable<Schedule> {
+    if (length === 0 || length >= events.length) return [schedule];
+    const fc = this.#fc;
+    return similarTo(schedule, fc.sample(anySchedule(fc, this.#options), { seed: 1, numRuns: SAMPLES }));
+  }
+
+  async #simplify(simplifiers: readonly Simplifier[]): Promise<void> {
+    for (const simplerThan of simplifiers) {
+      for (let isSimpler = true; isSimpler;) {
+        const { schedule, events } = this.smallest!.plan;
+        isSimpler = await this.#failsUnder(simplerThan(schedule, slotLimitsOf(this.#options)), events);
+      }
     }
   }
 
   async #failsUnder(schedules: Iterable<Schedule>, events: Case['events']): Promise<boolean> {
-    const shownEvents = this.#stringify(events);
+    const shownEvents = this.#fc.stringify(events);
     for (const schedule of schedules) {
       // Each smaller case would run to the cut-off too, and the test would time out before its report.
       if (this.smallest!.violation instanceof Runaway || this.#tried.size >= MAX_RUNS) return false;

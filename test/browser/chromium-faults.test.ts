@@ -5,6 +5,9 @@ import { openChromiumProfile, openPage, withChromium } from '../support/browser.
 import { bundleQueue, isDrained, logs, refusalOf } from './indexed-db-cases.js';
 import { openSite, PATIENCE, run, worker } from './site.js';
 
+/** The source of about 40 kB that do not compress. */
+const NOISE = 'crypto.getRandomValues(new Uint32Array(4000)).join()';
+
 describe.runIf(withChromium)('in Chromium', () => {
   let script: string;
   beforeAll(async () => void (script = await bundleQueue()));
@@ -29,10 +32,9 @@ describe.runIf(withChromium)('in Chromium', () => {
     const { url, tab, devTools } = await site();
     await devTools.send('Storage.overrideQuotaForOrigin', { origin: url, quotaSize: 300_000 });
     await run(tab, 'await work(never)');
-    const noise = 'crypto.getRandomValues(new Uint32Array(4000)).join()';
     let stored = 0;
     let refusal;
-    while ((refusal = await refusalOf(tab, noise)) === 'stored' && stored < 100) stored++;
+    while ((refusal = await refusalOf(tab, NOISE)) === 'stored' && stored < 100) stored++;
     expect(refusal).toMatch(/^refused: Cannot publish 'job': .*the site's storage quota is full/);
     expect(stored).toBeGreaterThan(2);
 
@@ -45,23 +47,31 @@ describe.runIf(withChromium)('in Chromium', () => {
 
   it('keeps the order of each key at a full quota, through a pause and failures', async () => {
     const { url, tab, devTools } = await site();
-    const options = `{ mode: 'queued', key: ({ key }) => key, pauseWhile: offline$ }`;
+    await devTools.send('Storage.overrideQuotaForOrigin', { origin: url, quotaSize: 500_000 });
     await tab.context().setOffline(true);
-    await run(
+    const [stored, refusal] = await run(
       tab,
       `const failed = new Set();
-      self.done = { a: [], b: [] };
-      await work(({ key, data }) => {
-        if (data % 3 === 0 && !failed.has(data)) throw (failed.add(data), new Error('no'));
-        done[key].push(data);
-      }, ${options});
-      for (let n = 0; n < 10; n++) await bus.publish('job', n, { key: n % 2 ? 'b' : 'a' });`,
+      self.done = { 0: [], 1: [] };
+      await work(({ key, data: { n } }) => {
+        if (n % 3 === 0 && !failed.has(n)) throw (failed.add(n), new Error('no'));
+        done[key].push(n);
+      }, { mode: 'queued', key: ({ key }) => key, pauseWhile: offline$ });
+      for (let n = 0; n < 100; n++) {
+        const refusal = await bus.publish('job', { n, noise: ${NOISE} }, { key: String(n % 2) }).then(() => '', String);
+        if (refusal) return [n, refusal];
+      }`,
     );
-    await devTools.send('Storage.overrideQuotaForOrigin', { origin: url, quotaSize: 1 });
-    await expect.poll(() => refusalOf(tab), PATIENCE).toContain('quota is full');
+    expect(refusal).toContain('quota is full');
+    expect(stored).toBeGreaterThan(4);
     await tab.context().setOffline(false);
     await isDrained(tab);
-    expect(await tab.evaluate('done')).toEqual({ a: [0, 2, 4, 6, 8], b: [1, 3, 5, 7, 9] });
+    // With no room to move a failed event, the transport reconnects, and so some run again.
+    for (const [key, runs] of Object.entries<number[]>(await tab.evaluate('done'))) {
+      const published = Array.from({ length: stored }, (_, n) => n).filter((n) => n % 2 === Number(key));
+      expect([...new Set(runs)]).toEqual(published);
+      expect(runs.at(-1)).toBe(published.at(-1));
+    }
   });
 
   it("goes on after the site's data is cleared", async () => {

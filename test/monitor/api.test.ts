@@ -188,7 +188,10 @@ describe('listeners', () => {
     });
     for (let second = 0; second < 2; second++) await tick();
     expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 5500 }, late_by_ms: 3000 });
-    for (let run = 0; run < 201; run++) (void bus.publish('a', 0), await advance(1000));
+    for (let run = 0; run < 201; run++) {
+      void bus.publish('a', 0);
+      await advance(1000);
+    }
     await tick();
     expect(await get('/api/listeners/1')).toMatchObject({ wait_ms: { p95: 1000 }, late_by_ms: 0 });
   });

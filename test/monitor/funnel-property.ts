@@ -140,7 +140,7 @@ function check(
   const [pipe, steps] = [pipeBands(report), stepBands(report)];
   const all = [...pipe, ...steps].map(({ counts }) => counts);
   expect(all).toMatchObject(
-    [...(counted.stages ?? []), ...counted.steps].map(({ waitingFor: _, lost, ...counts }) => ({
+    [...(counted.stages ?? []), ...counted.steps].map(({ waitingFor: _waitingFor, lost, ...counts }) => ({
       ...counts,
       lost: Object.fromEntries(Object.entries(lost).map(([outcome, count]) => [snakeCase(outcome), count])),
     })),
@@ -218,8 +218,11 @@ export async function checkFunnels(parameters: { seed: number; numRuns: number }
     try {
       for (const next of actions) {
         if ('paused' in next) paused$.next(next.paused);
-        else if ('key' in next) (void bus.publish('event', next), published++);
-        else await advance(next.waitMs).then(look);
+        else if ('waitMs' in next) await advance(next.waitMs).then(look);
+        else {
+          published++;
+          void bus.publish('event', next);
+        }
       }
       await advance(0).then(look);
       paused$.next(false);

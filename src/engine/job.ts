@@ -7,6 +7,8 @@ import type { Tally } from './tally.js';
 /** A wait, or an attempt. Unsubscribing stops it, and `wake` then hands on what that has freed. */
 export interface Work extends Unsubscribable {
   wake?(): void;
+  /** Gives up its place in the wait for a slot, and asks anew, so that its ticket may hold it back. */
+  askAgain?(): void;
   /** Makes the batch that it waits in emit now. */
   readonly endBatch?: (() => void) | undefined;
 }

@@ -9,6 +9,7 @@ import {
   mergeMap,
   startWith,
   switchMap,
+  take,
   timer,
   withLatestFrom,
 } from 'rxjs';
@@ -104,6 +105,20 @@ it('a batch that fails for good after its listener was replaced makes one dead l
   open();
   await advance(MINUTE);
   expect([saved, await transport.deadLetters.count()]).toEqual([[0, 2], 1]);
+});
+
+it('the last batch of a pipe that has ended is tried again whole', async () => {
+  const { member, advance, clock } = group();
+  const { bus, transport, publish } = member();
+  const sizes: number[] = [];
+  bus
+    .from('a')
+    .pipe(batch({ size: 3, maxWaitMs: 10 }), take(1))
+    .listen(({ length }) => (clock.now() < 5000 ? Promise.reject(new Error('away')) : sizes.push(length)));
+  await bus.start();
+  for (const n of range(3)) await publish('a', n);
+  await advance(60 * MINUTE);
+  expect([sizes, await transport.deadLetters.count()]).toEqual([[3], 0]);
 });
 
 describe('a retry', () => {

@@ -177,6 +177,27 @@ describe('after a lost connection', () => {
     expect([runs, first.bus.stats().backlog]).toEqual([['first0', 'second0', 'second1', 'second2'], 0]);
   });
 
+  it("a queued flow's event that waited for a slot does not take it until its message is back", async () => {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member({}, { maxConcurrentDispatches: 1 });
+    const { opened, open } = latch();
+    let runs = 0;
+    bus.on('other', () => opened);
+    bus
+      .from('a')
+      .pipe(distinct())
+      .listen(() => runs++, byKey);
+    await bus.start();
+    await publish('other', 0);
+    await publish('a', 1, 'k');
+    faultsOf(transport).disconnect();
+    open();
+    await advance(1);
+    expect(runs).toBe(0);
+    await advance(1000);
+    expect([runs, transport.stats().unacknowledged]).toEqual([1, 0]);
+  });
+
   it('a queued handler is aborted, since its key may be with another process', async () => {
     const { member } = group();
     const { bus, transport, publish } = member();
@@ -282,3 +303,22 @@ it.each([
   await advance(1000);
   expect([handled.size, runs, await old.transport.depth()]).toMatchObject([10, settled, { waiting: 0 }]);
 });
+
+it.each([
+  [1, { waiting: 0, deadLetters: 1 }],
+  [20, { waiting: 1, deadLetters: 0 }],
+])(
+  'a failure during a shutdown is stored once, and the drain waits for it (%i tries)',
+  async (tries, depth) => {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member({ maxDeliveries: tries });
+    const { opened, open } = latch();
+    bus.on('a', () => opened.then(fail));
+    await bus.start();
+    await publish('a', 1);
+    const shutdown = bus.shutdown();
+    open();
+    await advance(1);
+    expect([await shutdown, await transport.depth()]).toMatchObject([{ drained: true }, depth]);
+  },
+);

@@ -52,7 +52,8 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
   }
 
   get canSplit(): boolean {
-    return (contentsOf(this.#job.ticket)?.items.length ?? 0) > 1;
+    // A pipe that has ended, as after `take`, can pass no item on.
+    return !this.#listener.routed.closed && (contentsOf(this.#job.ticket)?.items.length ?? 0) > 1;
   }
 
   get #listener(): FedDelivery<Tag>['handover']['target'] {
@@ -68,8 +69,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
     job.since = job.retried = undefined;
     job.waited = true;
     for (const delivery of this.#deliveries) delivery.addFailure(job);
-    // Only the watcher can move it, so `idle` does not wait for it.
-    job.holdAs('asleep');
+    job.holdAs('work');
     for (const delivery of this.#deliveries) if (!delivery.isEnded) delivery.rest(this.#ending);
   }
 
@@ -77,6 +77,10 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
     this.isKept = false;
     for (const delivery of this.#deliveries) delivery.removeFailure(this.#job);
     this.#deliveries[0]!.handover.feeder.watcher.released(this);
+  }
+
+  sleep(): void {
+    if (this.isKept) this.#job.holdAs('asleep');
   }
 
   retry(): void {
@@ -87,7 +91,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
     const job = this.#job;
     const batch = job.ticket!;
     const contents = contentsOf(batch);
-    if (!contents) return this.retry();
+    if (!contents || !this.canSplit) return this.retry();
     if (!this.#resume()) return;
     const { mode, debounceMs } = this.#listener.options;
     // Under these options the items would knock each other out, so there each waits for the one before it.

@@ -73,6 +73,10 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
       if (what === 'all' || !isUnderWay(job)) job.settle('cancelled');
   }
 
+  suspend(): void {
+    for (const { work } of this.delivery ? jobsOf(this.delivery) : []) work?.askAgain?.();
+  }
+
   resume(): void {
     for (let left = this.heldBack?.size ?? 0; left > 0; left--) this.heldBack!.shift()?.();
   }

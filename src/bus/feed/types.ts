@@ -56,6 +56,8 @@ export interface Handover<Tag> {
   readonly hasBegun: boolean;
   /** Gives up what waits, is kept or has failed; with 'all', also aborts what runs. It then ends as `cutOff`. */
   withdraw(what: 'waiting' | 'all'): void;
+  /** Asks `mayRun` again for its values that wait for a slot. */
+  suspend(): void;
   /** Asks `mayRun` again for its values that were told to wait. */
   resume(): void;
   /** Makes the `batch` operators that hold it emit now. */
@@ -90,10 +92,12 @@ export interface Failure<Tag> {
   readonly key: unknown;
   /** It stands at the head of a `queued` line. */
   readonly blocksLine: boolean;
-  /** False once it was retried, split, given up, replaced or withdrawn. The three methods then do nothing. */
+  /** False once it was retried, split, given up, replaced or withdrawn. The methods then do nothing. */
   readonly isKept: boolean;
   /** Whether the value came of a batch or buffer of several events, which `split` can take apart. */
   readonly canSplit: boolean;
+  /** It will wait for some time. Until this is called, `idle` and a shutdown wait for what is done with it. */
+  sleep(): void;
   /** Goes on from where it failed. None of the three may be called within `FeedWatcher.failed`. */
   retry(): void;
   /** Sends its items on singly, each as a batch of one, from just after the batch or buffer. */

@@ -21,6 +21,7 @@ export class SlotRequest<T> implements Waiter, Borrower, Applicant, Unsubscribab
     private readonly starter: Starter<T>,
     shared: FairSemaphore,
     reserved: FairSemaphore | undefined,
+    private readonly request: (job: Job<T>) => void,
   ) {
     starter.waiting++;
     this.shared = shared.queue.push(this);
@@ -48,6 +49,12 @@ export class SlotRequest<T> implements Waiter, Borrower, Applicant, Unsubscribab
     const job = this.job!;
     job.stopWork();
     this.starter.start(job, semaphore, lender);
+  }
+
+  askAgain(): void {
+    const job = this.job!;
+    job.stopWork();
+    this.request(job);
   }
 
   unsubscribe(): void {

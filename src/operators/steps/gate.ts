@@ -40,7 +40,7 @@ export function gate<T>(
       const error = new BacklogFullError(`gate: more than maxWaiting (${maxWaiting}) values wait for a slot`);
       return scope.failed!(job, { outcome: 'failed', error });
     }
-    const wait = (job.work = new SlotRequest(job, starter, shared, reserved));
+    const wait = (job.work = new SlotRequest(job, starter, shared, reserved, request));
     scope.waits(job);
     wait.askLenders();
   }

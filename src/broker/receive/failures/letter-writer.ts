@@ -46,8 +46,11 @@ export class LetterWriter {
     this.#changes.announce();
   }
 
-  /** Resolves to whether the part is a dead letter. It gives up if the part's message is wanted back. */
-  async buryPart(part: Part, cause: unknown, attempts = part.failures): Promise<boolean> {
+  /**
+   * Resolves to whether the part is a dead letter. It gives up if the part's message is wanted back.
+   * @param onDelay Called if the broker does not take the letter at the first try.
+   */
+  async buryPart(part: Part, cause: unknown, attempts: number, onDelay?: () => void): Promise<boolean> {
     const { recipient, message } = part;
     if (part.write === 'burying') await this.#changes.until(() => part.write !== 'burying');
     if (part.write === 'buried') return true;
@@ -65,6 +68,7 @@ export class LetterWriter {
       message,
       failure,
       () => part.isLive && part.message.state !== 'leaving',
+      onDelay,
     );
     part.write = isStored ? 'buried' : undefined;
     this.#changes.announce();
@@ -72,7 +76,12 @@ export class LetterWriter {
   }
 
   /** Tries once, and then for as long as `isWanted` holds. */
-  async #store(message: Message, failure: Omit<Failure, 'time'>, isWanted: () => boolean): Promise<boolean> {
+  async #store(
+    message: Message,
+    failure: Omit<Failure, 'time'>,
+    isWanted: () => boolean,
+    onDelay?: () => void,
+  ): Promise<boolean> {
     const { report, transport, scheduler, stats, clock } = this.#context;
     const redact = (text: string): string => withoutSecrets(text, transport);
     const letter = writeLetter(message.incoming, { ...failure, time: scheduler.now() }, redact);
@@ -88,6 +97,7 @@ export class LetterWriter {
         if (!membership!.session.error)
           report.unlessRepeated('dead-letter-failed', `Cannot store a dead letter yet. ${messageOf(error)}`);
       }
+      onDelay?.();
       await this.#changes.until(() => !isWanted(), brokerBackoff(failures, clock));
       if (!isWanted()) return false;
     }

@@ -117,6 +117,7 @@ export class Retries {
     const resume = (): void => (splits ? failure.split() : failure.retry());
     this.#pauses.set(failure, scheduler.schedule(resume, delayMs ?? limits.redeliveryDelayMs));
     stats.pausing++;
+    failure.sleep();
     if (failure.blocksLine)
       this.#blockedAlarm.ringBy(clock.now() + Math.max(0, this.#untilWarning(parts[0]!)));
   }
@@ -135,7 +136,9 @@ export class Retries {
     const parts = partsOf(failure);
     const attempts = (part: Part): number => part.earlierFailures + failure.count;
     const stored = await Promise.all(
-      parts.map((part) => this.#peers.letters.buryPart(part, failure.error, attempts(part))),
+      parts.map((part) =>
+        this.#peers.letters.buryPart(part, failure.error, attempts(part), () => failure.sleep()),
+      ),
     );
     if (stored.every(Boolean)) failure.giveUp();
     else for (const { handover } of parts) handover.withdraw('waiting');

@@ -81,6 +81,7 @@ export class Returning {
       if (!part.isLive || !part.recipient.fed.isFlow) continue;
       part.recipient.move(part, 'adrift');
       this.#adrift.add(part);
+      part.handover.suspend();
     }
     for (const part of newestFirst(parts)) {
       if (part.isLive && part.state !== 'adrift') part.handover.withdraw(hasClaim(part) ? 'all' : 'waiting');

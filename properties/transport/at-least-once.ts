@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { ensure, ensureSame, type Claim } from '../claim.js';
+import { anySystem } from './arbitraries.js';
 import { ensureLinesEnded } from './order.js';
 import { ensureNoneKeptWaiting } from './room.js';
 import { runSystem, type Result } from './run.js';
-import { anySystem, isShortLived, matches, passesFilter, pipes, type System } from './system.js';
+import { isShortLived, matches, passesFilter, pipes, type System } from './system.js';
 
 function ensureDelivered({ world }: Result, event: number, index: number) {
   const plan = world.system.listeners[index]!;
@@ -43,7 +44,8 @@ function ensureDeserved({ world, letters }: Result) {
     if (isSwallowed) continue;
     const { failures, hasFailedAlone } = world.fate(Number(id), index);
     ensure(
-      hasFailedAlone || !pipes(plan, 'batch') || (pipes(plan, 'throws') && id === '2'),
+      // The last batch of a pipe that has ended cannot be taken apart.
+      hasFailedAlone || !pipes(plan, 'batch') || isShortLived(plan) || (pipes(plan, 'throws') && id === '2'),
       `Event ${id} is a dead letter for what its batch did: ${error}`,
     );
     if (error.includes('hopeless')) continue;

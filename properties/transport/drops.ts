@@ -75,7 +75,11 @@ export class Watch {
 
   /** The event's delivery has ended, so it is no longer a cause for dropping another. */
   forget(event: number) {
-    for (const stay of this.#stays) stay.hasLeft ||= stay.value.every((item) => item.event === event);
+    const inside = this.#stays.filter(
+      ({ value, hasLeft }) => !hasLeft && value.every((item) => item.event === event),
+    );
+    // After a loss, a second copy of the event may be here too.
+    for (const stay of inside) stay.hasLeft = stay === inside.find(({ value }) => isSame(value, stay.value));
   }
 
   excuseRetries() {

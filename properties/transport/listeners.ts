@@ -33,6 +33,7 @@ export interface Host {
   crash(): void;
   /** As many values have reached a listener's slot, or may have, as there are slots. */
   readonly isSaturated: boolean;
+  connectionWith(event: number): object | undefined;
   saw(event: number, listener: number): void;
   add(listener: number, drops: Drops): void;
 }
@@ -176,6 +177,7 @@ export function listen(
       index,
       value[0]!.event,
       () => isOver || host.isDead || ctx.signal.aborted,
+      () => host.connectionWith(value[0]!.event),
     );
     try {
       await work(value, ctx);

@@ -18,8 +18,15 @@ export const GROUP = 'group';
 
 export interface NetworkWatcher {
   readonly name: string;
-  /** The process acknowledges a message of the group's queue. */
-  acknowledges(event: number, isRepeat: boolean): void;
+  /** The process gets or acknowledges a message of the group's queue. */
+  receives(event: number): void;
+  acknowledges(event: number): void;
+}
+
+interface Network extends Transport {
+  rebalance(): void;
+  /** The open connection on which the process has a message of this event out, if there is one. */
+  connectionWith(event: number): object | undefined;
 }
 
 const eventIn = ({ body }: RawMessage) =>
@@ -50,20 +57,24 @@ export const direct = (world: World): Transport => ({
 });
 
 /** That broker behind a network. Calls take time and overtake each other where they may, and a cut loses either way. */
-export function overNetwork(world: World, watcher: NetworkWatcher): Transport & { rebalance(): void } {
+export function overNetwork(world: World, watcher: NetworkWatcher): Network {
   const { broker } = world.system;
   const releases = broker.releases || broker.lanes !== 'none';
   let rebalance = () => {};
+  let connectionWith: Network['connectionWith'] = () => undefined;
 
   return {
     name: 'The memory broker',
     rebalance: () => rebalance(),
+    connectionWith: (event) => connectionWith(event),
     async connect(context) {
       const { signal } = context;
       const inner = connectTo(world, context);
       const out = new Set<IncomingMessage>();
       const latest = new Map<string, Promise<unknown>>();
       let isClosed = false;
+      connectionWith = (event) =>
+        !signal.aborted && [...out].some((message) => eventIn(message) === event) ? signal : undefined;
       signal.addEventListener('abort', () => (world.isCalm &&= isClosed || out.size === 0));
 
       /** Calls with the same `order` reach the broker, and are answered, in the order in which they were made. */
@@ -83,9 +94,10 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Transport & 
 
       function carry(message: IncomingMessage, lane?: string): IncomingMessage {
         const event = eventIn(message);
+        const isOfQueue = lane === undefined || message.note === undefined;
+        if (isOfQueue) watcher.receives(event);
         const answer = async (how: 'ack' | 'release') => {
-          if (how === 'ack' && (lane === undefined || message.note === undefined))
-            watcher.acknowledges(event, message.attempt > 1);
+          if (how === 'ack' && isOfQueue) watcher.acknowledges(event);
           await call(`${how} ${event} ${lane ?? ''}`, () => message[how]!(), `answers ${message.key}`);
           out.delete(carried);
         };

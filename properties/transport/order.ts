@@ -18,7 +18,13 @@ function promised(world: World, index: number, key: string | undefined): number[
 }
 
 /** Checks that a handler may begin on this event now. Returns what to call if it runs to its end. */
-export function beginInOrder(world: World, index: number, event: number, isOver: () => boolean): () => void {
+export function beginInOrder(
+  world: World,
+  index: number,
+  event: number,
+  isOver: () => boolean,
+  connection: () => object | undefined,
+): () => void {
   const { key } = world.events[event]!;
   const events = promised(world, index, key);
   if (!events.includes(event)) return () => {};
@@ -30,11 +36,19 @@ export function beginInOrder(world: World, index: number, event: number, isOver:
   if (event !== events[0]) world.reached.add('order');
   if (skipped !== undefined) world.complaints.push(`L${index} began ${event} before ${skipped} had ended`);
   // A flow's handler is left to finish when its connection is lost.
-  const mayOverlap = !world.isCalm && world.system.listeners[index]!.pipe.length > 0;
+  const isFlow = world.system.listeners[index]!.pipe.length > 0;
+  const mayOverlap = !world.isCalm && isFlow;
   if (line.running && !line.running.isOver() && !mayOverlap)
     world.complaints.push(`L${index} began ${event} while ${line.running.event} ran`);
   line.running = { event, isOver };
-  return () => void (isOver() || (line.last = event));
+  const claim = connection();
+  if (!claim) world.complaints.push(`L${index} began ${event} while its process did not have it`);
+  return () => {
+    if (isOver()) return;
+    line.last = event;
+    if (!isFlow && connection() !== claim)
+      world.complaints.push(`L${index} was not aborted when its process lost ${event}`);
+  };
 }
 
 /** An event may repeat after a crash, but then those that followed it must too. So each key ends on its last. */

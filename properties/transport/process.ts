@@ -12,6 +12,8 @@ interface Place {
   remove: AbortController | undefined;
   /** The events that have come to it. */
   readonly seen: Set<number>;
+  /** Those that have come to it since this process last took them from the group's queue. */
+  readonly taken: Set<number>;
   /** One for each time that it was registered. */
   readonly copies: Drops[];
 }
@@ -54,6 +56,7 @@ export class Process implements Host, NetworkWatcher {
     this.#places = system.listeners.map(() => ({
       remove: undefined,
       seen: new Set(),
+      taken: new Set(),
       copies: [],
     }));
     for (const index of this.#places.keys()) this.#listen(index);
@@ -115,7 +118,8 @@ export class Process implements Host, NetworkWatcher {
   }
 
   saw(event: number, listener: number) {
-    const { seen } = this.#places[listener]!;
+    const { seen, taken } = this.#places[listener]!;
+    taken.add(event);
     // A listener that ends by itself loses what it had taken besides.
     if (seen.add(event).size > 1 && isShortLived(this.world.system.listeners[listener]!))
       for (const other of seen) this.world.fate(other, listener).droppable.add('');
@@ -130,10 +134,18 @@ export class Process implements Host, NetworkWatcher {
     return watches.reduce((sum, { size }) => sum + size, 0) >= this.world.system.bus.maxConcurrentDispatches;
   }
 
-  /** A listener that was removed by choice misses what is acknowledged without it, or has come again after a loss. */
-  acknowledges(event: number, isRepeat: boolean) {
+  receives(event: number) {
+    for (const { taken } of this.#places) taken.delete(event);
+  }
+
+  connectionWith(event: number) {
+    return this.#network.connectionWith(event);
+  }
+
+  /** A listener that was removed by choice misses what is acknowledged without it. */
+  acknowledges(event: number) {
     for (const index of this.world.removed) {
-      if (isRepeat || !this.#places[index]!.seen.has(event))
+      if (!this.#places[index]!.taken.has(event))
         this.world.fate(event, index).excuse = 'its listener was removed';
     }
   }

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { DEFAULT_SEED } from '../claim.js';
+import { anySystem } from './arbitraries.js';
 import { runSystem } from './run.js';
-import { anySystem } from './system.js';
 
 const RUNS = 400;
 const LEAST_SHARE = 0.02;

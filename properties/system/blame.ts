@@ -1,6 +1,6 @@
 /* What a flow's values were seen to do, and so which outcomes each of its events may have. */
 import type { Outcome } from 'headgate';
-import { keyOf, type StageSpec } from './system.js';
+import { hasStage, keyOf, type StageSpec } from './system.js';
 import type { Delivery, Member, Passage, Sent } from './trace.js';
 
 const timesIn = (passages: readonly Passage[], event: Sent) =>
@@ -54,7 +54,8 @@ export function blameInPipe({ member, event, attempts }: Delivery) {
     // Work that ran to its end has handled its event, even if RxJS drops the result.
     outcomes.add(hasWorked && (loss === 'suppressed' || wasClosed) && 'handled');
   }
-  if (wasClosed && spec.pipe!.some(({ op }) => WORKERS.includes(op))) outcomes.add('cancelled');
+  // The timer that the first event starts in `auditTime` is taken for its work.
+  if (wasClosed && hasStage(spec, ...WORKERS, 'auditTime', 'buffer')) outcomes.add('cancelled');
 
   const exits = passed.at(-1)!;
   if (timesIn(exits, event) === 0) return outcomes;

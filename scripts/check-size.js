@@ -5,12 +5,6 @@ import { build } from 'vite';
 /** In bytes, minified and gzipped: a little above the measured sizes, so that growth is noticed. */
 const limits = { createBus: 17_500, gate: 2800 };
 
-/** The operators that an export is made of. It must bring in no other. */
-const parts = {
-  createBus: ['listen', 'debounce', 'throttle', 'mode', 'gate'],
-  listen: ['debounce', 'throttle', 'mode', 'gate'],
-};
-
 const CORE = /dist\/(support|engine|operators|bus)\/|entry\.js$/;
 
 /** The files that each export of `headgate/browser` may bring in, beside the core. */
@@ -60,11 +54,11 @@ for (const name of ['createBus', ...operators]) {
   const { bytes, modules } = await bundle({ [name]: name === 'createBus' ? 'bus' : 'operators' });
   report(name, bytes);
 
-  for (const [file, { renderedExports }] of Object.entries(modules)) {
-    if (!CORE.test(file)) fail(`${name} must not bring in ${file}`);
-    for (const other of renderedExports.filter((it) => it !== name && operators.includes(it))) {
-      if (!parts[name]?.includes(other)) fail(`${name} must not bring in the operator ${other}`);
-    }
+  for (const file of Object.keys(modules)) {
+    // Operators share their steps, but none is made of another.
+    const operator = /dist\/operators\/(\w+)\.js/.exec(file)?.[1];
+    const isAnother = operator !== name && operators.includes(operator);
+    if (isAnother || !CORE.test(file)) fail(`${name} must not bring in ${file}`);
   }
 }
 

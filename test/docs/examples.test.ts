@@ -26,14 +26,13 @@ it('type-checks every example', () => {
   expect(typeErrors(folder)).toBe('');
 });
 
-/** Where a program could end well without having run its handler. */
-const PRINTS: Record<string, string> = { 'docs-guides-brokers/example-1.ts': 'charging A-1' };
-
-it.each(examples.filter(({ isProgram }) => isProgram))('runs $file', async ({ file }) => {
-  await expect(run(process.execPath, ['--import', 'tsx', file], folder)).resolves.toContain(
-    PRINTS[file] ?? '',
-  );
-});
+// After a change to an example, `vitest -u` rewrites what it is expected to print. Read that against the page.
+it.concurrent.for(examples.filter(({ isProgram }) => isProgram))(
+  'runs $file',
+  async ({ file }, { expect }) => {
+    expect(await run(process.execPath, ['--import', 'tsx', file], folder)).toMatchSnapshot();
+  },
+);
 
 it('passes the examples that are tests', async () => {
   expect(await run(join(root, 'node_modules/.bin/vitest'), ['run'], folder)).toContain('passed');

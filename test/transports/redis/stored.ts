@@ -22,7 +22,7 @@ export function storedTests(server: Server, admin: () => Redis) {
       t,
       transportFor(server.url, name, { group: 'workers', topics: ['order', 'refund'] }),
     );
-    const [bill, mail] = [[], []] as [unknown[], unknown[]];
+    const [bill, mail] = [[], []] as [string[], string[]];
     member.bus.on('order', ({ data }) => bill.push(data), {
       name: 'bill',
       mode: 'queued',

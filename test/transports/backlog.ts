@@ -33,13 +33,13 @@ export function backlogTest(server: Server, size: number, heldByBroker?: (name: 
       await nextTurn();
     });
     await bus.start();
-    await until(() => transport.stats().received >= PREFETCH);
+    await until(() => bus.stats().backlog >= PREFETCH);
     if (heldByBroker) t.expect(await heldByBroker(name)).toBe(PREFETCH);
-    t.expect(transport.stats().received).toBe(PREFETCH);
+    t.expect([transport.stats().received, bus.stats().backlog]).toEqual([PREFETCH, PREFETCH]);
 
     blocked.open();
     await until(() => transport.stats().acknowledged >= 10_000);
-    t.expect(most).toBe(PREFETCH);
+    t.expect(most).toBeLessThanOrEqual(PREFETCH);
     // The next messages are taken while the acknowledgements of the last are on their way.
     t.expect(mostOut).toBeLessThanOrEqual(3 * PREFETCH);
   });

@@ -133,6 +133,8 @@ describe('what waits at a reload goes to the new version', () => {
 it('a job follows the pauseWhile of its own version', async () => {
   const pauses = [new BehaviorSubject(true), new BehaviorSubject(true)];
   const home = await running((bus, note) => {
+    // With one subscriber each, the two are alike in every member.
+    bus.on('other', note, { name: 'other', pauseWhile: pauses[1] });
     for (const pauseWhile of pauses) bus.runIn(10, () => note('ran'), { name, pauseWhile });
   });
   await home.advance(100);

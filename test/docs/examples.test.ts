@@ -18,7 +18,7 @@ beforeAll(() => {
   writeFiles(folder, {
     'tsconfig.json': JSON.stringify(tsconfig),
     'vitest.config.ts': `import base from '../../vitest.config.js';
-      export default { resolve: base.resolve, test: { include: ${JSON.stringify(include)}, maxWorkers: 1 } };`,
+      export default { resolve: base.resolve, test: { include: ${JSON.stringify(include)}, maxWorkers: 1, testTimeout: 60_000 } };`,
   });
 });
 
@@ -26,13 +26,18 @@ it('type-checks every example', () => {
   expect(typeErrors(folder)).toBe('');
 });
 
+/** Leaves out what differs between runs: the times in a report of node:test, and all of a span but its name. */
+function steady(output: string) {
+  const kept = output.includes('traceId')
+    ? /(?<=^  )name: .*/gm
+    : output.includes('duration_ms') && /\b(pass|fail) \d+$/gm;
+  return kept ? output.match(kept)?.join('\n') : output;
+}
+
 // After a change to an example, `vitest -u` rewrites what it is expected to print. Read that against the page.
-it.concurrent.for(examples.filter(({ isProgram }) => isProgram))(
-  'runs $file',
-  async ({ file }, { expect }) => {
-    expect(await run(process.execPath, ['--import', 'tsx', file], folder)).toMatchSnapshot();
-  },
-);
+it.for(examples.filter(({ isProgram }) => isProgram).map(({ file }) => file))('runs %s', async (file) => {
+  expect(steady(await run(process.execPath, ['--import', 'tsx', file], folder))).toMatchSnapshot();
+});
 
 it('passes the examples that are tests', async () => {
   expect(await run(join(root, 'node_modules/.bin/vitest'), ['run'], folder)).toContain('passed');

@@ -1,5 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -52,10 +52,18 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
     const load = () => start(server.url, name, JSON.stringify(options));
     const spares = [load(), load()];
     const workers: ChildProcess[] = [];
+    const runsOf = new Map<ChildProcess, number>();
+    const reports = new EventEmitter();
     async function addWorker() {
       spares.push(load());
       const worker = await spares.shift()!;
-      worker.on('message', (runs: number) => publish(runs)).send('start');
+      runsOf.set(worker, 0);
+      worker.on('message', (runs: number) => {
+        publish(runs);
+        runsOf.set(worker, runsOf.get(worker)! + runs);
+        reports.emit('runs');
+      });
+      worker.send('start');
       workers.push(worker);
     }
 
@@ -67,12 +75,18 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
         void publisher.bus.publish('entry', newest.get(key), { background: true, key });
       }
     }
-    /** A worker reports each 50 runs. Where keys have owners it may have nothing to do, so more are published. */
-    async function untilItHasRun(worker: ChildProcess, runs: number) {
-      for (const signal = AbortSignal.timeout(PATIENCE_MS); runs > 0; runs -= 50) {
-        const reported = once(worker, 'message', { signal }).then(() => true);
-        while (!(await Promise.race([reported, delay(1000, false)]))) publish(50);
+    /**
+     * Resolves to the first worker that has had that many more runs. It cannot be chosen ahead, since on RabbitMQ
+     * all but one stand by. Where keys have owners none may have anything to do, so more are published.
+     */
+    async function firstToRun(runs: number) {
+      const before = new Map(runsOf);
+      for (const deadline = performance.now() + 2 * PATIENCE_MS; performance.now() < deadline;) {
+        const found = workers.find((worker) => runsOf.get(worker)! - before.get(worker)! >= runs);
+        if (found) return found;
+        await once(reports, 'runs', { signal: AbortSignal.timeout(1000) }).catch(() => publish(50));
       }
+      throw new Error(`No worker had ${runs} runs. The depth: ${JSON.stringify(await group.depth())}`);
     }
 
     publish(2 * KEYS);
@@ -80,10 +94,11 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
       const wanted = SCALE[Math.floor((round * SCALE.length) / kills)]!;
       while (workers.length < wanted) await addWorker();
       // An early kill leaves messages that have come back several times, and those run alone.
-      await untilItHasRun(workers[0]!, 50 + below(400));
+      const victim = await firstToRun(50 + below(300));
       if (round === restartRound) await server.restart?.();
       await delay(below(25));
-      await kill(workers.shift()!);
+      workers.splice(workers.indexOf(victim), 1);
+      await kill(victim);
       if (workers.length > 0 && wanted > SCALE[Math.floor(((round + 1) * SCALE.length) / kills)]!) {
         await addWorker();
         const leaving = workers.shift()!;

@@ -6,7 +6,7 @@ import { describeLong } from '../long/run.js';
 import { orderTest } from '../long/order.js';
 import { admin } from './admin.js';
 import { rabbitmqIsInstalled, startRabbitmq } from '../servers/rabbitmq.js';
-import { busOn, uniqueName, until } from '../support.js';
+import { busOn, uniqueName, unobservedBusOn, until } from '../support.js';
 import { transportFor } from '../transport-for.js';
 
 const broker = {
@@ -86,7 +86,7 @@ describeLong(broker, (server) => {
     const handled = new Set<number>();
     const mayRun = latch();
     const [first, second] = range(2).map(() => {
-      const worker = busOn(t, transportFor(server.url, name, { group: name, prefetch: 5 }));
+      const worker = unobservedBusOn(t, transportFor(server.url, name, { group: name, prefetch: 5 }));
       worker.bus.on('n', ({ data }) => mayRun.opened.then(() => handled.add(data)), { name: 'work' });
       return worker;
     });

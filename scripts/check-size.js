@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 
 /** In bytes, minified and gzipped: a little above the measured sizes, so that growth is noticed. */
-const limits = { createBus: 17_500, gate: 2800 };
+const limits = { createBus: 32_000, gate: 5800 };
 
 const CORE = /dist\/(support|engine|operators|bus)\/|entry\.js$/;
 

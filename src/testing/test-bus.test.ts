@@ -64,7 +64,7 @@ describe('createTestBus', () => {
     const bus = createTestBus();
     const seen = [];
     const note = (what) => () => seen.push(`${bus.scheduler.now()} ${what}`);
-    bus.connect(
+    void bus.connect(
       interval(1000).pipe(
         take(2),
         map((data) => ({ topic: 'tick', data })),

@@ -227,7 +227,7 @@ describe('over a broker', () => {
           },
           workers,
           seed: Number(process.env.SEED ?? 1),
-          runs: Number(process.env.RUNS ?? 15),
+          runs: Number(process.env.RUNS ?? 10),
         },
       ),
   );

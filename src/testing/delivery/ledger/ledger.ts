@@ -1,14 +1,13 @@
 import type { SchedulerLike } from 'rxjs';
 import type { BusEvent } from '../../../bus/events.js';
 import type { RecordedDelivery } from '../../test-bus.js';
-import type { Account } from './process-ledger.js';
 
 export interface EventRecord {
   /** Such as `#2`. A duplicate shares its original's record. */
   readonly label: string;
   readonly event: BusEvent;
-  /** The handler that published it, where the platform can tell. */
-  readonly by: Account | undefined;
+  /** The account of the handler that published it, where the platform can tell. */
+  readonly by: object | undefined;
   /** Its publishes that have not settled. */
   unanswered: number;
   /** With which its publisher can cancel it. */
@@ -37,7 +36,7 @@ export class Ledger {
     this.timeline.push(line);
   }
 
-  enter(event: BusEvent, by: Account | undefined): EventRecord {
+  enter(event: BusEvent, by: object | undefined): EventRecord {
     const record = { label: `#${this.events.size + 1}`, event, by, unanswered: 0 };
     this.events.set(event.id, record);
     return record;

@@ -9,6 +9,7 @@ import { IdleTimers } from './idle-timers.js';
 import { Injector } from './injector.js';
 import type { Invariants } from './invariants.js';
 import type { Scene } from './scene.js';
+import type { StepFault } from './step.js';
 import type { Steps } from './steps.js';
 
 /** Past this, a run is taken never to end. */
@@ -60,9 +61,12 @@ export class Conductor {
     this.arrivals = new Arrivals(scene, fleet, plan);
     this.#injector = new Injector(parts, plan.schedule.faults);
     this.#idleTimers = new IdleTimers(scene, fleet.broker);
-    steps.faultOf = (hasWork): ReturnType<Steps['faultOf']> => {
-      this.hasSeenWork ||= this.#exploring && hasWork;
-      return this.#exploring ? this.#injector.ofNextStep() : undefined;
+    steps.faultOf = (process, hasWork): StepFault | undefined => {
+      // A step of no process may be one that `shared` takes for a setup.
+      const isOfSetup = (process ? [process] : fleet.processes).some(({ state }) => state === 'starting');
+      if (!this.#exploring || isOfSetup) return undefined;
+      this.hasSeenWork ||= hasWork;
+      return this.#injector.ofNextStep();
     };
     scene.onPublish = (): void => this.#wake();
     scene.wake = (): void => {
@@ -119,7 +123,7 @@ export class Conductor {
     if (steps.realWork.isUnderWay) {
       await steps.realWork.pause();
       await steps.realWork.rest();
-      const name = steps.overdue(stepTimeoutMs);
+      const name = steps.realWork.overdue(stepTimeoutMs);
       if (name)
         scene.fail(
           this.#runaway(`${name} has not ended after stepTimeoutMs, ${stepTimeoutMs} ms of real time`),

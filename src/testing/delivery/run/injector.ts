@@ -4,7 +4,7 @@ import type { Fault } from '../cases/cases.js';
 import type { Fleet } from '../workers/fleet.js';
 import type { Process } from '../workers/process.js';
 import type { Scene } from './scene.js';
-import type { StepFault, Steps } from './steps.js';
+import type { StepFault } from './step.js';
 
 const OUTAGES = new Set<Fault['kind']>(['redelivery', 'crashes', 'restarts']);
 
@@ -21,7 +21,6 @@ function aimOf({ kind, pick }: Fault): Aim {
 interface Parts {
   readonly scene: Scene;
   readonly fleet: Fleet;
-  readonly steps: Steps;
 }
 
 /** Brings about a case's faults, each in its turn. Duplicates and late events are left to `Arrivals`. */
@@ -66,7 +65,7 @@ export class Injector {
   }
 
   async #cause(outages: readonly Fault[]): Promise<void> {
-    const { fleet, steps } = this.#parts;
+    const { fleet, scene } = this.#parts;
     await settle();
     for (const fault of outages) {
       const { kind, pick } = fault;
@@ -76,16 +75,15 @@ export class Injector {
       else if (kind === 'crashes') await fleet.crash(victim);
       else fleet.disconnect(victim);
       // What harms most is that its handlers go on, and are overtaken.
-      if (pick % 3 !== 2) for (const move of steps.movesOf(victim)) move.isSlow = true;
+      const steps: ReadonlySet<object> = victim.steps;
+      if (pick % 3 !== 2) for (const move of scene.moves) move.isSlow ||= steps.has(move.owner);
       await settle();
     }
   }
 
   #fits(process: Process, aim: Aim): boolean {
     if (aim === 'any' || process.uplink?.isWriting) return true;
-    return (
-      aim === 'busy' && (process.internals.backlog.size > 0 || this.#parts.steps.movesOf(process).length > 0)
-    );
+    return aim === 'busy' && (process.internals.backlog.size > 0 || process.steps.size > 0);
   }
 
   #victim(processes: readonly Process[], fault: Fault): Process | undefined {

@@ -25,6 +25,8 @@ export interface Work {
   /** When it last showed a sign of life, in real time. */
   since: number;
   isSlow: boolean;
+  /** Its process has died, so nothing waits for it. */
+  isOrphan?: boolean;
   /** Set once it has ended. */
   handOver?: () => void;
 }
@@ -77,9 +79,14 @@ export class RealWork {
     if (this.current === work) this.#isFollowing = false;
   }
 
-  /** The work that has waited for nothing that the run knows of, for this long. */
-  overdue(ms: number): Work | undefined {
-    return [...this.#open].find(({ steps, since }) => steps === 0 && now() - since >= ms);
+  /** The name of work that has waited for nothing that the run knows of, for this long. */
+  overdue(ms: number): string | undefined {
+    for (const work of this.#open) {
+      if (work.steps > 0 || now() - work.since < ms) continue;
+      if (!work.isOrphan) return work.name;
+      this.forget(work);
+    }
+    return undefined;
   }
 
   /** Resolves when all the work has ended, or can do no more for now. */

@@ -66,7 +66,7 @@ export function runTrial(
   });
 }
 
-const findTurns: typeof ioTurns.find = () => currentProcess()?.turns();
+const findTurns: typeof ioTurns.find = () => currentProcess()?.turns;
 
 function sharedState(context: ContextClock): CheckTools['shared'] {
   const values = new Map<string, unknown>();

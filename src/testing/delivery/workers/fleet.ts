@@ -48,13 +48,13 @@ export class Fleet {
   readonly #unsent = new Map<EventRecord, Process>();
 
   constructor(parts: Parts) {
-    const { scene, steps, options } = parts;
+    const { scene, options } = parts;
     const { workers: length = 1, setup, bus = {} } = options;
     const settings = brokerSettingsOf(options);
     this.#parts = parts;
     this.#workers = Array.from({ length }, (_, index) => ({ number: index + 1, setup }));
     this.broker = settings && new TrialBroker(settings, (id) => this.#sent(id));
-    this.#outsider = this.broker && new Process({ scene, steps, bus, transport: this.broker.transport() });
+    this.#outsider = this.broker && new Process({ scene, bus, transport: this.broker.transport() });
   }
 
   get producer(): Process {
@@ -162,13 +162,13 @@ export class Fleet {
     };
     const process: Process = new Process({
       scene,
-      steps,
       bus: { ...options.bus, maxConcurrentDispatches: schedule.slots },
       transport:
         broker && new Uplink(scene, broker, { batch: options.workers && schedule.batch, redelivered }),
       worker: options.workers && worker.number,
-      onPublished: (record) => void (broker ? this.#unsent.set(record, process) : this.onCaused(record)),
+      onPublished: (record) => (broker ? this.#unsent.set(record, process) : this.onCaused(record)),
     });
+    process.turns = steps.turnsOf(process);
     this.processes.push(process);
     return (worker.process = process);
   }

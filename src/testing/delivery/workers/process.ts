@@ -16,16 +16,21 @@ import type { EventRecord } from '../ledger/ledger.js';
 import { ProcessLedger, type Account } from '../ledger/process-ledger.js';
 import { checkBounded } from '../ledger/promises.js';
 import type { Scene } from '../run/scene.js';
-import type { Steps } from '../run/steps.js';
 import { Publishes } from './publishes.js';
 import { Uplink } from './uplink.js';
 
 /** What `shutdown` allows by default. */
 const SHUTDOWN_MS = 30_000;
 
+/** A step that has begun and not ended. */
+export interface PendingStep {
+  readonly isInHandler: boolean;
+  /** It never ends. Work that has begun goes on, as it would on a server. */
+  kill(): void;
+}
+
 interface ProcessOptions {
   readonly scene: Scene;
-  readonly steps: Steps;
   readonly bus: BusOptions;
   readonly transport?: BusTransport | undefined;
   /** Unset if the check has no `workers`. */
@@ -50,10 +55,12 @@ export class Process implements SchedulerLike {
   readonly publishes: Publishes;
   readonly uplink: Uplink | undefined;
   readonly crashHooks: (() => void)[] = [];
+  readonly steps = new Set<PendingStep>();
+  /** What an adapter in it uses for real I/O. */
+  turns: IoTurns | undefined;
   /** Set while its handlers are being killed, and its bus lives on. */
   isCrashing = false;
   readonly #scene: Scene;
-  readonly #steps: Steps;
   readonly #clock: ContextClock;
   /** The RxJS timers that handlers and the work of flows have set. */
   #handlersTimers = new Subscription();
@@ -61,9 +68,8 @@ export class Process implements SchedulerLike {
   #starting: Account | undefined;
   #shutdownDeadline = Infinity;
 
-  constructor({ scene, steps, bus: options, transport, worker, onPublished = noop }: ProcessOptions) {
+  constructor({ scene, bus: options, transport, worker, onPublished = noop }: ProcessOptions) {
     this.#scene = scene;
-    this.#steps = steps;
     this.#clock = new ContextClock(scene.clock, this);
     this.settings = settingsFrom(options);
     this.ledger = new ProcessLedger(scene.ledger, worker);
@@ -120,10 +126,6 @@ export class Process implements SchedulerLike {
     return (this.#handlersLife ??= new AbortController()).signal;
   }
 
-  turns(): IoTurns {
-    return this.#steps.turnsOf(this);
-  }
-
   run<T>(work: () => T): T {
     return this.#clock.run(work);
   }
@@ -147,9 +149,7 @@ export class Process implements SchedulerLike {
 
   /** What its handlers wait for never comes. */
   killHandlers(): void {
-    this.#steps.kill(
-      ({ process, isInHandler }) => process === this && (isInHandler || this.state === 'dead'),
-    );
+    for (const step of this.steps) if (step.isInHandler || this.state === 'dead') step.kill();
     this.#handlersTimers.unsubscribe();
     this.#handlersTimers = new Subscription();
     this.#handlersLife?.abort();

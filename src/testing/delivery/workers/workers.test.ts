@@ -23,7 +23,6 @@ const check = (setup, options = {}) => checkDelivery({ events, setup, workers: 2
 async function failureOf(setup, options = {}) {
   const error = await check(setup, { runs: 200, ...options }).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(DeliveryCheckError);
-  if (process.env.SHOW) console.log(error.message);
   return error;
 }
 
@@ -254,10 +253,12 @@ describe('a restart', () => {
     await check(flow, { faults: everyFault });
   });
 
+  let migrations = 0;
   it('lets the next setup wait for steps and real I/O, which no fault hits', () =>
     check(
       async (bus, tools) => {
         await tools.step('connect', () => {});
+        await tools.shared(`migration ${migrations++}`, () => tools.step('migrate', () => {}));
         await import('node:fs/promises').then(({ stat }) => stat('.'));
         return saving((_, save) => bus.on('order', (event) => save(event)))(bus, tools);
       },

@@ -34,7 +34,22 @@ function lossAt(stage: StageSpec, { earlier, later }: ReturnType<typeof rivalsOf
 const WORKERS: StageSpec['op'][] = ['twice', 'gate', 'mode', 'flatten', 'delay'];
 
 /** The outcomes that what was seen of an event's values can account for. */
-export function blameInPipe({ member, event, attempts }: Delivery) {
+export function blameInPipe(delivery: Delivery) {
+  const { member, event } = delivery;
+  const outcomes = fatesOfValues(delivery);
+  // Work can be replaced between its value and its end. If that value is then dropped, either outcome is true.
+  const wasReplaced = member.spec.pipe!.some(
+    (stage, index) =>
+      lossAt(
+        stage,
+        rivalsOf(member.passed[index]!, event, ({ value }) => stage.nested && value % 2),
+      ) === 'cancelled',
+  );
+  const wasDropped = (['debounced', 'throttled', 'suppressed'] as const).some((drop) => outcomes.has(drop));
+  return outcomes.add(wasReplaced && wasDropped && 'cancelled');
+}
+
+function fatesOfValues({ member, event, attempts }: Delivery) {
   const { spec, passed } = member;
   const outcomes = new Set<Outcome | false | undefined>();
   // When `once` has its value, the pipe is unsubscribed with all that it holds.

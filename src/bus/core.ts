@@ -59,6 +59,8 @@ export class Core implements Progress {
   readonly errorLog: ErrorLog;
   /** The deliveries that a shutdown cancelled because their listeners were paused. */
   abandoned = 0;
+  /** The flow in which something is happening now. It has a ticket while an event's value is passing through it. */
+  activeFlow: { readonly ticket: unknown } | undefined = undefined;
   #idle: Promise<void> | undefined;
   #resolveIdle: (() => void) | undefined;
 

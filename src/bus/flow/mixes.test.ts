@@ -1,6 +1,18 @@
 // Flows where two features meet.
 import { batch, createSemaphore, debounce, gate, mode } from 'headgate/operators';
-import { auditTime, concatMap, groupBy, map, mergeMap, NEVER, retry, startWith, timer } from 'rxjs';
+import {
+  auditTime,
+  bufferCount,
+  concatMap,
+  groupBy,
+  map,
+  mergeMap,
+  NEVER,
+  retry,
+  startWith,
+  tap,
+  timer,
+} from 'rxjs';
 import { expect, it } from 'vitest';
 import { flowRig, rig, settle } from '../../../test/support/core.js';
 import type { BusEvent } from '../index.js';
@@ -126,4 +138,15 @@ it('goes on when the handler after a window begins the shutdown', async () => {
   void bus.publish('a', 1);
   await advance(10);
   expect([log, await bus.shutdown()]).toEqual([[1, 2], { drained: true, cancelled: 0 }]);
+});
+
+it('takes what tap publishes for a buffer that a shutdown has flushed', async () => {
+  const { bus, log, listen, send } = flowRig();
+  bus.on('b', ({ data }) => void log.push(`b got ${data}`));
+  listen(
+    bufferCount(9),
+    tap((all: number[]) => void bus.publish('b', all.length)),
+  );
+  send(1, 2);
+  expect([await bus.shutdown(), log]).toEqual([{ drained: true, cancelled: 0 }, [[1, 2], 'b got 2']]);
 });

@@ -77,6 +77,7 @@ export class Run extends Scope {
   restart: (delivery: Delivery) => void = () => {};
   private depth = 0;
   private holdsFanOut = false;
+  private outerFlow: Core['activeFlow'] = undefined;
   private readonly tasks = new List<() => void>();
   /** Teardowns whose cause is not known yet. */
   private unexplained: Verdict[] | undefined = undefined;
@@ -104,12 +105,19 @@ export class Run extends Scope {
   }
 
   enter(): void {
-    if (this.depth++ === 0) this.holdsFanOut = this.core.fanOut.pause();
+    if (this.depth++ > 0) return;
+    const { core } = this;
+    this.holdsFanOut = core.fanOut.pause();
+    this.outerFlow = core.activeFlow;
+    core.activeFlow = this;
   }
 
   leave(): void {
     if (this.depth === 1 && (this.tasks.size > 0 || this.unexplained)) this.finishStep();
-    if (--this.depth === 0 && this.holdsFanOut) this.core.fanOut.resume();
+    if (--this.depth > 0) return;
+    this.core.activeFlow = this.outerFlow;
+    this.outerFlow = undefined;
+    if (this.holdsFanOut) this.core.fanOut.resume();
   }
 
   /** Runs `work` as a step with no value at hand but that of `ticket`. */

@@ -1,5 +1,5 @@
 // Flows with very many events.
-import { concatMap, map, ReplaySubject, take } from 'rxjs';
+import { bufferCount, concatMap, map, ReplaySubject, take } from 'rxjs';
 import { expect, it } from 'vitest';
 import { rig, settle } from '../../../test/support/core.js';
 import { collectGarbage } from '../../../test/support/garbage.js';
@@ -40,4 +40,17 @@ it('keeps nothing of a take(1) flow that its own handler has replaced', async ()
   collectGarbage();
   expect([spent.length, bus.listeners().length]).toEqual([400, 1]);
   expect(spent.filter((ref) => ref.deref()).length).toBeLessThanOrEqual(4);
+});
+
+it('keeps no event of overlapping buffers that have been handled', async () => {
+  const { bus } = rig();
+  const payloads: WeakRef<object>[] = [];
+  bus
+    .from('a')
+    .pipe(bufferCount(3, 1))
+    .listen(([first]) => void payloads.push(new WeakRef(first!.data)));
+  for (let n = 0; n < 200; n++) await bus.publish('a', {});
+  await settle();
+  collectGarbage();
+  expect([payloads.length, payloads.filter((ref) => ref.deref()).length <= 2]).toEqual([198, true]);
 });

@@ -132,6 +132,8 @@ export class Delivery extends Job<BusEvent> implements Ticket {
     const { publication, recipient, ending, followed } = this;
     this.followed = 'no';
     this.wait = undefined;
+    // It leads to its batch's other events, and where buffers overlap, to all that came before.
+    this.ending = NOTHING;
     this.stopWatchingSignal?.();
     recipient.backlog.add(-1);
     if (followed === 'deferred') publication.releaseDeferred();

@@ -134,7 +134,8 @@ export class Publisher {
   #admit(event: BusEvent, request: PublishRequest): Promise<Receipt> {
     const { backlog, state } = this.core;
     const inHandler = request.wait?.hold.job;
-    if (state === 'closed' || (state === 'closing' && !inHandler)) {
+    // What an operator such as `tap` publishes for an event is part of the drain.
+    if (state === 'closed' || (state === 'closing' && !inHandler && !this.core.activeFlow?.ticket)) {
       throw new BusClosedError(`Cannot publish ${quote(event.topic)}: the bus was shut down`);
     }
     if (inHandler ? backlog.size >= 2 * backlog.limit : !this.hasRoomFor(event.topic)) {

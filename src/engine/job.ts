@@ -130,6 +130,12 @@ export class Job<T = unknown> implements Chained<Job>, Ending {
     if (held) ticket?.hold(held, -1);
   }
 
+  /** It is through its lines, so whoever waits for it no longer waits for those that were ahead of it. */
+  leaveGroupWait(): void {
+    this.groupWait?.unsubscribe();
+    this.groupWait = undefined;
+  }
+
   /** Stops what it is doing, and returns that. */
   stopWork(): Work | undefined {
     const { work } = this;

@@ -91,10 +91,12 @@ for await (const { value, events } of levels.pipe(map(({ data }) => [data])).str
 
 // The members of a context are not its own, so a copy has none.
 bus.on('tick', (_, ctx) => {
+  // oxlint-disable-next-line typescript/no-misused-spread
+  const copy = { ...ctx, user: 'a' };
   // @ts-expect-error
-  void { ...ctx, user: 'a' }.publish;
+  console.log(copy.publish);
   // @ts-expect-error
-  void { ...ctx, user: 'a' }.signal;
+  console.log(copy.signal);
 });
 
 // A type guard in `where` narrows.

@@ -88,7 +88,7 @@ describe('an error in a flow', () => {
     ['one of ours', (n) => rx.of(n).pipe(gate(createSemaphore(1), (m) => rx.of(unless(1)(m))))],
   ])("stops the rest of its event's work, when %s raises it", async (_, charge) => {
     const { bus, log, listen, send } = flowRig();
-    listen(rx.concatMap((n) => rx.concat(charge(n), rx.of(`ship ${n}`))));
+    listen(rx.concatMap((n: number) => rx.concat(charge(n), rx.of(`ship ${n}`))));
     send(1, 2);
     expect([log, bus.stats().outcomes]).toEqual([[2, 'ship 2'], { failed: 1, handled: 1 }]);
   });

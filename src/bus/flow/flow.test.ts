@@ -1,7 +1,5 @@
 import { batch, createSemaphore, debounce, gate, mode, throttle } from 'headgate/operators';
 import {
-  bufferTime,
-  defer,
   filter,
   groupBy,
   map,

@@ -8,7 +8,6 @@ import {
   map,
   mergeMap,
   NEVER,
-  retry,
   startWith,
   tap,
   timer,

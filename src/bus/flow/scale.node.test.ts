@@ -31,7 +31,7 @@ it('keeps nothing of a take(1) flow that its own handler has replaced', async ()
   const spent: WeakRef<object>[] = [];
   function arm() {
     const state = {};
-    const handler = ({ data }) => void (spent.push(new WeakRef(state), new WeakRef(data)), arm());
+    const handler = ({ data }) => (spent.push(new WeakRef(state), new WeakRef(data)), arm());
     bus.from('a').pipe(take(1)).listen(handler);
   }
   arm();

@@ -46,7 +46,7 @@ export function createStream(
         latest = job;
         if (asking) return pass(job);
         head = job;
-        job.groupWait &&= void job.groupWait.unsubscribe();
+        job.leaveGroupWait();
         job.work = new Subscription(() => (head = undefined));
         // If the line has moved on while the body is still busy, the body has timed out. It now publishes
         // as an outsider, and a circle through it could not be seen.

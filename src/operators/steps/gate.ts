@@ -26,8 +26,7 @@ export function gate<T>(
   function take(job: Job<T>): void {
     if (!slots) return starter.start(job, undefined);
     job.enter(tally!);
-    // Whoever waits for it no longer waits for those ahead of it in a line.
-    job.groupWait &&= void job.groupWait.unsubscribe();
+    job.leaveGroupWait();
     request(job);
   }
 

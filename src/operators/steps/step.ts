@@ -27,6 +27,7 @@ export function step<T>(
 ): Step<T> {
   return (source) =>
     new Observable((output) => {
+      // oxlint-disable-next-line typescript/unbound-method -- a Taker's `next` is a plain function
       const take = setup(output instanceof Taker ? output.next : (job) => output.next(job), output);
       return source.subscribe(new Taker<T>(tally ? (job) => (job.enter(tally), take(job)) : take));
     });

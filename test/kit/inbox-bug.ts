@@ -22,6 +22,7 @@ export async function inboxOn(pool: pg.Pool) {
             .query('INSERT INTO payments VALUES ($1)', [id])
             .then(() => tx.query('SELECT 1')),
         ),
+        { retry: { attempts: 2 } },
       );
       return async ({ length }) => assert.equal((await pool.query('SELECT FROM payments')).rowCount, length);
     },

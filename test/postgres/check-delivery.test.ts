@@ -45,8 +45,6 @@ describe.skipIf(!withPostgres)('checkDelivery, on a real database', { timeout: 1
           worker 1: 'pay' on #1: step 'SELECT 1' is done, but its reply is lost
           worker 1: 'pay' on #1: step 'ROLLBACK' begins
           worker 1: 'pay' on #1: step 'ROLLBACK' ends
-          worker 1: 'pay' on #1: failed (step 'SELECT 1' lost its reply, as faults.lostReplies asks)
-          (500 ms)
           worker 1: 'pay' on #1: starts
           worker 1: 'pay' on #1: step 'BEGIN' begins
           worker 1: 'pay' on #1: step 'BEGIN' ends

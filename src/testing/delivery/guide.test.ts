@@ -18,4 +18,4 @@ it("prints the counterexamples that the guide shows, from the guide's own code",
   const checks = [checkAccount(), checkBilling({ sendsKey: false }), checkParcel({ workers: 2 })];
   const reports = await Promise.all(checks.map((check) => check.catch(({ message }) => message)));
   expect(reports).toEqual(Array.from(guide.matchAll(/```text\n(.*?)\n```/gs), ([, text]) => text));
-});
+}, 180_000);

@@ -8,6 +8,9 @@ import { Wire } from './wire.js';
 
 const LATENCY_MS = 1000;
 
+/** With no reason, each abort would make an error, and its stack. */
+const OVER = 'The connection is over';
+
 const decoder = /* @__PURE__ */ new TextDecoder();
 
 interface UplinkSettings {
@@ -54,7 +57,7 @@ export class Uplink implements BusTransport {
 
   /** The broker sees the connection end. The process notices nothing, and never gets another answer. */
   cut(): void {
-    this.#connection?.end.abort();
+    this.#connection?.end.abort(OVER);
   }
 
   /** Ends the transport with nothing flushed. The publishes that it still has are rejected. */
@@ -72,7 +75,7 @@ export class Uplink implements BusTransport {
   #open(context: ConnectionContext): Connection {
     const end = new AbortController();
     const { signal } = end;
-    context.signal.addEventListener('abort', () => end.abort());
+    context.signal.addEventListener('abort', () => end.abort(OVER));
     const wire = new Wire(this.#scene, {
       signal,
       latencyMs: Math.min(LATENCY_MS, this.#broker.settings.sendTimeoutMs - 1),

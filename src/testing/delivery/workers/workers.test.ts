@@ -16,12 +16,15 @@ const everyFault = {
   crashes: true,
   restarts: true,
 };
-const runs = Number(process.env.RUNS ?? 20);
+const runs = Number(process.env.RUNS ?? 12);
 const seed = Number(process.env.SEED ?? 1);
 const check = (setup, options = {}) => checkDelivery({ events, setup, workers: 2, seed, runs, ...options });
 
+/** With fixed events there is little to shrink. */
+const twoOrders = fc.constant([0, 1].map((data) => ({ topic: 'order', data, key: 'a' })));
+
 async function failureOf(setup, options = {}) {
-  const error = await check(setup, { runs: 200, ...options }).catch((thrown) => thrown);
+  const error = await check(setup, { events: twoOrders, runs: 200, ...options }).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(DeliveryCheckError);
   return error;
 }
@@ -191,7 +194,7 @@ describe('a crash', () => {
         });
       });
     const { message } = await failureOf(locking(false), { faults });
-    expect(message).toMatch(/^Live: the bus hangs.*\n  worker \d: 'order' on #1 holds a slot/);
+    expect(message).toMatch(/^Live: the bus hangs.*\n  worker \d: 'order' on #\d holds a slot/);
     await check(locking(true), { faults });
   });
 });

@@ -81,7 +81,13 @@ const ledger = plain({
   runs: failsAtTimes,
   trouble: oneOf('none', 'none', 'outage', 'keyOutage'),
 });
+const latest = plain({
+  options: oneOf<Options>({ debounceMs: 5, maxDeliveries: 20 }, { mode: 'restart', maxDeliveries: 20 }),
+  isKeyed: fc.boolean(),
+  trouble: fc.constant('outage'),
+});
 const oneKeyFails = plain({
+  pattern: fc.constant('*'),
   options: fc.constant({ mode: 'queued', maxDeliveries: 20 }),
   isKeyed: fc.constant(true),
   trouble: fc.constant('keyOutage'),
@@ -94,7 +100,7 @@ const slow = plain({
 
 const listener: fc.Arbitrary<ListenerPlan> = fc
   .tuple(
-    fc.oneof(anyBehaviour, anyBehaviour, healthy, ledger, ledger, slow),
+    fc.oneof(anyBehaviour, anyBehaviour, healthy, ledger, ledger, slow, latest),
     sometimes(oneOf('added', 'removed', 'renamed', 'widened'), 'none', 3),
   )
   .map(
@@ -188,7 +194,7 @@ const crowded = fc
     areNamesakes: false,
     faults: [],
     poison: undefined,
-    transport: { ...system.transport, prefetch },
+    transport: { ...system.transport, prefetch, maxHeld: 1000 },
     bus: { maxConcurrentDispatches: 100, maxBacklog: 1000 },
     broker: { ...system.broker, lanes },
   }));

@@ -322,3 +322,19 @@ it.each([
     expect([await shutdown, await transport.depth()]).toMatchObject([{ drained: true }, depth]);
   },
 );
+
+it('a dead letter that no connection can take leaves no timer after a shutdown', async () => {
+  const { member, advance, clock } = group();
+  const { bus, transport, publish } = member({ maxDeliveries: 1 });
+  const { opened, open } = latch();
+  const subscription = bus.on('a', () => opened.then(fail));
+  await bus.start();
+  await publish('a', 1);
+  subscription.unsubscribe();
+  faultsOf(transport).crash();
+  open();
+  await advance(1000);
+  await bus.shutdown();
+  await advance(MINUTE);
+  expect([clock.timerCount, (await member().transport.depth()).waiting]).toEqual([0, 1]);
+});

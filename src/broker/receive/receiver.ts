@@ -38,6 +38,7 @@ export class Receiver {
       joined: (fed) => this.#listenerJoined(fed),
       left: (fed, byChoice) => this.#listenerLeft(fed, byChoice),
       membership: () => this.#joined?.membership,
+      isStopped: () => this.#isStopped,
       rosterChanged: () => this.#rosterChanged(),
       overflowStored: (recipient) => this.#joined?.readers.wake(recipient),
     });

@@ -9,8 +9,7 @@ import { Dispatcher } from './dispatcher.js';
 import { HandBack } from './lanes/hand-back.js';
 import { Isolation } from './failures/isolation.js';
 import { LaneWriter } from './lanes/lane-writer.js';
-import { LetterWriter } from './failures/letter-writer.js';
-import type { Membership } from './membership.js';
+import { LetterWriter, type Standing } from './failures/letter-writer.js';
 import type { Part } from './message.js';
 import { OpenMessages } from './open-messages.js';
 import { Pacer } from './pacer.js';
@@ -22,8 +21,7 @@ import { Routes } from './listeners/routes.js';
 import { Suspects } from './failures/suspects.js';
 
 /** What the pieces tell the receiver, and ask of it. */
-interface Hooks extends Pick<FeedWatcher<Part>, 'joined' | 'left'> {
-  readonly membership: () => Membership | undefined;
+interface Hooks extends Pick<FeedWatcher<Part>, 'joined' | 'left'>, Standing {
   readonly rosterChanged: () => void;
   readonly overflowStored: (recipient: Recipient) => void;
 }
@@ -76,7 +74,7 @@ export function wire(context: BrokerContext, bus: object, changes: Changes, hook
     onCutOff,
     onOverflowStored: hooks.overflowStored,
   });
-  const letters = new LetterWriter(context, open, changes, hooks.membership);
+  const letters = new LetterWriter(context, open, changes, hooks);
   const handBack = new HandBack(open, writer, recipients);
   const retries = new Retries(context, { writer, letters, recipients });
   const returning = new Returning(context, backlog, (part): void => deliveries.resume(part));

@@ -9,6 +9,13 @@ import type { Membership } from '../membership.js';
 import type { Message, Part } from '../message.js';
 import type { OpenMessages } from '../open-messages.js';
 
+/** What the writer asks of the receiver. */
+export interface Standing {
+  readonly membership: () => Membership | undefined;
+  /** It takes no more messages, so none is worth waiting for a connection. */
+  readonly isStopped: () => boolean;
+}
+
 /** Makes dead letters. A message is not acknowledged before the broker has its letter, however long that takes. */
 export class LetterWriter {
   /** How many letters for whole messages are on their way. */
@@ -16,18 +23,13 @@ export class LetterWriter {
   readonly #context: BrokerContext;
   readonly #open: OpenMessages;
   readonly #changes: Changes;
-  readonly #current: () => Membership | undefined;
+  readonly #standing: Standing;
 
-  constructor(
-    context: BrokerContext,
-    open: OpenMessages,
-    changes: Changes,
-    current: () => Membership | undefined,
-  ) {
+  constructor(context: BrokerContext, open: OpenMessages, changes: Changes, standing: Standing) {
     this.#context = context;
     this.#open = open;
     this.#changes = changes;
-    this.#current = current;
+    this.#standing = standing;
   }
 
   /** For a message that is not run at all. */
@@ -67,7 +69,7 @@ export class LetterWriter {
     const isStored = await this.#store(
       message,
       failure,
-      () => part.isLive && part.message.state !== 'leaving',
+      () => part.isLive && part.message.state !== 'leaving' && !this.#standing.isStopped(),
       onDelay,
     );
     part.write = isStored ? 'buried' : undefined;
@@ -86,7 +88,7 @@ export class LetterWriter {
     const redact = (text: string): string => withoutSecrets(text, transport);
     const letter = writeLetter(message.incoming, { ...failure, time: scheduler.now() }, redact);
     for (let failures = 1; ; failures++) {
-      const membership = this.#current();
+      const membership = this.#standing.membership();
       try {
         if (membership) {
           const { session, group } = membership;

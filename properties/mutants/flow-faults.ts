@@ -2,7 +2,6 @@ import { fault, type Mutant } from './plant.js';
 
 const BATCH = 'bus/flow/batch.ts';
 const ENDINGS = 'bus/flow/junctions/endings.ts';
-const VALUES = 'bus/flow/junctions/values.ts';
 const WORK = 'bus/flow/junctions/work.ts';
 const KEPT = 'bus/flow/holding/kept.ts';
 const PARTS = 'const parts = tickets.filter((ticket) => !!ticket);';

@@ -54,6 +54,8 @@ const FLATTENERS = {
   queued: rx.concatMap,
 };
 
+const TIMED = { delay: rx.delay, debounceTime: rx.debounceTime, auditTime: rx.auditTime };
+
 type Mark = (value: Piped, fate: Passage['fate']) => unknown;
 
 function operatorOf(world: World, member: Member, stage: StageSpec, mark: Mark): Operator {
@@ -85,7 +87,7 @@ function operatorOf(world: World, member: Member, stage: StageSpec, mark: Mark):
     case 'delay':
     case 'debounceTime':
     case 'auditTime':
-      return rx[stage.op](stage.ms, clock);
+      return TIMED[stage.op](stage.ms, clock);
     case 'buffer':
       return rx.pipe(
         (hasAborts(world.system) ? bufferByTicks : bufferByEvents)(stage.ms, clock),

@@ -104,7 +104,7 @@ export const hasLimit = (spec: ListenerSpec) =>
 export const hasStage = ({ pipe = [] }: ListenerSpec, ...ops: StageSpec['op'][]) =>
   pipe.some(({ op }) => ops.includes(op));
 
-export const hasMode = ({ pipe = [], mode }: ListenerSpec, wanted: Mode) =>
+const hasMode = ({ pipe = [], mode }: ListenerSpec, wanted: Mode) =>
   mode === wanted || pipe.some((stage) => 'mode' in stage && stage.mode === wanted);
 
 /** RxJS's own operators keep values in it under a timer. */
@@ -115,7 +115,7 @@ export const canStall = (spec: ListenerSpec) =>
   hasStockTimer(spec) || hasStage(spec, 'flatten', 'delay') || !!spec.pauses;
 
 /** Whether a delivery can fail in the pipe. */
-export const pipeCanFail = (spec: ListenerSpec) =>
+const pipeCanFail = (spec: ListenerSpec) =>
   hasStage(spec, 'throws on 1') ||
   !!spec.pipe?.some((stage) => 'script' in stage && stage.script.some((action) => action.do === 'throw'));
 

@@ -268,7 +268,9 @@ function inFlow(name, timeline, bad = -1) {
 
 it('has a row for every pipeable operator that RxJS exports', () => {
   const covered = new Set(names.map((name) => name.split(',')[0]));
-  const exported = Object.keys(rxOperators).filter((name) => typeof rxOperators[name] === 'function');
+  const exported = Object.entries(rxOperators).flatMap(([name, value]) =>
+    typeof value === 'function' ? name : [],
+  );
   expect(exported.length).toBeGreaterThan(100);
   // The root has one name of its own.
   expect([...exported, 'onErrorResumeNextWith'].filter((name) => !covered.has(name))).toEqual([]);

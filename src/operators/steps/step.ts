@@ -11,7 +11,7 @@ export type Step<T> = MonoTypeOperatorFunction<Job<T>>;
 export type Pass<T> = (job: Job<T>) => void;
 
 /** A subscriber with nothing between it and its function, which RxJS takes as it is. */
-export class Taker<T> extends Subscription implements Observer<Job<T>> {
+class Taker<T> extends Subscription implements Observer<Job<T>> {
   readonly error = noop;
   readonly complete = noop;
 

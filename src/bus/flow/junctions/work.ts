@@ -83,7 +83,7 @@ export function emitItems(root: Junction): void {
 }
 
 /** The work no longer holds its event. Returns its job, which the caller must settle. */
-export function takeJob(work: EventWork): Job | undefined {
+function takeJob(work: EventWork): Job | undefined {
   const { job, caller, watch } = work;
   work.job = work.items = undefined;
   watch?.unsubscribe();

@@ -98,8 +98,8 @@ export const transportFaults: Mutant[] = [
   broker(
     'an event overtakes its key in the lane',
     'receive/dispatcher',
-    'isBlocked || writer.isBehind(recipient, message)',
-    'isBlocked',
+    ' && !writer.isBehind(recipient, message)',
+    '',
   ),
   broker(
     'earlier events stay behind when a later one goes to the lane',
@@ -137,7 +137,7 @@ export const transportFaults: Mutant[] = [
   broker(
     'a flow takes a returning event from the top',
     'receive/dispatcher',
-    'returning.has(event) ? returning.take(message, recipient) : undefined',
+    'returning.has(message.event) ? returning.take(message, recipient) : undefined',
     'undefined',
   ),
   broker(

@@ -38,7 +38,7 @@ function connectTo(world: World, context: ConnectionContext): Connection {
   const exchange = exchangeOf(world.broker);
   const inner = connect(exchange, context);
   const { lanes } = world.system.broker;
-  if (lanes !== 'follows') return { ...inner, lanes: lanes === 'none' ? undefined : inner.lanes };
+  if (lanes !== 'follows') return lanes === 'none' ? { ...inner, lanes: undefined } : inner;
   return {
     ...inner,
     lanes: (group) => ({ ...inner.lanes!(group), follows: true }),

@@ -85,9 +85,9 @@ export const pipes = ({ pipe }: ListenerPlan, ...names: Operator['name'][]) =>
 export const isShortLived = (plan: ListenerPlan) => !!plan.options.once || pipes(plan, 'take');
 
 /** Nothing in it may lose an event or change the order of two, and it takes one event at a time. */
-export const isLedger = ({ options: { mode, maxDeliveries: _, ...others }, pipe }: ListenerPlan) =>
-  mode === 'queued' &&
-  Object.keys(others).length === 0 &&
+export const isLedger = ({ options, pipe }: ListenerPlan) =>
+  options.mode === 'queued' &&
+  Object.keys(options).every((name) => name === 'mode' || name === 'maxDeliveries') &&
   pipe.every(({ name }) => name === 'scan' || name === 'distinct');
 
 /** The events that the `filter` operator lets through. */

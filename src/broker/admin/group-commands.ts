@@ -138,11 +138,9 @@ export function groupCommands(
       });
     },
     declareGroup: () =>
-      onOwnConnection(
-        'declareGroup',
-        'declareGroup',
-        async (connection, group) => void (await connection.declareGroup!(group)),
-      ),
+      onOwnConnection('declareGroup', 'declareGroup', async (connection, group) => {
+        await connection.declareGroup!(group);
+      }),
     deleteGroup: () => onOwnConnection('deleteGroup', 'deleteGroup', deleteGroup),
     async forgetListener(name, options = {}) {
       check('forgetListener', 'name', name, aName);

@@ -3,7 +3,7 @@ import { driverError, TransportError, withoutSecrets } from '../errors.js';
 import type { Connection, Transport } from '../adapter.js';
 
 /** How long a connection may take to close in good order. */
-export const CLOSE_TIMEOUT_MS = 5000;
+const CLOSE_TIMEOUT_MS = 5000;
 
 export interface SessionHooks {
   readonly scheduler: SchedulerLike;

@@ -118,20 +118,29 @@ export class Dispatcher {
     isHome: boolean,
     isAlone: boolean,
   ): Handover<Part> | undefined {
-    const { writer, deliveries, returning } = this.#peers;
-    const { membership, event } = message;
-    if (isCopiedTo(message, recipient.known)) return void message.record('copied');
-    const trace = returning.has(event) ? returning.take(message, recipient) : undefined;
-    if (trace?.part) return void deliveries.rebind(trace.part, message, isHome);
-    if (trace?.isDone) return void message.record('done');
-    if (!isHome && membership.lanes && (spreads ?? 0) <= 1) {
-      if (recipient.lane !== 'clear' || recipient.room(membership) <= 0)
-        return void writer.overflow(message, recipient, recipient.note(progressOf(message.note, spreads)));
-      const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
-      if (isBlocked || writer.isBehind(recipient, message))
-        return void writer.add(message, recipient, recipient.note(progressOf(message.note, spreads)));
+    const { deliveries, returning } = this.#peers;
+    if (isCopiedTo(message, recipient.known)) {
+      message.record('copied');
+      return undefined;
     }
-    return deliveries.create(message, recipient, isHome, trace, isAlone);
+    const trace = returning.has(message.event) ? returning.take(message, recipient) : undefined;
+    if (trace?.part) deliveries.rebind(trace.part, message, isHome);
+    else if (trace?.isDone) message.record('done');
+    else if (isHome || !this.#leaveInLane(message, recipient, spreads))
+      return deliveries.create(message, recipient, isHome, trace, isAlone);
+    return undefined;
+  }
+
+  /** Returns false if the listener is to get the event now. */
+  #leaveInLane(message: Message, recipient: Recipient, spreads: number | undefined): boolean {
+    const { writer } = this.#peers;
+    const { membership, event, note } = message;
+    if (!membership.lanes || (spreads ?? 0) > 1) return false;
+    const isFull = recipient.lane !== 'clear' || recipient.room(membership) <= 0;
+    const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
+    if (!isFull && !isBlocked && !writer.isBehind(recipient, message)) return false;
+    writer[isFull ? 'overflow' : 'add'](message, recipient, recipient.note(progressOf(note, spreads)));
+    return true;
   }
 
   /** Deals with a message that is owed to someone, but fits no listener. Returns false for one that nobody wants. */

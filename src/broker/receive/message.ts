@@ -4,7 +4,7 @@ import type { Chained } from '../../support/list.js';
 import type { IncomingMessage } from '../adapter.js';
 import type { Membership } from './membership.js';
 import { readNote, type Note } from '../wire/note.js';
-import type { Recipient } from './listeners/recipient.js';
+import type { PartState, Recipient } from './listeners/recipient.js';
 
 /**
  * ```
@@ -57,17 +57,6 @@ export class Message implements Chained<Message> {
       this.result = result;
   }
 }
-
-/**
- * - `busy`: it runs, or waits to.
- * - `kept`: a window or a buffer has it.
- * - `failing`: it has failed here, and waits for a retry or is in one.
- * - `adrift`: its message was lost with its connection, and it waits for that to come back.
- * - `cutOff`: the bus has let it go unfinished, and it has yet to be stored or given back.
- * - `left`: that has been done.
- * - `done`: it was handled, lost by choice, or made a dead letter.
- */
-export type PartState = 'busy' | 'kept' | 'failing' | 'adrift' | 'cutOff' | 'left' | 'done';
 
 /** What one listener of this process has to do for a message. */
 export class Part {

@@ -26,7 +26,7 @@ export interface Note {
   readonly replayed?: true | undefined;
 }
 
-export const NO_NOTE: Note = {};
+const NO_NOTE: Note = {};
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
 

@@ -16,7 +16,9 @@ export class Leaders {
     const earlier = byKey.get(key);
     if (earlier === ticket) return;
     this.#bySteps.set(step, byKey.set(key, ticket));
-    const forget = (): void => void (byKey.get(key) === ticket && byKey.delete(key));
+    const forget = (): void => {
+      if (byKey.get(key) === ticket) byKey.delete(key);
+    };
     for (const delivery of fedDeliveriesOf(ticket)) delivery.lead(key, forget);
     for (const { leading, failures } of earlier ? fedDeliveriesOf(earlier) : []) {
       if (!leading?.overtake(key) || !failures) continue;

@@ -17,7 +17,7 @@ export function keyText({ failed }: Part): string | undefined {
 
 /** The failed parts that stand at the head of a `queued` line, oldest first. */
 export const blockingParts = ({ failing }: Recipient): Part[] =>
-  [...failing]
+  ([...failing] as Part[])
     .filter(({ failed }) => failed!.failure.blocksLine)
     .sort((a, b) => a.failed!.since - b.failed!.since);
 

@@ -3,13 +3,29 @@ import type { BrokerContext } from '../../context.js';
 import { idOf, type ListenerId, type Note } from '../../wire/note.js';
 import type { Described, KnownListener } from '../../wire/record.js';
 import type { Membership } from '../membership.js';
-import type { Part, PartState } from '../message.js';
 
 const NO_KEYS: ReadonlySet<string> = new Set();
 
 export interface Backlog {
   readonly size: number;
   readonly limit: number;
+}
+
+/**
+ * - `busy`: it runs, or waits to.
+ * - `kept`: a window or a buffer has it.
+ * - `failing`: it has failed here, and waits for a retry or is in one.
+ * - `adrift`: its message was lost with its connection, and it waits for that to come back.
+ * - `cutOff`: the bus has let it go unfinished, and it has yet to be stored or given back.
+ * - `left`: that has been done.
+ * - `done`: it was handled, lost by choice, or made a dead letter.
+ */
+export type PartState = 'busy' | 'kept' | 'failing' | 'adrift' | 'cutOff' | 'left' | 'done';
+
+/** A `Part`, as far as its recipient counts it. */
+interface Counted {
+  state: PartState;
+  readonly message: { readonly event: { readonly key?: string | undefined } };
 }
 
 /** The parts of one key that are `busy` or `failing`. */
@@ -41,7 +57,7 @@ export class Recipient implements Described {
   lane: 'clear' | 'behind' | 'closing' = 'clear';
   /** How many events have been sent to its lane for want of room, and how many of those the broker has. */
   readonly overflow = { sent: 0, stored: 0 };
-  readonly failing = new Set<Part>();
+  readonly failing = new Set<Counted>();
   readonly #context: BrokerContext;
   readonly #backlog: Backlog;
   readonly #keys: Map<string, KeyCount> | undefined;
@@ -107,7 +123,7 @@ export class Recipient implements Described {
     return { listener: idOf(this), namesakes: this.namesakes(), ...more };
   }
 
-  move(part: Part, state: PartState): void {
+  move(part: Counted, state: PartState): void {
     this.#count(part, -1);
     part.state = state;
     this.#count(part, 1);
@@ -118,7 +134,7 @@ export class Recipient implements Described {
     return 2 * this.#stacked >= this.#context.settings.maxHeld;
   }
 
-  #count(part: Part, change: 1 | -1): void {
+  #count(part: Counted, change: 1 | -1): void {
     const { state } = part;
     if (state === 'kept') this.#context.stats.held += change;
     if (state !== 'busy' && state !== 'failing') return;

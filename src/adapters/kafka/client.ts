@@ -17,6 +17,7 @@ export interface Config {
   readonly shared: DriverConfig;
   readonly topic: string;
   readonly maxEventBytes: number;
+  readonly sendTimeoutMs: number;
   /** Set for the clients after a connection's first. The broker is known to be there, so they wait longer for it. */
   readonly isReached?: boolean;
 }

@@ -129,6 +129,7 @@ export const Operation = { Read: 3, Write: 4, Create: 5, Delete: 6 } as const;
 
 /** librdkafka's error codes. */
 export const Code = {
+  timedOut: -185,
   assignPartitions: -175,
   state: -172,
   fatal: -150,

@@ -40,7 +40,13 @@ export function kafkaTransport(options: KafkaTransportOptions): BrokerTransport 
   const kafka = loadDriver(call, '@confluentinc/kafka-javascript', createRequire(import.meta.url)) as Driver;
 
   const shared = { ...driver, 'bootstrap.servers': brokers.join(',') };
-  const config = { kafka, shared, topic, maxEventBytes: settings.maxEventBytes };
+  const config = {
+    kafka,
+    shared,
+    topic,
+    maxEventBytes: settings.maxEventBytes,
+    sendTimeoutMs: settings.sendTimeoutMs,
+  };
   return assembleTransport(
     {
       name: `Kafka at ${brokers.join(',')}`,

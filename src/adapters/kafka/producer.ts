@@ -74,7 +74,9 @@ export class Writer {
   partitionsOf(topic: string): Promise<number> {
     let count = this.#partitionCounts.get(topic);
     if (!count) {
-      this.#partitionCounts.set(topic, (count = findTopic(this.client, topic)));
+      // Half, so that a publish fails with this cause and not with a timeout.
+      count = findTopic(this.client, topic, this.#config.sendTimeoutMs / 2);
+      this.#partitionCounts.set(topic, count);
       count.catch(() => this.#partitionCounts.delete(topic));
     }
     return count;

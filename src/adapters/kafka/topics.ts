@@ -1,12 +1,9 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { REQUEST_TIMEOUT_MS } from './client.js';
-import { promised, type Client, type Metadata } from './driver.js';
+import { Code, except, promised, type Client, type Metadata } from './driver.js';
 
 const MAX_TOPIC_LENGTH = 249;
-
-/** How long a broker may take to create a topic on demand. Meanwhile it answers as it does for a missing one. */
-const CREATION_MS = 5000;
 
 /** The lane name of the log of known listeners. No real lane has an underscore. */
 export const LISTENERS = '_listeners';
@@ -52,12 +49,12 @@ async function partitionsOf(client: Client, topic: string): Promise<number> {
   return topics.find(({ name }) => name === topic)?.partitions.length ?? 0;
 }
 
-/** A broker may create a topic because it was asked for it, which takes a moment. */
-export async function findTopic(client: Client, topic: string): Promise<number> {
-  for (const deadline = performance.now() + CREATION_MS; ; await delay(100)) {
+/** A broker may create a topic because it was asked for it. Meanwhile it answers as it does for a missing one. */
+export async function findTopic(client: Client, topic: string, patienceMs: number): Promise<number> {
+  for (const deadline = performance.now() + patienceMs; ; await delay(100)) {
     const isLastLook = performance.now() > deadline;
-    const count = await partitionsOf(client, topic);
-    if (count > 0) return count;
+    const count = await partitionsOf(client, topic).catch(isLastLook ? undefined : except(Code.timedOut));
+    if (count) return count;
     if (isLastLook) throw new MissingTopicError(topic);
   }
 }

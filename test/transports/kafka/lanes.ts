@@ -25,7 +25,7 @@ export function laneTests(server: Server) {
       'group.protocol' in driver ? {} : { 'session.timeout.ms': 6000, 'heartbeat.interval.ms': 300 };
     const shared = { 'bootstrap.servers': new URL(server.url).host, ...quick, ...driver };
     const connection = await connect(
-      { kafka: loadKafkaDriver(), shared, topic: name, maxEventBytes: 1_000_000 },
+      { kafka: loadKafkaDriver(), shared, topic: name, maxEventBytes: 1_000_000, sendTimeoutMs: 120_000 },
       {
         signal: ending.signal,
         lost: (error) => problems.push(error),

@@ -64,7 +64,7 @@ export function rightsTests(server: Server & { securedUrl?: string }) {
       events: ['topic', name, 'Read'],
       missing: ['topic', `${name}-typo`, 'Write'],
     }));
-    const publish = (topic: string) => busOn(t, asApp(topic)).bus.publish('n', 1);
+    const publish = (topic: string) => busOn(t, asApp(topic, { sendTimeoutMs: 30_000 })).bus.publish('n', 1);
     await t.expect(publish(name)).rejects.toThrow(`needs the right Write on the topic '${name}'`);
     await t.expect(publish(`${name}-typo`)).rejects.toThrow(`the topic '${name}-typo' does not exist`);
   });

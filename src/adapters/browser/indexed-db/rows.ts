@@ -11,7 +11,7 @@ export type NewEntry = Pick<Entry, 'lane' | 'line' | 'message'>;
 export const laneRange = (group: number, lane: string, after = 0): IDBKeyRange =>
   IDBKeyRange.bound([group, lane, after + 1], [group, lane, []]);
 
-export const allGroups = (tx: Transaction): Promise<GroupRow[]> => tx.objectStore('groups').getAll();
+const allGroups = (tx: Transaction): Promise<GroupRow[]> => tx.objectStore('groups').getAll();
 
 export const findGroup = async (tx: Transaction, name: string): Promise<GroupRow | undefined> =>
   (await allGroups(tx)).find((group) => group.name === name);

@@ -104,7 +104,9 @@ export class Isolation {
     run(deaths);
     for (const { handover } of suspect.parts) handover.endBatches();
     await Promise.resolve();
-    await changes.until(() => !isRunning(suspect), ALONE_MS);
+    // The next event of its key must not begin before a killer is a dead letter.
+    const isBeingBuried = (): boolean => !!deaths && stage === undefined && suspect.state === 'open';
+    await changes.until(() => !isRunning(suspect) && !isBeingBuried(), ALONE_MS);
     this.#accused = undefined;
     await suspects.acquit();
     this.isActive = false;

@@ -76,7 +76,8 @@ export const read = (server: Server, topic: string, count: number) =>
     { 'group.id': topic, 'enable.auto.commit': false },
     async (consumer) => {
       const records: any[] = [];
-      const [{ partitions }] = (await call(consumer, 'getMetadata', { topic })).topics;
+      const { topics } = await call(consumer, 'getMetadata', { topic });
+      const { partitions } = topics.find(({ name }: any) => name === topic);
       consumer.assign(partitions.map(({ id }: any) => ({ topic, partition: id, offset: 0 })));
       consumer.setDefaultConsumeTimeout(0);
       await until(async () => records.push(...(await call(consumer, 'consume', count))) >= count);

@@ -10,7 +10,7 @@ const numberOf = ({ body }: IncomingMessage) => Number(Buffer.from(body).toStrin
 const ascending = (numbers: number[]) => numbers.toSorted((a, b) => a - b);
 
 /** The adapter without the layer above it, so that a test decides what is taken, acknowledged and cut off. */
-export function adapterOn(t: TestContext, server: Server, exchange = uniqueName(), group = 'g') {
+function adapterOn(t: TestContext, server: Server, exchange = uniqueName(), group = 'g') {
   const losses: unknown[] = [];
   t.onTestFinished(() => t.expect(losses).toEqual([]));
 

@@ -131,5 +131,7 @@ export async function lifeOfAGroup(t: TestContext, url: string, name: string, mo
   t.expect([runs.healthy, ...warnings.map(({ code }) => code)]).toEqual([1, 'dead-letter']);
   t.expect(await transport.depth()).toMatchObject({ waiting: 0, retrying: 0, deadLetters: 0 });
   await transport.deleteGroup();
-  await t.expect(transport.depth()).rejects.toMatchObject({ code: 'refused' });
+  // Kafka's brokers learn of a deletion a moment after it is confirmed.
+  const refusal = () => transport.depth().catch(({ code }) => code);
+  await t.expect.poll(refusal, { timeout: PATIENCE_MS, interval: 1000 }).toBe('refused');
 }

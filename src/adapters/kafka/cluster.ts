@@ -174,15 +174,6 @@ export class Cluster {
     await this.#insist(() =>
       this.#request((done) => this.#admin.deleteTopic(topic, timeout, done)).catch(except(Code.unknownTopic)),
     );
-    // Brokers learn of it a moment later, and until then its group would seem to exist. librdkafka has a code
-    // of its own for an unknown topic that it has just seen.
-    await this.#insist(async () => {
-      const found = await this.#request<Result<TopicDescription>[]>((done) =>
-        this.#admin.describeTopics([topic], { timeout, includeAuthorizedOperations: false }, done),
-      ).catch(except(Code.noSuchEntry));
-      if (found && found[0]!.error?.code !== Code.unknownTopic)
-        throw new Error(`the topic '${topic}' was deleted, but is still there`);
-    });
   }
 
   /** Resolves to whether there was such a group. */

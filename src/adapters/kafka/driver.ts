@@ -132,7 +132,6 @@ export const Code = {
   timedOut: -185,
   assignPartitions: -175,
   state: -172,
-  noSuchEntry: -156,
   fatal: -150,
   unknownTopic: 3,
   messageTooLarge: 10,

@@ -54,6 +54,8 @@ export interface Ticket {
   readonly offer?: ((job: Job, failure: Ending, again: () => void) => boolean) | undefined;
   /** Whether a job must not ask for a slot yet. If so, the ticket calls `goOn` later, or settles the job. */
   holdsBack?(job: Job, goOn: (job: Job) => void): boolean;
+  /** An operator of a pipe has passed its value on, or has dropped it at once. */
+  met?(operator: object, hasPassed: boolean): void;
   /** Its value has gone on as the latest of its key, at a step where the latest is all that counts. */
   leads?(step: object, key: unknown, as?: Ticket): void;
 }

@@ -9,8 +9,6 @@ import type { Recipient } from './listeners/recipient.js';
 import type { Retries } from './failures/retries.js';
 import type { Returning, Trace } from './failures/returning.js';
 
-const ADMITTED = { admitted: true };
-
 interface Peers {
   readonly feed: Feed<Part>;
   readonly open: OpenMessages;
@@ -25,8 +23,6 @@ interface Peers {
 /** Hands a message's parts to the bus, and follows each until it has ended. */
 export class Deliveries {
   readonly #peers: Peers;
-  /** Events that a flow had taken in, given up, and now gets from the top. */
-  readonly #secondPasses = new WeakSet<Part>();
   #created = 0;
 
   constructor(peers: Peers) {
@@ -53,9 +49,8 @@ export class Deliveries {
     part.handover = this.#peers.feed.handover(
       recipient.fed,
       part,
-      alone ? { admitted, alone } : admitted ? ADMITTED : undefined,
+      alone || admitted ? { admitted, alone, earlier: trace?.passage } : undefined,
     );
-    if (trace && recipient.fed.isFlow) this.#secondPasses.add(part);
     message.parts.push(part);
     message.pending++;
     recipient.move(part, 'busy');
@@ -108,7 +103,7 @@ export class Deliveries {
     if (part.write === 'buried') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
     else if (verdict === 'failed') this.#failedUnkept(part, ended);
-    else if (!outcome && this.#secondPasses.has(part))
+    else if (part.handover.passage?.wasSwallowed(!!outcome))
       this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
     else this.#done(part, outcome !== undefined);
     changes.announce();

@@ -5,6 +5,7 @@ import { group, MINUTE } from '../../../test/transports/group.js';
 import { exchangeOf } from '../../adapters/memory/broker.js';
 import { connect } from '../../adapters/memory/connection.js';
 import { faultsOf } from '../faults.js';
+import { internalsOf } from '../../bus/internals.js';
 import { feedBus } from '../feed-bus.js';
 import { settingsFrom } from '../options.js';
 
@@ -337,4 +338,25 @@ it('a dead letter that no connection can take leaves no timer after a shutdown',
   await bus.shutdown();
   await advance(MINUTE);
   expect([clock.timerCount, (await member().transport.depth()).waiting]).toEqual([0, 1]);
+});
+
+it.each([
+  ['at once', map((n) => n)],
+  ['after work', concatMap(async (n) => n)],
+])('an event that was given back, and comes to distinct again %s, is a dead letter', async (_, before) => {
+  const { member, advance } = group();
+  const { bus, transport, publish } = member();
+  const listener = bus
+    .from('a')
+    .pipe(
+      map(({ data }) => data),
+      before,
+      distinct(),
+    )
+    .listen(() => {}, { debounceMs: 1000 });
+  await bus.start();
+  await publish('a', 1);
+  internalsOf(bus).cancelWaiting(listener);
+  await advance(MINUTE);
+  expect(JSON.stringify(await transport.deadLetters.list())).toContain('swallowed it');
 });

@@ -6,7 +6,8 @@ import type { Listener } from '../listening/listener.js';
 import type { Publication } from '../publishing/publication.js';
 import type { Target } from '../routing/fan-out.js';
 import { Leading } from './leading.js';
-import type { FedListener, FeedWatcher, Handover } from './types.js';
+import { Passage } from './passage.js';
+import type { FedListener, FeedWatcher, Handover, HandoverOptions } from './types.js';
 
 /** What the handovers of one feed share. */
 export interface Feeder<Tag> {
@@ -22,6 +23,7 @@ const isUnderWay = ({ running, attempts, at }: Job): boolean =>
 export class ListenerHandover<Tag> implements Handover<Tag>, Target {
   private delivery: FedDelivery<Tag> | undefined = undefined;
   private isWithdrawn = false;
+  readonly passage: Passage | undefined;
   /** For each of its values that may not run yet, the function that asks again. */
   heldBack: List<() => void> | undefined = undefined;
 
@@ -30,8 +32,10 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
     readonly target: Listener,
     readonly tag: Tag,
     readonly feeder: Feeder<Tag>,
-    readonly options: { admitted?: boolean; alone?: boolean } | undefined,
-  ) {}
+    readonly options: HandoverOptions | undefined,
+  ) {
+    this.passage = target.pipe && new Passage(options?.earlier);
+  }
 
   get isKept(): boolean {
     const { delivery } = this;
@@ -110,6 +114,10 @@ export class FedDelivery<Tag> extends Delivery {
     super(publication, handover.target.accounts);
     this.admitted = !!handover.options?.admitted;
     this.offer = handover.feeder.offer;
+  }
+
+  met(operator: object, hasPassed: boolean): void {
+    this.handover.passage!.add(operator, hasPassed);
   }
 
   leads(step: object, key: unknown, as: Ticket = this): void {

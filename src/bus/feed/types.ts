@@ -5,6 +5,7 @@
 import type { Outcome } from '../../engine/outcome.js';
 import type { BusEvent } from '../events.js';
 import type { ListenerOptions } from '../options.js';
+import type { Passage } from './passage.js';
 
 /** `Tag` is the feeder's own record of an event, such as its message. */
 export interface Feed<Tag> {
@@ -16,14 +17,20 @@ export interface Feed<Tag> {
   readonly isObserved: boolean;
   /** The backlog is at `maxBacklog`. */
   readonly isFull: boolean;
-  /**
-   * Makes a handover. Nothing happens to it until it is given to `deliver`. With `admitted`, the listener took this
-   * event before, so `drop_newest` and a throttle let it pass. With `alone`, it shares no `batch` with other events.
-   */
-  handover(listener: FedListener, tag: Tag, options?: { admitted?: boolean; alone?: boolean }): Handover<Tag>;
+  /** Makes a handover. Nothing happens to it until it is given to `deliver`. */
+  handover(listener: FedListener, tag: Tag, options?: HandoverOptions): Handover<Tag>;
   /** Fans the event out to these, and to observers if asked. Never refused. The watcher may be called at once. */
   deliver(event: BusEvent, handovers: readonly Handover<Tag>[], toObservers: boolean): void;
   close(): void;
+}
+
+export interface HandoverOptions {
+  /** The listener took this event before, so `drop_newest` and a throttle let it pass. */
+  readonly admitted?: boolean;
+  /** It shares no `batch` with other events. */
+  readonly alone?: boolean;
+  /** The event's way through this flow before it was given back. */
+  readonly earlier?: Passage | undefined;
 }
 
 export interface FedListener {
@@ -54,6 +61,8 @@ export interface Handover<Tag> {
   readonly isRunning: boolean;
   /** A handler, a `project` or a stock operator's work has begun on it. */
   readonly hasBegun: boolean;
+  /** Its way through the listener's pipe, if that has one. */
+  readonly passage: Passage | undefined;
   /** Gives up what waits, is kept or has failed; with 'all', also aborts what runs. It then ends as `cutOff`. */
   withdraw(what: 'waiting' | 'all'): void;
   /** Asks `mayRun` again for its values that wait for a slot. */

@@ -94,6 +94,10 @@ export class Batch implements Bundle {
     return !!this.speaker && this.parts.some((part) => part.holdsBack?.(job, goOn));
   }
 
+  met(operator: object, hasPassed: boolean): void {
+    if (this.speaker) for (const part of this.parts) part.met?.(operator, hasPassed);
+  }
+
   leads(step: object, key: unknown, as: Ticket = this): void {
     this.speaker?.leads?.(step, key, as);
   }

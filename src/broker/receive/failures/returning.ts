@@ -1,4 +1,5 @@
 import type { BusEvent } from '../../../bus/events.js';
+import type { Passage } from '../../../bus/feed/passage.js';
 import { Alarm } from '../../../support/alarm.js';
 import type { BrokerContext } from '../../context.js';
 import { newestFirst, type Message, type Part } from '../message.js';
@@ -15,6 +16,7 @@ export interface Trace {
   readonly part: Part | undefined;
   readonly isDone: boolean;
   readonly failures: number;
+  readonly passage: Passage | undefined;
 }
 
 /** By event id. They belong to the bus, since what one relay of an outbox gives back comes again through the next. */
@@ -107,7 +109,14 @@ export class Returning {
       ?.filter((trace) => trace.listener !== fed.id || trace.source !== source);
     this.#traces.set(id, [
       ...(others ?? []),
-      { listener: fed.id, source, part: isLive ? part : undefined, isDone, failures },
+      {
+        listener: fed.id,
+        source,
+        part: isLive ? part : undefined,
+        isDone,
+        failures,
+        passage: part.handover.passage,
+      },
     ]);
     if (!isLive) this.#forgetOldest();
   }

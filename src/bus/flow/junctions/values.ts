@@ -101,6 +101,7 @@ export function take(input: Junction, value: unknown, ticket: Ticket | undefined
   const { run, parent: output } = input;
   if (input.isOutlet) {
     input.section.passed();
+    ticket?.met?.(input.section, true);
     return isStopped(output!.subscriber) ? undefined : arrive(output!, value, ticket);
   }
   if (input.hasHeld && run.refuses(ticket)) return;
@@ -123,6 +124,7 @@ function swallow({ input, value, setTimer }: Notice, output: Junction, ticket: T
     // Once it is known how much work a queue runs at a time, the flow keeps the queue itself.
     if (isQueueing(input)) output.queued = { input, limit: output.running };
   } else if (!handlesError && !input.ownSite) {
+    ticket.met?.(input.section, false);
     output.swallowed ??= isObject(value) ? new WeakSet([value]) : SWALLOWED;
   }
 }

@@ -18,6 +18,8 @@ export type {
   EventFor,
   EventInput,
   Glob,
+  Some,
+  Verdict,
   Matching,
   Pattern,
   Patterns,
@@ -27,7 +29,7 @@ export type {
 export type { Interceptor, InterceptorDetails } from './interceptor.js';
 export type { ShutdownResult } from './lifecycle/shutdown.js';
 export type { HandlerContext, Publish } from './listening/context.js';
-export type { Flow } from './flow/flow.js';
+export type { Flow, Output, Publishable, Untitled } from './flow/flow.js';
 export { record, type TextWritable } from './listening/record.js';
 export type { StreamItem, StreamOptions } from './listening/stream.js';
 export type {

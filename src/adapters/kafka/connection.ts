@@ -67,7 +67,12 @@ export async function connect(given: Config, context: ConnectionContext): Promis
       await writer.partitionsOf(topic);
       await (await groupOf(group)).declare();
     },
-    deleteGroup: async (group) => (await groupOf(group)).delete(),
+    async deleteGroup(group) {
+      await (await groupOf(group)).delete();
+      const lanes = lanesByGroup.get(group);
+      lanesByGroup.delete(group);
+      await lanes?.deleted();
+    },
 
     async close() {
       await consumer?.leave();

@@ -36,6 +36,7 @@ export class KafkaLanes implements Lanes {
   readonly #added = new Map<string, Map<number, Required<Place>>>();
   readonly #lazyLog = new Lazy(() => this.#openLog());
   #log: GroupLog | undefined;
+  #isDeleted = false;
 
   constructor(
     config: Config,
@@ -110,6 +111,7 @@ export class KafkaLanes implements Lanes {
 
   /** The empty topic stays. Other processes may be writing to it, and their clients would wait for it. */
   async remove(lane: string): Promise<void> {
+    if (this.#isDeleted) return;
     const cluster = await this.#cluster.get();
     const spans = await cluster.spans(laneOf(this.main, lane).topic);
     if (spans.length > 0)
@@ -127,6 +129,12 @@ export class KafkaLanes implements Lanes {
 
   async close(): Promise<void> {
     await this.#log?.close();
+  }
+
+  /** The group's topics have been deleted, so no lane is left to remove. */
+  async deleted(): Promise<void> {
+    this.#isDeleted = true;
+    await this.close();
   }
 
   /** Creates the lane's topic unless it exists, and resolves to its number of partitions. */

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { DEFAULT_SEED } from '../claim.js';
 import { anySystem } from './arbitraries.js';
+import { ensureNoneKeptWaiting } from './room.js';
 import { runSystem } from './run.js';
 
 const RUNS = 400;
@@ -23,7 +24,9 @@ const OUTCOMES = ['failed', 'timedOut', 'cancelled', 'debounced', 'throttled', '
 it('the generated groups meet every fault, and some meet none', { timeout: 300_000 }, async () => {
   const counts = new Map([...FAULTS, ...WARNINGS, ...CHECKS, ...OUTCOMES, 'calm'].map((state) => [state, 0]));
   for (const system of fc.sample(anySystem, { numRuns: RUNS, seed: DEFAULT_SEED, unbiased: true })) {
-    const { reached, isCalm } = (await runSystem(system)).world;
+    const { world } = await runSystem(system);
+    const { reached, isCalm } = world;
+    ensureNoneKeptWaiting(world);
     if (isCalm) reached.add('calm');
     for (const [state, count] of counts) counts.set(state, count + Number(reached.has(state)));
   }

@@ -245,3 +245,38 @@ describe('an error in a flow', () => {
     expect(bus.listeners()).toEqual([]);
   });
 });
+
+describe.each([
+  ['debounceTime', (clock) => rx.debounceTime(5, clock), 1],
+  ['auditTime', (clock) => rx.auditTime(5, clock), 1],
+  ['bufferCount', () => rx.bufferCount(2), 2],
+  ['bufferTime', (clock) => rx.bufferTime(5, clock), 2],
+])('a value that is coming out of %s', (_, keeper, count) => {
+  it('fails, and does not go through again, when its error reaches a retry', async () => {
+    const { bus, clock, errors, listen, send, advance } = flowRig();
+    let throws = 0;
+    const refuse = rx.tap(() => {
+      if (++throws < 10) throw new Error('refused');
+    });
+    listen(keeper(clock), refuse, rx.retry());
+    send(1, 2);
+    await advance(count === 1 ? 50 : 5);
+    expect([throws, errors.length, bus.stats().outcomes.failed, bus.stats().backlog]).toEqual([
+      1,
+      count,
+      count,
+      0,
+    ]);
+  });
+
+  it('is handled when its handler removes the listener', async () => {
+    const { bus, clock, send, advance } = flowRig();
+    const listener = bus
+      .from('a')
+      .pipe(keeper(clock))
+      .listen(() => listener.unsubscribe());
+    send(...[1, 2].slice(0, count));
+    await advance(5);
+    expect(bus.stats().outcomes).toEqual({ handled: count });
+  });
+});

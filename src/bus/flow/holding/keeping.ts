@@ -55,10 +55,16 @@ export function claim(
   // A debounce has let its latest value go.
   if (!isBuffer && items.length === 1 && keeper!.traits.cleansUp && (!now || now.input.isDuration))
     tickets[0]?.leads?.(keeper!.seat ?? keeper!, undefined);
-  if (!isBuffer) return withTickets([...tickets, atHand], undefined, (ticket) => use(ticket, value));
+  const emit = (ticket: Ticket | undefined, emitted: unknown): void => {
+    const outer = output.leaving;
+    output.leaving = items;
+    use(ticket, emitted);
+    output.leaving = outer;
+  };
+  if (!isBuffer) return withTickets([...tickets, atHand], undefined, (ticket) => emit(ticket, value));
   const values = withoutCancelled(value as unknown[], jobs);
   const resend = (item: unknown, ticket: Ticket): void => emitAgain(output, item, ticket);
-  withTickets(tickets, { values, items, resend }, (ticket) => use(ticket, values));
+  withTickets(tickets, { values, items, resend }, (ticket) => emit(ticket, values));
 }
 
 /** A value cannot be taken out of an operator, but it can be taken out of the buffer that comes of it. */

@@ -119,6 +119,8 @@ export abstract class Junction implements Mark {
   now: Notice | undefined = undefined;
   /** The inputs that keep something. */
   keepers: Set<Junction> | undefined = undefined;
+  /** Of what they keep, the values behind the one that is being emitted. */
+  leaving: readonly Job[] | undefined = undefined;
   /** Its timers and the inputs beside the path, each with the order of its birth, or 0 if it is there for good. */
   sides: Map<Subscription, number> | undefined = undefined;
   running = 0;

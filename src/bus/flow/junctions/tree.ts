@@ -124,13 +124,18 @@ function closed(junction: Junction): void {
   const { run, parent, work, kept } = junction;
   if (work?.isRunning) endEarly(junction);
   if (kept) {
+    // Those that a later value has replaced are done with.
+    kept.release();
+    // Those that are coming out may have caused the teardown, and what becomes of them is decided further down.
+    const leaving = new Set(parent?.leaving);
+    const inside = kept.jobs.filter((job) => !leaving.has(job));
     // What an error has torn down goes through again, when the operator is subscribed anew.
     if (run.cause && !run.closed) {
-      for (const { value, ticket, outcome } of kept.jobs.reverse())
+      for (const { value, ticket, outcome } of [...inside].reverse())
         if (!outcome) junction.queue.push(value, ticket, true);
     }
     if (run.cause?.outcome === 'cancelled')
-      for (const job of kept.jobs) run.later(() => job.settle('cancelled'));
+      for (const job of inside) run.later(() => job.settle('cancelled'));
     kept.release(true);
     parent?.keepers?.delete(junction);
   }

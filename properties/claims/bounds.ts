@@ -42,7 +42,7 @@ function slotsAreBounded(entry: Entry, world: World) {
   ensure(taken >= world.slots || bus.stats().waiting === 0, 'A slot is free, and a delivery waits for one');
 }
 
-const EITHER = 'inline, or BacklogFullError';
+const OR_REFUSED = ', or BacklogFullError';
 
 /** What a publish must come to, given the load at the instant of the call. */
 function expectedAnswer({ by, background }: Sent, world: World) {
@@ -56,12 +56,12 @@ function expectedAnswer({ by, background }: Sent, world: World) {
     ({ spec, name }) =>
       canStall(spec) && world.bus.stats().listeners.some((one) => one.name === name && one.pending > 0),
   );
-  // An event that stalled deliveries may be waiting for has a quarter more room.
-  if (isFull && !inHandler && stalled.length > 0 && backlog < maxBacklog * 1.25) return EITHER;
-  if (isFull) return 'BacklogFullError';
   const headroom =
     maxBackgroundTasks === null || (backgroundTasks < maxBackgroundTasks && backlog < maxBacklog / 2);
-  return background && headroom ? 'background' : 'inline';
+  const taken = background && headroom ? 'background' : 'inline';
+  // An event that stalled deliveries may be waiting for has a quarter more room.
+  if (isFull && !inHandler && stalled.length > 0 && backlog < maxBacklog * 1.25) return taken + OR_REFUSED;
+  return isFull ? 'BacklogFullError' : taken;
 }
 
 function loadIsBounded(entry: Entry, { bus, system, members, deliveries }: World) {
@@ -98,7 +98,7 @@ export const bounds: Claim = {
         const answer = receiptOf(entry.event)?.delivery ?? (result as Error).name;
         // A handler that a shutdown's timeout aborts still has its slot, on a bus that has closed.
         if (answer === 'BusClosedError' && world.closing && entry.event.by?.aborted) expected[seq] = answer;
-        if (expected[seq] === EITHER && EITHER.includes(answer)) expected[seq] = answer;
+        if (expected[seq]!.endsWith(OR_REFUSED) && expected[seq]!.includes(answer)) expected[seq] = answer;
         ensure(answer === expected[seq], `#${seq} came to ${answer}, and not ${expected[seq]}`);
       },
       finally({ bus, events }) {

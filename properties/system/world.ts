@@ -1,6 +1,6 @@
 import { createBus, type Bus, type BusEvent, type ShutdownResult } from 'headgate';
 import { Driver, type Schedule } from './driver.js';
-import type { Action, Message, System } from './system.js';
+import { hasStage, type Action, type Message, type System } from './system.js';
 import {
   outcomeOf,
   type Actor,
@@ -213,10 +213,12 @@ export class World {
   }
 
   /** The bus's own record of an attempt, for as long as that holds a slot. */
-  holding({ delivery, eventId }: Attempt) {
+  holding({ delivery: { member }, eventId, time }: Attempt) {
+    // An event's second value may be running after its first has timed out.
+    const isIt = (since: number) => since === time || !hasStage(member.spec, 'twice');
     return this.bus
       .running()
-      .findLast((run) => run.eventId === eventId && run.listener === delivery.member.name);
+      .findLast((run) => run.eventId === eventId && run.listener === member.name && isIt(run.since));
   }
 
   /** Counted from the handlers' side, without asking the bus: those that it has not given up on. */

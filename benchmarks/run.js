@@ -12,9 +12,10 @@ program
   .name('npm run bench --')
   .addArgument(new Argument('[suites...]', 'the suites to run').choices(all).default(all))
   .option('--brief', 'one tiny round, to check that the benchmarks work')
+  .option('--rounds <count>', "how many rounds, in place of each suite's own number", Number)
   .option('--chart <file>', 'also write an SVG chart')
   .parse();
-const { brief, chart } = program.opts();
+const { brief, chart, rounds: givenRounds } = program.opts();
 
 async function measure(suite, job, context) {
   const task = JSON.stringify({ suite, job, context, scale: brief ? 0.01 : 1 });
@@ -39,7 +40,7 @@ async function runSuite(name) {
   const jobs = rows.flatMap(({ ours, peer }) => (peer ? [ours, peer] : [ours]));
   const samples = new Map(jobs.map((job) => [JSON.stringify(job), []]));
   try {
-    for (let round = 1; round <= (brief ? 1 : rounds); round++) {
+    for (let round = 1; round <= (brief ? 1 : (givenRounds ?? rounds)); round++) {
       console.error(`${name}: round ${round}`);
       for (const [job, taken] of samples) taken.push(await measure(name, JSON.parse(job), server?.url));
     }

@@ -55,6 +55,17 @@ async function bundle(paths, { isKeptApart = () => false, inject, output }) {
   return result.output.flatMap(({ moduleIds = [] }) => moduleIds);
 }
 
+/** Removes the declarations that no entry point leads to. */
+function pruneDeclarations() {
+  const reached = new Set(entryPoints.map(({ path }) => path));
+  for (const file of reached) {
+    const text = readFileSync(`dist/cjs/${file}.d.ts`, 'utf8');
+    for (const [, path] of text.matchAll(/['"](\.\.?\/[^'"]*)\.js['"]/g))
+      reached.add(posix.join(posix.dirname(file), path));
+  }
+  for (const file of filesIn('dist/cjs', '.d.ts')) if (!reached.has(file)) rmSync(`dist/cjs/${file}.d.ts`);
+}
+
 /** Lets the declarations compile under TypeScript 5's defaults, whose target knows neither ES2022 nor `#private`. */
 function relaxDeclarations() {
   let classes = 0;
@@ -83,7 +94,7 @@ function writeLicences(files) {
 
 rmSync('dist', { recursive: true, force: true });
 execSync('tsc --project tsconfig.build.json', { stdio: 'inherit' });
-rmSync('dist/cjs/cli', { recursive: true });
+pruneDeclarations();
 relaxDeclarations();
 await embedPage();
 

@@ -2,6 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 /** The tests that need RabbitMQ, Kafka, PostgreSQL or Chromium. */
 const SERVICES = ['test/{postgres,browser}/**/*.test.ts', 'test/transports/{rabbitmq,kafka}/**/*.test.ts'];
+const DOCS = 'test/docs/*.test.ts';
 const LONG = '**/*.long.test.ts';
 const globalSetup = 'test/support/build.ts';
 
@@ -30,11 +31,12 @@ export default defineConfig({
         test: {
           name: 'systems',
           include: ['test/**/*.test.{ts,tsx}'],
-          exclude: [LONG, ...SERVICES],
+          exclude: [LONG, DOCS, ...SERVICES],
           globalSetup,
         },
       },
       { extends: true, test: { name: 'services', include: SERVICES, exclude: [LONG], globalSetup } },
+      { extends: true, test: { name: 'docs', include: [DOCS] } },
       { extends: true, test: { name: 'long', include: [LONG], globalSetup } },
       // Flows rely on the inside of RxJS's subscribers.
       {

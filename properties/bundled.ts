@@ -21,7 +21,10 @@ export function runBundled(entry: string, args: string[], stdio: 'inherit' | 'pi
       nodePaths: [join(import.meta.dirname, '../node_modules')],
       logLevel: 'error',
     });
-    return spawnSync(process.execPath, [outfile, ...args], { encoding: 'utf8', stdio });
+    return spawnSync(process.execPath, ['--max-semi-space-size=64', outfile, ...args], {
+      encoding: 'utf8',
+      stdio,
+    });
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }

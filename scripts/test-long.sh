@@ -16,6 +16,9 @@ begin mutants on_node 24 nice npm run mutants
 begin properties on_node 24 nice npm run properties:soak -- --full
 
 step npx vitest run --project long
+for major in 22 24; do
+  step on_node "$major" npx vitest run --project units src/{engine,operators,bus} properties/no-deadlock
+done
 step npx vitest run --config test/package/vitest.config.ts --project long
 finish properties
 finish mutants

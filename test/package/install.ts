@@ -1,7 +1,6 @@
 import { appendFileSync, lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { describe, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { FakeServer, TOKEN } from '../home-assistant/server.js';
 import { startNode } from '../support/command.js';
 import { commonJsTests } from './commonjs.js';
@@ -33,10 +32,8 @@ async function expectToRunWithoutStore(project: Project) {
   expect(await expectMonitorToServe(project)).toContain(message);
 }
 
-describe.each([
-  ['a tarball', tarball],
-  ['a git URL', `git+${pathToFileURL(root).href}`],
-])('installed from %s', (_, source) => {
+/** What a user does with the package, once it is installed from `source`. */
+export function installTests(source: string) {
   const project = projectWith(source);
   const { folder, command, write, run } = project;
 
@@ -129,9 +126,9 @@ describe.each([
   });
 
   commonJsTests(project);
-});
+}
 
-describe('installed where the SQLite driver has no build', () => {
+export function noSqliteTests() {
   const project = projectWith(tarball, '--os=freebsd', '--cpu=ia32');
   const { folder, command, run } = project;
 
@@ -141,4 +138,4 @@ describe('installed where the SQLite driver has no build', () => {
     appendFileSync(join(folder, 'headgate.toml'), '\n[monitor]\nport = 0\n');
     await expectToRunWithoutStore(project);
   });
-});
+}

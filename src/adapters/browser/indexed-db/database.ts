@@ -66,6 +66,10 @@ function explained(error: unknown): unknown {
   return refusal ? new RefusedError(refusal) : error;
 }
 
+/** A transaction can fail of the browser's closing before the event that tells of it. The words are Chromium's. */
+const isForcedClose = (error: unknown): boolean =>
+  error instanceof DOMException && /connection is closing/i.test(error.message);
+
 /** One open connection to the database. */
 export class Database {
   static async open(name: string, context: ConnectionContext): Promise<Database> {
@@ -79,6 +83,9 @@ export class Database {
       warn('lost', `${why}. Any events that it held are gone, and an empty one takes its place`);
       lost(new Error(why));
     }
+    const terminated = (): void => gone("the browser closed the database, as it does to clear a site's data");
+    const failed = (error: unknown): void =>
+      !signal.aborted && isForcedClose(error) ? terminated() : lost(error);
     const blocked = (): void =>
       lost(
         new Error('an upgrade or a deletion of the database is blocked. Close the other tabs of this site'),
@@ -94,11 +101,11 @@ export class Database {
           version === null
             ? gone('the database was deleted')
             : lost(new Error('the database is being upgraded')),
-        terminated: () => gone("the browser closed the database, as it does to clear a site's data"),
+        terminated,
       });
       if (signal.aborted) db.close();
       else signal.addEventListener('abort', () => db.close());
-      return new Database(name, db, lost);
+      return new Database(name, db, failed);
     } catch (error) {
       throw explained(error);
     } finally {

@@ -1,4 +1,6 @@
 import { aFunction, check, checkRequired, milliseconds, wholeNumber, type Rule } from '../support/check.js';
+import type { Clock } from '../support/clock.js';
+import { jitter } from '../support/jitter.js';
 import { synchronous } from '../support/promise-like.js';
 import { PermanentError } from './errors.js';
 
@@ -33,7 +35,8 @@ export function retryDelay(
 
 /**
  * Makes a `delayMs` that doubles with each attempt, from `minMs` up to `maxMs`. Each pause is random within
- * a factor of two, so that deliveries which failed together do not come back together.
+ * a factor of two, so that deliveries which failed together do not come back together. On the test
+ * kit's clock it is the longest of that range, so that a seed repeats its run.
  *
  * @example
  * bus.on('order.placed', charge, { retry: { attempts: 5, delayMs: backoff({ minMs: 100, maxMs: 5000 }) } });
@@ -50,8 +53,11 @@ export function backoff(options: { minMs: number; maxMs: number }): (attempt: nu
   return (attempt) => growingDelay(range, attempt);
 }
 
-export function growingDelay({ minMs, maxMs }: { minMs: number; maxMs: number }, attempt: number): number {
+export function growingDelay(
+  { minMs, maxMs }: { minMs: number; maxMs: number },
+  attempt: number,
+  clock?: Clock,
+): number {
   const most = Math.min(maxMs, minMs * 2 ** attempt);
-  const least = Math.max(minMs, most / 2);
-  return least + Math.floor(Math.random() * (most - least));
+  return jitter(Math.max(minMs, most / 2), most, clock);
 }

@@ -1,5 +1,6 @@
 import { asyncScheduler, bufferTime, debounceTime, firstValueFrom, interval, map, take, timer } from 'rxjs';
 import { describe, expect, it } from 'vitest';
+import { backoff } from '../bus/index.js';
 import { internalsOf } from '../bus/internals.js';
 import { createTestBus } from './test-bus.js';
 
@@ -15,6 +16,16 @@ describe('createTestBus', () => {
     expect(outcomes(bus)).toEqual([['search', 'h', 'debounced']]);
     await bus.advance(1);
     expect(bus.deliveries[1]).toMatchObject({ data: 'hi', outcome: 'handled', time: 1350, runMs: 50 });
+  });
+
+  it("makes backoff's pauses the same in every run", async () => {
+    const bus = createTestBus({ onError() {} });
+    const times: number[] = [];
+    const retry = { attempts: 4, delayMs: backoff({ minMs: 100, maxMs: 500 }) };
+    bus.on('charge', () => Promise.reject(times.push(bus.scheduler.now())), { retry });
+    await bus.publish('charge', 1, { background: true });
+    await bus.advance(10_000);
+    expect(times).toEqual([0, 200, 600, 1100]);
   });
 
   it('records events that nobody listens to, and adds no listener of its own', async () => {

@@ -165,7 +165,8 @@ export class Part implements Section {
     const { subscriber } = this.output;
     if (this.state === 'due') return;
     if (run.clock.now() - this.openedAt >= PAUSE_MS.maxMs) this.failures = 0;
-    const ms = pause !== 'none' && this.failures++ > 0 && growingDelay(PAUSE_MS, this.failures - 2);
+    const ms =
+      pause !== 'none' && this.failures++ > 0 && growingDelay(PAUSE_MS, this.failures - 2, run.clock);
     const renew = (): unknown => subscriber === this.output.subscriber && this.renew(cause);
     this.isBroken = true;
     if (!ms || pause === 'blocking') this.state = 'due';

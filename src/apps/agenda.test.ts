@@ -108,20 +108,18 @@ describe('runIn, at a save', () => {
   });
 });
 
-it.each(['stop', 'restart'] as const)('a %s names each job and hold that it drops, once', async (how) => {
+it.each(['stop', 'restart'] as const)('a %s names each job that it drops, once', async (how) => {
   const home = await running(({ bus }) => {
     bus.runIn(HOUR, nothing, { name: 'pump' });
     bus.runIn(0, nothing, { name: 'done' });
     bus.runEvery(HOUR, nothing, { name: 'goes on' });
     bus.onStateChange('a.b', nothing, { name: 'door', while: () => true, forMs: HOUR });
-    bus.onStateChange('a.b', nothing, { name: 'resumes', forMs: HOUR, immediate: true });
   });
   await home.setState('a.b', 'on');
   await home[how]();
   home.versions[0]!.bus.runIn(1, nothing, { name: 'too late' });
   expect(home.warnings()).toEqual([
     expect.stringMatching(/'pump' is dropped.*publishAt/),
-    expect.stringMatching(/'door' is dropped.*immediate/),
     expect.stringMatching(/'too late' is dropped/),
   ]);
 });
@@ -445,15 +443,20 @@ describe('a hold', () => {
   };
   const asWhile = { changedTo: undefined, while: (state: string) => state === 'on' };
 
-  it.each([{}, asWhile])('fires once, on time, through restarts and saves: %o', async (options) => {
-    const home = await hourOpen(options);
-    await home.advance(59 * MINUTE);
-    await home.restart();
-    for (const how of ['save', 'restart', 'save'] as const)
-      await home.advance(2 * HOUR).then(() => home[how]());
-    await home.advance(2 * HOUR);
-    expect(home.seen).toEqual([60]);
-  });
+  const onChange = { immediate: false };
+
+  it.each([{}, asWhile, onChange, { ...onChange, ...asWhile }, { ...onChange, changedFrom: 'off' }])(
+    'fires once, on time, through restarts and saves: %o',
+    async (options) => {
+      const home = await hourOpen(options);
+      await home.advance(59 * MINUTE);
+      await home.restart();
+      for (const how of ['save', 'restart', 'save'] as const)
+        await home.advance(2 * HOUR).then(() => home[how]());
+      await home.advance(2 * HOUR);
+      expect(home.seen).toEqual([60]);
+    },
+  );
 
   it('fires at the start if its time passed meanwhile, and again for the next opening', async () => {
     const home = await hourOpen();
@@ -461,6 +464,98 @@ describe('a hold', () => {
     await home.restart(0, () => home.setState(DOOR, 'off').then(() => home.setState(DOOR, 'on')));
     await home.advance(2 * HOUR);
     expect(home.seen).toEqual([90, 150]);
+  });
+
+  it.each<[string, string[], number[]]>([
+    ['goes on if nothing happened', [], [60]],
+    ['ends if its value has ended', ['off'], []],
+    ['counts from the return of its value', ['off', 'on'], [80]],
+    ['waits for an entity in a dropout', ['unavailable'], []],
+  ])('without immediate, while the app is down, %s', async (_, states, expected) => {
+    const home = await hourOpen(onChange);
+    await home.advance(20 * MINUTE);
+    await home.restart(10 * MINUTE, async () => {
+      for (const state of states) await home.setState(DOOR, state);
+    });
+    await home.restart();
+    await home.advance(2 * HOUR);
+    await home.restart(2 * HOUR);
+    expect([home.seen, home.warnings()]).toEqual([expected, []]);
+  });
+
+  it.each([
+    ['on', [90]],
+    ['off', []],
+  ])('whose entity is missing at the start is judged when that appears as %s', async (state, expected) => {
+    const home = await hourOpen({ ...onChange, changedFrom: 'off' });
+    await home.restart(0, () => home.removeState(DOOR));
+    await home.advance(15 * MINUTE);
+    await home.restart(15 * MINUTE);
+    await home.setState(DOOR, state);
+    await home.advance(2 * HOUR);
+    expect(home.seen).toEqual(expected);
+  });
+
+  it.each([true, false])(
+    'on a moving reading keeps its time through a restart (immediate: %s)',
+    async (immediate) => {
+      const events: unknown[] = [];
+      const home = await running(
+        ({ bus }, note) =>
+          bus.onStateChange('sensor.co2', ({ data }) => (note(), events.push(data.newState.state)), {
+            name,
+            while: (ppm) => Number(ppm) > 1000,
+            forMs: HOUR,
+            immediate,
+          }),
+        { states: { 'sensor.co2': 400 } },
+      );
+      for (const ppm of [1100, 1200])
+        await home.setState('sensor.co2', ppm).then(() => home.advance(20 * MINUTE));
+      await home.restart(MINUTE);
+      await home.advance(2 * HOUR);
+      expect([home.seen, events]).toEqual([[60], ['1100']]);
+    },
+  );
+
+  it.each<[string, Code]>([
+    [
+      'waits for another value',
+      ({ bus }, note) => bus.onStateChange(DOOR, note, { name, changedTo: 'off', forMs: 1 }),
+    ],
+    [
+      'watches an attribute',
+      ({ bus }, note) => bus.onAttributeChange(DOOR, 'icon', note, { name, forMs: 1 }),
+    ],
+    ['has no forMs', ({ bus }, note) => bus.onStateChange(DOOR, note, { name })],
+    ['is gone', nothing],
+  ])('is forgotten if, after the restart, its listener %s', async (_, edited) => {
+    const first: Code = ({ bus }, note) => bus.onStateChange(DOOR, note, { name, forMs: HOUR });
+    let code = first;
+    const home = await running((...args) => code(...args), { states: { [DOOR]: 'off' } });
+    await home.setState(DOOR, 'on');
+    await home.restart(2 * HOUR, () => (code = edited));
+    await home.restart(2 * HOUR, () => (code = first));
+    await home.advance(2 * HOUR);
+    expect(home.seen).toEqual([]);
+  });
+
+  it('is named in the log when a host with no store drops it', async () => {
+    const bus = createBus({ scheduler: new VirtualClock() });
+    const logged: unknown[] = [];
+    const host = createAppHost(bus, { log: ({ values }) => logged.push(...values) });
+    class Test extends App {
+      override onInitialize() {
+        this.bus.onStateChange(DOOR, nothing, { name: 'door', forMs: HOUR });
+        this.bus.onStateChange(DOOR, nothing, { name: 'resumes', forMs: HOUR, immediate: true });
+      }
+    }
+    await host.load('test', Test);
+    const [oldState, newState] = ['off', 'on'].map((state) => ({ entityId: DOOR, state, attributes: {} }));
+    await bus.publish(`hass.state_changed.${DOOR}`, { entityId: DOOR, oldState, newState });
+    await bus.shutdown();
+    await host.stop();
+    expect(logged).toEqual([expect.stringMatching(/'door' is dropped.*database.*immediate/)]);
   });
 
   it('sees a change that is dated before it, as when the clock has been set back', async () => {

@@ -1,7 +1,7 @@
 import { messageOf } from '../support/message-of.js';
 import { Jobs, type ScheduledJob } from './jobs/jobs.js';
 import { StoredTimers } from './jobs/stored-timers.js';
-import type { FiredHold } from './listeners/holds.js';
+import { StoredHolds } from './listeners/stored-holds.js';
 import { createLogger, type Logger } from './logger.js';
 import { valuesInMemory } from './store/app-store.js';
 import { Notebook } from './store/notebook.js';
@@ -12,7 +12,7 @@ export class Agenda {
   readonly logger: Logger;
   readonly jobs: Jobs;
   readonly storedTimers: StoredTimers;
-  readonly firedHolds: Notebook<FiredHold>;
+  readonly storedHolds: StoredHolds;
   readonly #notebooks: Notebook<unknown>[] = [];
   readonly #surroundings: Surroundings;
   #versions = 0;
@@ -35,7 +35,7 @@ export class Agenda {
     this.#surroundings = surroundings;
     this.jobs = new Jobs(app, surroundings, logger, notebook('jobs'));
     this.storedTimers = new StoredTimers(app, surroundings, logger, notebook('timers'));
-    this.firedHolds = notebook('holds');
+    this.storedHolds = new StoredHolds(notebook('holds'), surroundings.home);
   }
 
   /** The app or its host has stopped, so no timer that is set now would ring. */
@@ -57,10 +57,6 @@ export class Agenda {
   }
 
   versionStarted(): void {
-    for (const [name, { entityId, since }] of this.firedHolds.entries) {
-      const { lastChanged, lastUpdated } = this.#surroundings.home.getState(entityId) ?? {};
-      if (since !== lastChanged && since !== lastUpdated) this.firedHolds.note(name, undefined);
-    }
     this.jobs.versionStarted();
     this.storedTimers.versionStarted();
   }

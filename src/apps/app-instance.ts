@@ -79,6 +79,7 @@ export class AppInstance {
   start(): void {
     this.agenda.versionStarted();
     this.#listeners.firstRuns.release();
+    this.agenda.storedHolds.dropOutdated();
   }
 
   /** Ends a version that has failed to start. */
@@ -92,22 +93,23 @@ export class AppInstance {
     this.#ended.abort();
   }
 
-  /** Names what the app has promised to do, and will not do if it stops now. */
-  warnOfDropped(): void {
+  /** The app is about to stop. Stores its open holds, and names what it has promised to do and will not do. */
+  putTimersAway(): void {
     if (this.agenda.isStopped || this.#surroundings.isReplay) return;
     for (const name of this.agenda.jobs.waitingOnce()) this.agenda.warnOfDropped(name);
+    if (this.#surroundings.hasStore) return this.#listeners.storeHolds();
     for (const [name, { immediate, holds }] of this.#listeners.holds()) {
       if (immediate || !holds.some(({ stage }) => stage === 'open')) continue;
       this.#logger.warn(
-        `The forMs hold of '${name}' is dropped, because the app stops before its time. ` +
-          'For a hold that goes on after a restart, set immediate',
+        `The forMs hold of '${name}' is dropped, because the app stops before its time and nothing is stored. ` +
+          'For a hold that goes on after a restart, use a database, or set immediate',
       );
     }
   }
 
   /** Stops the app, with no version to follow. It never rejects. */
   async unload(): Promise<void> {
-    this.warnOfDropped();
+    this.putTimersAway();
     this.#lastCall();
     this.#warnOfCancelled(this.#cancelAll(() => this.agenda.stop()));
     await this.#shutDown();

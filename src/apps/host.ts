@@ -21,7 +21,7 @@ import type { CommandSettings, Surroundings } from './surroundings.js';
 export interface AppHostOptions extends HomeLocation {
   /** Without one, states come from the events on the bus, and service calls reject. */
   home?: Home | (Home & Partial<HomeFeatures>);
-  /** Keeps the values of `api.store`, the timers of `publishAt` and the progress of jobs. The default is memory, for as long as the host lasts. */
+  /** Keeps the values of `api.store`, the timers of `publishAt` and the progress of jobs and holds. The default is memory, for as long as the host lasts. */
   store?: ValueStore;
   /** Gets what apps log. The default writes all but `debug` to the console. */
   log?: (entry: LogEntry) => void;
@@ -102,6 +102,7 @@ export class Host {
       clock: new Clock(bus.scheduler),
       home,
       store,
+      hasStore: !!options.store && !settings.cannotStore,
       place,
       log,
       hookTimeoutMs,
@@ -130,9 +131,9 @@ export class Host {
     return [...this.#apps.values()].flatMap(({ agenda }) => agenda.list());
   }
 
-  /** Discards every `forMs` hold and job that is not yet due, now and from now on. */
+  /** Ends every `forMs` hold and job that is not yet due, now and from now on. */
   endTimers(): void {
-    for (const app of this.#apps.values()) app.warnOfDropped();
+    for (const app of this.#apps.values()) app.putTimersAway();
     this.#surroundings.timers.unsubscribe();
   }
 

@@ -31,6 +31,8 @@ export interface Surroundings extends CommandSettings {
   readonly clock: Clock;
   readonly home: Home & Partial<HomeFeatures>;
   readonly store: ValueStore;
+  /** What is stored will be there after a restart. */
+  readonly hasStore: boolean;
   /** Read each time, since a home may tell of another after an outage. */
   readonly place: () => Place;
   readonly log: (entry: LogEntry) => void;

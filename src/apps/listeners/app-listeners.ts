@@ -8,6 +8,7 @@ interface Attached {
   readonly subscription: Subscription;
   holds?(): ListenerHolds;
   takeOver?(holds: ListenerHolds): void;
+  storeHolds?(): void;
   /** Whether it made this event itself, as its successor will too. */
   hasMade?(event: BusEvent): boolean;
   start?(): void;
@@ -88,6 +89,10 @@ export class AppListeners {
 
   takeOver(holds: Map<string, ListenerHolds>): void {
     for (const [name, each] of holds) this.#byName.get(name)?.takeOver?.(each);
+  }
+
+  storeHolds(): void {
+    for (const [, listener] of this.#attached()) listener.storeHolds?.();
   }
 
   /** The events that the next version can handle in their place, each with its listener's name. */

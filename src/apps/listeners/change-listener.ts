@@ -33,7 +33,7 @@ export class ChangeListener {
   readonly subscription: Subscription;
   readonly #surroundings: Surroundings;
   readonly #registration: ChangeRegistration;
-  readonly #agenda: Pick<Agenda, 'logger' | 'firedHolds'>;
+  readonly #agenda: Pick<Agenda, 'logger' | 'storedHolds'>;
   readonly #rule: ChangeRule;
   readonly #holds: Holds | undefined;
   readonly #verdicts = new WeakMap<object, Verdict>();
@@ -87,10 +87,25 @@ export class ChangeListener {
     const matches = entityMatcher(this.#registration.entityPatterns);
     for (const hold of holds) {
       const { change, cause } = hold;
-      const wanted = (): boolean =>
-        cause ? this.#rule.wants(change) : this.#rule.wantsCurrent(change.newState!);
+      const wanted = (): boolean => this.#rule.wouldHold(change, !!cause);
       if (hold.stage === 'fired' && !this.#holds) continue;
       if (matches(change.entityId) && this.#judge(change, wanted)) this.#begin(hold);
+    }
+  }
+
+  /** Leaves its open holds to the listener that has its name after a restart. */
+  storeHolds(): void {
+    const { bus, clock, home } = this.#surroundings;
+    const { attribute, options } = this.#registration;
+    for (const { change, cause, since, stage } of this.#holds?.all() ?? []) {
+      const state = home.getState(change.entityId);
+      if (stage !== 'open' || !state) continue;
+      const beganAt = bus.scheduler.now() - (clock.now() - since);
+      this.#agenda.storedHolds.set(options.name, {
+        entityId: change.entityId,
+        since: this.#rule.heldSince(state),
+        open: { change, attribute, hasCause: !!cause, beganAt },
+      });
     }
   }
 
@@ -98,20 +113,22 @@ export class ChangeListener {
     return this.#verdicts.has(data as object);
   }
 
-  /** Makes the `immediate` run, if one was asked for. */
+  /** Goes on with the holds that a restart has interrupted, and makes the `immediate` run if one was asked for. */
   start(): void {
     const { home, onEntityNamed } = this.#surroundings;
     const { entityPatterns, options } = this.#registration;
     for (const pattern of entityPatterns) onEntityNamed?.({ app: options.app, pattern, use: 'listen' });
     this.#started = true;
-    if (!this.#judged) return;
+    if (!this.#judged && !this.#holds) return;
     const matches = entityMatcher(entityPatterns);
     for (const state of home.getStates()) {
       const { entityId } = state;
-      if (!matches(entityId) || !this.#isFirstValue(state)) continue;
+      if (!matches(entityId)) continue;
+      this.#resume(state);
+      if (!this.#isFirstValue(state)) continue;
       const change = { entityId, oldState: null, newState: state };
       if (!this.#judge(change, () => this.#rule.wantsCurrent(state))) continue;
-      const fired = this.#agenda.firedHolds.entries.get(this.#nameOfHold(entityId));
+      const fired = this.#agenda.storedHolds.get(options.name, entityId);
       const stage = fired?.since === this.#rule.heldSince(state) ? 'fired' : 'open';
       this.#begin({ change, since: this.#sinceOf(state), stage });
     }
@@ -133,6 +150,7 @@ export class ChangeListener {
     const cameBack = !!this.#holds && this.#rule.leftAndCameBack(record);
     if (changed || cameBack || !newState) this.#holds?.end(entityId);
     if (changed && hold?.stage === 'open') this.#adviseWhile(change);
+    if (this.#started && newState) this.#resume(newState);
 
     const isFirst = this.#started && this.#isFirstValue(newState);
     const wanted = changed && this.#rule.wants(change);
@@ -144,6 +162,24 @@ export class ChangeListener {
     const since = record.late ? this.#sinceOf(newState) : this.#surroundings.clock.now();
     this.#begin({ change, since, cause: wanted ? event : undefined, stage: 'open' });
     return false;
+  }
+
+  /** Judges a stored hold by the first value that its entity has after a restart. */
+  #resume(state: EntityState): void {
+    const { bus, clock } = this.#surroundings;
+    const { attribute, options } = this.#registration;
+    const { storedHolds } = this.#agenda;
+    if (!this.#holds || this.#holds.get(state.entityId)) return;
+    const { since, open } = storedHolds.get(options.name, state.entityId) ?? {};
+    if (!open || !this.#rule.hasValue(state)) return;
+    storedHolds.delete(options.name, state.entityId);
+    const { change } = open;
+    const goesOn = (): boolean =>
+      this.#rule.wouldHold(change, open.hasCause) && this.#rule.stillHolds(change, state);
+    if (open.attribute !== attribute || !this.#judge(change, goesOn)) return;
+    const isUntouched = !!since && since === this.#rule.heldSince(state);
+    const ageMs = Math.max(bus.scheduler.now() - open.beganAt, 0);
+    this.#begin({ change, since: isUntouched ? clock.now() - ageMs : this.#sinceOf(state), stage: 'open' });
   }
 
   /** A broker may deliver an old change again. Without one, an earlier time only means that the clock was set. */
@@ -212,11 +248,7 @@ export class ChangeListener {
     // The value may have been through a dropout. But once the hold has ended, the current one is another's.
     const current = this.#holds?.get(entityId) === hold && this.#surroundings.home.getState(entityId);
     const since = this.#rule.heldSince(current || newState);
-    if (since) this.#agenda.firedHolds.note(this.#nameOfHold(entityId), { entityId, since });
-  }
-
-  #nameOfHold(entityId: string): string {
-    return `${entityId} ${this.#registration.options.name}`;
+    if (since) this.#agenda.storedHolds.set(this.#registration.options.name, { entityId, since });
   }
 
   /** Runs a user's test outside the pipeline. If it throws, that is a failed delivery all the same. */

@@ -64,7 +64,7 @@ export class ChangeRule {
   wants({ oldState, newState }: StateChange): boolean {
     const { changedFrom, changedTo, while: test } = this.#conditions;
     if (test) return this.#passes(newState);
-    if (changedFrom !== undefined && !this.#hasValue(oldState)) return false;
+    if (changedFrom !== undefined && !this.hasValue(oldState)) return false;
     return this.#matches(changedFrom, oldState) && this.#matches(changedTo, newState);
   }
 
@@ -72,6 +72,11 @@ export class ChangeRule {
   wantsCurrent(state: EntityState): boolean {
     const { changedTo, while: wanted = changedTo } = this.#conditions;
     return this.#valueIn(state) !== undefined && this.sees(state) && this.#matches(wanted, state);
+  }
+
+  /** Whether it would have begun a hold that another listener began, with a change or else from the current value. */
+  wouldHold(change: StateChange, wasChange: boolean): boolean {
+    return wasChange ? this.wants(change) : this.wantsCurrent(change.newState!);
   }
 
   /** Whether what a hold began with is still so in `current`. A dropout says nothing against it. */
@@ -86,12 +91,12 @@ export class ChangeRule {
   }
 
   /** An entity that is `unknown` still has attributes. */
-  #hasValue(state: EntityState | null): boolean {
+  hasValue(state: EntityState | null): boolean {
     return this.sees(state) || (this.#attribute !== undefined && state?.state === 'unknown');
   }
 
   #passes(state: EntityState | null): boolean {
-    return this.#hasValue(state) && this.#matches(this.#conditions.while, state);
+    return this.hasValue(state) && this.#matches(this.#conditions.while, state);
   }
 
   #sameIn(a: EntityState | null, b: EntityState | null): boolean {

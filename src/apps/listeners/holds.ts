@@ -21,13 +21,6 @@ export interface ListenerHolds {
   readonly holds: readonly Hold[];
 }
 
-/** A hold that has fired, as it is stored, so that `immediate` does not fire it again after a restart. */
-export interface FiredHold {
-  readonly entityId: string;
-  /** Since when the entity had its value, by the home's account. */
-  readonly since: string;
-}
-
 /** The `forMs` holds of one listener, one for each entity at most. One is kept for as long as its value lasts. */
 export class Holds {
   readonly #holds = new Map<string, { hold: Hold; life: Subscription }>();

@@ -3,6 +3,7 @@ import { aTable, checkEvent, type Command, type ServiceCall } from '../../apps/h
 import type { StartingStates } from '../../apps/home/local-home.js';
 import { locationRules, type HomeLocation } from '../../apps/home/location.js';
 import { otherEvent, serviceCallEvent, type Context, type EntityState } from '../../apps/home/state.js';
+import { valuesInMemory } from '../../apps/store/app-store.js';
 import { Host, type ConfigArgument } from '../../apps/host.js';
 import type { ScheduledJob } from '../../apps/jobs/jobs.js';
 import type { LogEntry } from '../../apps/logger.js';
@@ -98,7 +99,15 @@ export function createTestHome(options: TestHomeOptions = {}): TestHome {
     onRequest: (kind, type, data) => kind === 'fire' && events.push({ type, data, time: clock.now() }),
   });
   const log = (entry: LogEntry): void => void logs.push(entry);
-  const host = new Host(bus, { home: home.forApps(), log, timeZone, latitude, longitude, elevation });
+  const host = new Host(bus, {
+    home: home.forApps(),
+    store: valuesInMemory(),
+    log,
+    timeZone,
+    latitude,
+    longitude,
+    elevation,
+  });
   const nameOf = (appClass: AppClass<never>): string => appClass.name || 'app';
 
   async function step(work: () => unknown): Promise<void> {

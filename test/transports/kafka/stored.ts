@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { it, type TestContext } from 'vitest';
 import { commit, write } from './admin.js';
+import { expectFirstReleaseIsHandled } from '../first-release.js';
 import { busOn, uniqueName, until, type Server } from '../support.js';
 import { transportFor } from '../transport-for.js';
 
@@ -36,18 +37,7 @@ export function storedTests(server: Server) {
   }
 
   it('handles the events, replays and dead letters that 712d715 stored', async (t) => {
-    const { bus, transport, runs } = await shopOf(t, '712d715');
-    t.expect(await transport.depth()).toMatchObject({ waiting: 2, deadLetters: 1 });
-    t.expect(await transport.deadLetters.list()).toMatchObject([
-      { event: { data: 'dead' }, key: 'A-1', error: 'bill: declined', attempts: 1 },
-    ]);
-    await transport.deadLetters.replay();
-    await bus.start();
-    await until(() => runs.length >= 6);
-    await bus.shutdown();
-    t.expect(runs.toSorted()).toEqual(
-      ['bill', 'mail'].flatMap((name) => ['dead', 'replayed', 'waiting'].map((data) => `${name}: ${data}`)),
-    );
+    await expectFirstReleaseIsHandled(t, await shopOf(t, '712d715'), 'A-1');
   });
 
   it.for(['earliest', 'latest'])(

@@ -1,7 +1,7 @@
 // A worker process for order.ts. It logs the beginning and the end of each run to a file that all workers append to.
 import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
-import { createBus } from 'headgate';
+import { BusClosedError, createBus } from 'headgate';
 import { transportFor } from '../transport-for.js';
 
 const [folder, url, name, options] = process.argv.slice(2) as [string, string, string, string];
@@ -27,9 +27,12 @@ bus.on(
 // A second listener makes messages finish in another order than the ledger's.
 bus.on('entry', ({ data }) => delay((data * 5) % 11), { name: 'audit' });
 
-process.on(
-  'message',
-  (order) => void (order === 'start' ? bus.start() : bus.shutdown().then(() => process.exit())),
-);
+process.on('message', (order) => {
+  if (order !== 'start') return void bus.shutdown().then(() => process.exit());
+  // The test may scale in again before this worker has joined.
+  bus.start().catch((error) => {
+    if (!(error instanceof BusClosedError)) throw error;
+  });
+});
 process.on('disconnect', () => process.exit());
 process.send!('loaded');

@@ -1,7 +1,7 @@
 import { messageOf } from '../support/message-of.js';
 import { Jobs, type ScheduledJob } from './jobs/jobs.js';
 import { StoredTimers } from './jobs/stored-timers.js';
-import { StoredHolds } from './listeners/stored-holds.js';
+import type { StoredHold } from './listeners/stored-holds.js';
 import { createLogger, type Logger } from './logger.js';
 import { valuesInMemory } from './store/app-store.js';
 import { Notebook } from './store/notebook.js';
@@ -12,7 +12,7 @@ export class Agenda {
   readonly logger: Logger;
   readonly jobs: Jobs;
   readonly storedTimers: StoredTimers;
-  readonly storedHolds: StoredHolds;
+  readonly storedHolds: Notebook<StoredHold>;
   readonly #notebooks: Notebook<unknown>[] = [];
   readonly #surroundings: Surroundings;
   #versions = 0;
@@ -35,7 +35,7 @@ export class Agenda {
     this.#surroundings = surroundings;
     this.jobs = new Jobs(app, surroundings, logger, notebook('jobs'));
     this.storedTimers = new StoredTimers(app, surroundings, logger, notebook('timers'));
-    this.storedHolds = new StoredHolds(notebook('holds'), surroundings.home);
+    this.storedHolds = notebook('holds');
   }
 
   /** The app or its host has stopped, so no timer that is set now would ring. */

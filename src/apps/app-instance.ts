@@ -4,6 +4,7 @@ import { internalsOf } from '../bus/internals.js';
 import type { Agenda } from './agenda.js';
 import { createAppApi } from './app-api.js';
 import { AppListeners } from './listeners/app-listeners.js';
+import { dropOutdatedHolds } from './listeners/stored-holds.js';
 import type { AppClass } from './app.js';
 import { createAppBus } from './create-app-bus.js';
 import { AppJobs } from './jobs/app-jobs.js';
@@ -79,7 +80,7 @@ export class AppInstance {
   start(): void {
     this.agenda.versionStarted();
     this.#listeners.firstRuns.release();
-    this.agenda.storedHolds.dropOutdated();
+    dropOutdatedHolds(this.agenda.storedHolds, this.#surroundings);
   }
 
   /** Ends a version that has failed to start. */

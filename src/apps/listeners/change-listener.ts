@@ -6,10 +6,12 @@ import type { Agenda } from '../agenda.js';
 import type { AttributeChangeOptions, StateChangeEvent } from '../app-bus.js';
 import { entityMatcher } from '../home/entity-pattern.js';
 import { STATE_CHANGED, type EntityState, type StateChange, type StateChangeRecord } from '../home/state.js';
+import type { Logger } from '../logger.js';
 import type { Surroundings } from '../surroundings.js';
 import { watchCall } from '../watch-call.js';
 import { ChangeRule } from './change-rule.js';
 import { Holds, type Hold, type ListenerHolds } from './holds.js';
+import { StoredHolds } from './stored-holds.js';
 
 export interface ChangeRegistration {
   readonly entityPatterns: readonly string[];
@@ -33,9 +35,10 @@ export class ChangeListener {
   readonly subscription: Subscription;
   readonly #surroundings: Surroundings;
   readonly #registration: ChangeRegistration;
-  readonly #agenda: Pick<Agenda, 'logger' | 'storedHolds'>;
+  readonly #logger: Logger;
   readonly #rule: ChangeRule;
   readonly #holds: Holds | undefined;
+  readonly #stored: StoredHolds;
   readonly #verdicts = new WeakMap<object, Verdict>();
   /** Under `immediate`, the entities whose value has been judged. Any other is judged when it first has one. */
   readonly #judged: Set<string> | undefined;
@@ -49,7 +52,7 @@ export class ChangeListener {
     const { where, key, onError } = rest;
     this.#surroundings = surroundings;
     this.#registration = registration;
-    this.#agenda = agenda;
+    this.#logger = agenda.logger;
     this.#hasBroker = !!internalsOf(surroundings.bus).transport;
     this.#rule = new ChangeRule(attribute, {
       changedFrom,
@@ -58,6 +61,7 @@ export class ChangeListener {
       everyTransition,
       immediate,
     });
+    this.#stored = new StoredHolds(agenda.storedHolds, surroundings, options.name, this.#rule);
     if (forMs) this.#holds = new Holds(surroundings, forMs, (hold) => this.#complete(hold));
     if (immediate) this.#judged = new Set();
 
@@ -95,18 +99,7 @@ export class ChangeListener {
 
   /** Leaves its open holds to the listener that has its name after a restart. */
   storeHolds(): void {
-    const { bus, clock, home } = this.#surroundings;
-    const { attribute, options } = this.#registration;
-    for (const { change, cause, since, stage } of this.#holds?.all() ?? []) {
-      const state = home.getState(change.entityId);
-      if (stage !== 'open' || !state) continue;
-      const beganAt = bus.scheduler.now() - (clock.now() - since);
-      this.#agenda.storedHolds.set(options.name, {
-        entityId: change.entityId,
-        since: this.#rule.heldSince(state),
-        open: { change, attribute, hasCause: !!cause, beganAt },
-      });
-    }
+    for (const hold of this.#holds?.all() ?? []) if (hold.stage === 'open') this.#stored.storeOpen(hold);
   }
 
   hasMade({ data }: BusEvent): boolean {
@@ -128,8 +121,7 @@ export class ChangeListener {
       if (!this.#isFirstValue(state)) continue;
       const change = { entityId, oldState: null, newState: state };
       if (!this.#judge(change, () => this.#rule.wantsCurrent(state))) continue;
-      const fired = this.#agenda.storedHolds.get(options.name, entityId);
-      const stage = fired?.since === this.#rule.heldSince(state) ? 'fired' : 'open';
+      const stage = this.#stored.hasFired(state) ? 'fired' : 'open';
       this.#begin({ change, since: this.#sinceOf(state), stage });
     }
   }
@@ -164,22 +156,14 @@ export class ChangeListener {
     return false;
   }
 
-  /** Judges a stored hold by the first value that its entity has after a restart. */
+  /** Goes on with a hold that a restart has interrupted, if its value still holds. */
   #resume(state: EntityState): void {
-    const { bus, clock } = this.#surroundings;
-    const { attribute, options } = this.#registration;
-    const { storedHolds } = this.#agenda;
-    if (!this.#holds || this.#holds.get(state.entityId)) return;
-    const { since, open } = storedHolds.get(options.name, state.entityId) ?? {};
-    if (!open || !this.#rule.hasValue(state)) return;
-    storedHolds.delete(options.name, state.entityId);
-    const { change } = open;
+    const open = this.#holds && !this.#holds.get(state.entityId) && this.#stored.takeOpen(state);
+    if (!open) return;
+    const { change, hasCause, since = this.#sinceOf(state) } = open;
     const goesOn = (): boolean =>
-      this.#rule.wouldHold(change, open.hasCause) && this.#rule.stillHolds(change, state);
-    if (open.attribute !== attribute || !this.#judge(change, goesOn)) return;
-    const isUntouched = !!since && since === this.#rule.heldSince(state);
-    const ageMs = Math.max(bus.scheduler.now() - open.beganAt, 0);
-    this.#begin({ change, since: isUntouched ? clock.now() - ageMs : this.#sinceOf(state), stage: 'open' });
+      this.#rule.wouldHold(change, hasCause) && this.#rule.stillHolds(change, state);
+    if (this.#judge(change, goesOn)) this.#begin({ change, since, stage: 'open' });
   }
 
   /** A broker may deliver an old change again. Without one, an earlier time only means that the clock was set. */
@@ -208,7 +192,7 @@ export class ChangeListener {
     if (this.#advised || typeof changedTo !== 'function' || !newState) return;
     if (!this.#rule.wantsCurrent(newState)) return;
     this.#advised = true;
-    this.#agenda.logger.warn(
+    this.#logger.warn(
       `'${name}' lost its forMs hold to a new value that also passes changedTo. ` +
         'To hold through such changes, give the test as `while`',
     );
@@ -247,8 +231,7 @@ export class ChangeListener {
     if (!this.#judged || !newState) return;
     // The value may have been through a dropout. But once the hold has ended, the current one is another's.
     const current = this.#holds?.get(entityId) === hold && this.#surroundings.home.getState(entityId);
-    const since = this.#rule.heldSince(current || newState);
-    if (since) this.#agenda.storedHolds.set(this.#registration.options.name, { entityId, since });
+    this.#stored.storeFired(entityId, current || newState);
   }
 
   /** Runs a user's test outside the pipeline. If it throws, that is a failed delivery all the same. */

@@ -12,12 +12,12 @@ type Conditions = Pick<
 
 /** Decides which changes one listener fires on. It keeps no state: a record holds all that it needs. */
 export class ChangeRule {
-  readonly #attribute: string | undefined;
+  readonly attribute: string | undefined;
   readonly #conditions: Conditions;
 
   /** Without an attribute, the value that is watched is the state. */
   constructor(attribute: string | undefined, conditions: Conditions) {
-    this.#attribute = attribute;
+    this.attribute = attribute;
     this.#conditions = conditions;
   }
 
@@ -49,7 +49,7 @@ export class ChangeRule {
 
   /** Whether the state changed during an outage, and is now what it was before. */
   leftAndCameBack({ oldState, newState, late }: StateChangeRecord): boolean {
-    if (!late || this.#attribute !== undefined || !oldState || !this.sees(newState)) return false;
+    if (!late || this.attribute !== undefined || !oldState || !this.sees(newState)) return false;
     return oldState.state === newState!.state && oldState.lastChanged !== newState!.lastChanged;
   }
 
@@ -57,7 +57,7 @@ export class ChangeRule {
   heldSince({ lastChanged, lastUpdated }: EntityState): string {
     const { changedTo, while: wanted = changedTo } = this.#conditions;
     const mayReadAttributes = typeof wanted === 'function' && wanted.length > 1;
-    return this.#attribute !== undefined || mayReadAttributes ? lastUpdated : lastChanged;
+    return this.attribute !== undefined || mayReadAttributes ? lastUpdated : lastChanged;
   }
 
   /** For a record that is news. */
@@ -92,7 +92,7 @@ export class ChangeRule {
 
   /** An entity that is `unknown` still has attributes. */
   hasValue(state: EntityState | null): boolean {
-    return this.sees(state) || (this.#attribute !== undefined && state?.state === 'unknown');
+    return this.sees(state) || (this.attribute !== undefined && state?.state === 'unknown');
   }
 
   #passes(state: EntityState | null): boolean {
@@ -104,7 +104,7 @@ export class ChangeRule {
   }
 
   #valueIn(state: EntityState | null): unknown {
-    const attribute = this.#attribute;
+    const attribute = this.attribute;
     if (!state || attribute === undefined) return state?.state;
     return Object.hasOwn(state.attributes, attribute) ? state.attributes[attribute] : undefined;
   }

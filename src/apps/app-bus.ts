@@ -45,16 +45,16 @@ export type Json = string | number | boolean | null | readonly Json[] | { readon
 export interface ChangeOptions<Wanted, EveryTransition extends boolean = boolean> extends AppListenerOptions<
   ChangeEvent<EveryTransition>
 > {
-  changedFrom?: Wanted;
-  changedTo?: Wanted;
+  changedFrom?: Wanted | undefined;
+  changedTo?: Wanted | undefined;
   /** In place of those two: fires once when this test has become true, however often the value then changes. */
-  while?: Extract<Wanted, (...values: never[]) => unknown>;
+  while?: Extract<Wanted, (...values: never[]) => unknown> | undefined;
   /** Fires only when the new value, or `while`, has held this long. Each entity is timed by itself. */
-  forMs?: number;
+  forMs?: number | undefined;
   /** Also counts each entity's current value, or its first one, if that matches `changedTo` or `while`. */
-  immediate?: boolean;
+  immediate?: boolean | undefined;
   /** Shows dropouts, first appearances and removals too, each as it was reported. */
-  everyTransition?: EveryTransition;
+  everyTransition?: EveryTransition | undefined;
 }
 
 export type StateChangeOptions<EveryTransition extends boolean = boolean> = ChangeOptions<
@@ -75,12 +75,12 @@ export type JobOptions = AppListenerOptions<JobEvent>;
 
 export interface RepeatingJobOptions extends JobOptions {
   /** A run that came due while the app was not running is made up if it is at most this late: 300,000. */
-  graceMs?: number;
+  graceMs?: number | undefined;
 }
 
 export interface SunJobOptions extends RepeatingJobOptions {
   /** Negative is before the event. */
-  offsetMs?: number;
+  offsetMs?: number | undefined;
 }
 
 /** A job waits with no slot, and each run is a delivery. Unsubscribing cancels it. */

@@ -20,13 +20,13 @@ import type { CommandSettings, Surroundings } from './surroundings.js';
 /** A time zone or a coordinate that is set here wins over the home's own. */
 export interface AppHostOptions extends HomeLocation {
   /** Without one, states come from the events on the bus, and service calls reject. */
-  home?: Home | (Home & Partial<HomeFeatures>);
+  home?: Home | (Home & Partial<HomeFeatures>) | undefined;
   /** Keeps the values of `api.store`, the timers of `publishAt` and the progress of jobs and holds. The default is memory, for as long as the host lasts. */
-  store?: ValueStore;
+  store?: ValueStore | undefined;
   /** Gets what apps log. The default writes all but `debug` to the console. */
-  log?: (entry: LogEntry) => void;
+  log?: ((entry: LogEntry) => void) | undefined;
   /** How long `onInitialize` and `onShutdown` may each take. The default is 30 s. */
-  hookTimeoutMs?: number;
+  hookTimeoutMs?: number | undefined;
 }
 
 /** The config may be left out only if the app requires nothing of it. */

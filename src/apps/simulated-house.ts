@@ -8,11 +8,11 @@ import { LocalHome } from './home/local-home.js';
 
 export interface SimulatedHouseOptions {
   /** The extra readings that the power meter sends at once, every 5 s. The default is 0. */
-  burstSize?: number;
+  burstSize?: number | undefined;
   /** How long each service call takes. The default is 0. */
-  callMs?: number;
+  callMs?: number | undefined;
   /** Gets each service call as it is made. */
-  onCall?: (call: ServiceCall) => void;
+  onCall?: ((call: ServiceCall) => void) | undefined;
 }
 
 export interface SimulatedHouse extends Home {

@@ -3,34 +3,34 @@ import { aName, checkOptions, isObject, milliseconds, wholeNumber, type Rules } 
 /** The options that every transport takes. */
 export interface TransportOptions {
   /** Every group gets every event, and its processes share them. A bus that only publishes needs none. */
-  group?: string;
+  group?: string | undefined;
   /** Patterns that the group must handle. A matching event that finds no listener waits in the broker. */
-  topics?: readonly string[];
+  topics?: readonly string[] | undefined;
   /** How many events one listener may have running or waiting to run in this process. The default is 100. */
-  prefetch?: number;
+  prefetch?: number | undefined;
   /**
    * How many retries of one listener may wait in this process, and how many events behind others of their key.
    * The default is 10 times `prefetch`.
    */
-  maxHeld?: number;
+  maxHeld?: number | undefined;
   /** How often a message that stays out is stored afresh, on a broker that would take it back. The default is 5 minutes. */
-  maxHoldMs?: number;
+  maxHoldMs?: number | undefined;
   /** How long the group runs without a listener before its lane takes no more events. The default is 10 minutes. */
-  absentListenerMs?: number;
+  absentListenerMs?: number | undefined;
   /** After this many failed runs by one listener, an event becomes a dead letter. The default is 20, or 5 without lanes. */
-  maxDeliveries?: number;
+  maxDeliveries?: number | undefined;
   /** The wait before the first redelivery. It doubles each time, less up to a quarter. The default is 500 ms. */
-  redeliveryDelayMs?: number;
+  redeliveryDelayMs?: number | undefined;
   /** The longest wait before a redelivery. The default is 5 minutes, or 30 s without lanes. */
-  maxRedeliveryDelayMs?: number;
+  maxRedeliveryDelayMs?: number | undefined;
   /** How long an awaited publish waits for the broker. The default is 10 s. */
-  sendTimeoutMs?: number;
+  sendTimeoutMs?: number | undefined;
   /** How long `start` and the dead-letter commands wait for the broker. The default is 30 s. */
-  connectTimeoutMs?: number;
+  connectTimeoutMs?: number | undefined;
   /** The largest event, as encoded. The default is 1,000,000. */
-  maxEventBytes?: number;
+  maxEventBytes?: number | undefined;
   /** The CloudEvents `source` of what this bus publishes. The default is `headgate`. */
-  source?: string;
+  source?: string | undefined;
 }
 
 export type RetryLimits = Required<

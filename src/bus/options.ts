@@ -37,73 +37,73 @@ export type ErrorHook<Event = BusEvent> = (
 
 export interface BusOptions {
   /** Slots, shared by all listeners. The default is 50. */
-  maxConcurrentDispatches?: number;
+  maxConcurrentDispatches?: number | undefined;
   /** Unfinished background publishes. The default is 1,000. With 0 all run inline; null is no ceiling. */
-  maxBackgroundTasks?: number | null;
+  maxBackgroundTasks?: number | null | undefined;
   /** Unsettled deliveries. The default is 100,000; null is no ceiling. */
-  maxBacklog?: number | null;
+  maxBacklog?: number | null | undefined;
   /** The default `timeoutMs` of listeners: 10 minutes, unless set. null is none. */
-  handlerTimeoutMs?: number | null;
+  handlerTimeoutMs?: number | null | undefined;
   /** How long deliveries may wait while nothing moves, before a warning. The default is 10 s; null is never. */
-  stallWarningMs?: number | null;
+  stallWarningMs?: number | null | undefined;
   /** On Node, whether `bus.publish` knows which handler calls it. The default is true. */
-  ambientContext?: boolean;
+  ambientContext?: boolean | undefined;
   /** For listeners with no `onError` of their own. The default prints an error once, and then how often it came. */
-  onError?: ErrorHook;
+  onError?: ErrorHook | undefined;
   /** The default is `console.warn`. */
-  onWarning?: (warning: BusWarning) => unknown;
+  onWarning?: ((warning: BusWarning) => unknown) | undefined;
   /** Sends events through a broker. Without one, the bus delivers in process. */
-  transport?: BusTransport;
+  transport?: BusTransport | undefined;
   /** Wraps each publish and each handler call, as tracing needs to. Of several, the first is outermost. */
-  interceptor?: Partial<Interceptor> | readonly Partial<Interceptor>[];
+  interceptor?: Partial<Interceptor> | readonly Partial<Interceptor>[] | undefined;
   /** Every timer and clock read. The default is `asyncScheduler`. */
-  scheduler?: SchedulerLike;
+  scheduler?: SchedulerLike | undefined;
 }
 
 /** `Value` is what the handler gets. That is the event, unless a flow's pipe has made something else of it. */
 export interface ListenerOptions<Value = BusEvent, Event = Value> extends PipelineOptions<Value> {
   /** For stats, errors and warnings. The default is the handler's name, or else the pattern. */
-  name?: string;
+  name?: string | undefined;
   /** The app that the listener belongs to, reported beside its name. */
-  app?: string;
+  app?: string | undefined;
   /** Higher is reached first. The default is 0. */
-  priority?: number;
+  priority?: number | undefined;
   /** Aborting it unsubscribes. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
   /** Runs the handler in the async context in which it was registered, not in its publisher's. */
-  detached?: boolean;
+  detached?: boolean | undefined;
   /** Over a broker: the name that the listener had before. It takes that one's place, and its waiting events. */
-  formerly?: string;
+  formerly?: string | undefined;
   /** Over a broker: how often an event is tried before it is a dead letter. The default is the transport's. */
-  maxDeliveries?: number;
-  onError?: ErrorHook<Event>;
+  maxDeliveries?: number | undefined;
+  onError?: ErrorHook<Event> | undefined;
 }
 
 /** Lets a type guard in `where` narrow what the handler gets. */
 export interface Narrowing<Value, Narrowed extends Value> {
-  where?: ((value: Value) => value is Narrowed) | ((value: Value) => unknown);
+  where?: ((value: Value) => value is Narrowed) | ((value: Value) => unknown) | undefined;
 }
 
 export interface PublishOptions {
   /** Returns at once while there is headroom, and otherwise runs inline. */
-  background?: boolean;
+  background?: boolean | undefined;
   /** Becomes `event.key`. Over a broker, a `queued` listener gets the events of one key in order. */
-  key?: string;
+  key?: string | undefined;
   /** The event's id everywhere, in place of one that the bus makes. */
-  id?: string;
+  id?: string | undefined;
   /** The event's CloudEvents `source`. With `id`, it identifies the event. */
-  source?: string;
+  source?: string | undefined;
   /** The event's time, in milliseconds. The default is now. */
-  time?: number;
+  time?: number | undefined;
   /** Metadata that travels with the event. */
-  extensions?: Record<string, string>;
+  extensions?: Record<string, string> | undefined;
   /** Aborting it cancels the event's deliveries in this process. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 export interface ShutdownOptions {
   /** How long to drain before the rest is cancelled. The default is 30 s; null waits for all of it. */
-  timeoutMs?: number | null;
+  timeoutMs?: number | null | undefined;
 }
 
 /** The bus's options, checked and with defaults. No limit is `Infinity`. */

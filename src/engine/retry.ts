@@ -8,9 +8,9 @@ export interface RetryOptions {
   /** How many times the handler may be called, the first included. */
   attempts: number;
   /** The pause between attempts, or a function of the attempt that failed, from 1. The default is 0. */
-  delayMs?: number | ((attempt: number, error: unknown) => number);
+  delayMs?: number | ((attempt: number, error: unknown) => number) | undefined;
   /** Says whether an error is worth another attempt. The default is every one but a `PermanentError`. */
-  when?: (error: unknown, attempt: number) => boolean;
+  when?: ((error: unknown, attempt: number) => boolean) | undefined;
 }
 
 const aPause = /* @__PURE__ */ milliseconds(0);

@@ -41,37 +41,37 @@ export interface AppState {
 
 export interface SharedOptions {
   /** Keeps listeners and failures across restarts: see `headgate/sqlite`. The monitor does not close it. */
-  store?: Store;
+  store?: Store | undefined;
   /** An outbox whose depth and dead letters to show, such as that of `headgate/postgres`. */
-  outbox?: DepthSource & { readonly deadLetters?: Pick<DeadLetters, 'list'> };
+  outbox?: (DepthSource & { readonly deadLetters?: Pick<DeadLetters, 'list'> }) | undefined;
   /** The headgate.toml that set up the bus. Remedies then name its keys, and commands pass it on. */
-  configFile?: string;
+  configFile?: string | undefined;
   /** Lists the apps' scheduled jobs, such as `() => host.jobs()`. */
-  jobs?: () => readonly ScheduledJob[];
+  jobs?: (() => readonly ScheduledJob[]) | undefined;
   /** Lists the apps, so that a failed load or reload shows. `headgate run` gives it. */
-  apps?: () => readonly AppState[];
+  apps?: (() => readonly AppState[]) | undefined;
   /** Required of every request for data, as a bearer token. */
-  token?: string;
+  token?: string | undefined;
   /** Host names to answer to, beside those of loopback. */
-  allowedHosts?: string[];
+  allowedHosts?: string[] | undefined;
   /** Shows the event's data beside a failure. The default is false. */
-  payloads?: boolean;
+  payloads?: boolean | undefined;
   /** Between samples, frames of the feed and writes to the store. The default is 1,000. */
-  intervalMs?: number;
+  intervalMs?: number | undefined;
   /** Hears of a fault in the store. The default is `console.warn`. */
-  onWarning?: (warning: BusWarning) => unknown;
+  onWarning?: ((warning: BusWarning) => unknown) | undefined;
 }
 
 export interface MonitorOptions extends SharedOptions {
   /** The prefix of the paths that `fetch` is given, such as `/monitor`. */
-  basePath?: string;
+  basePath?: string | undefined;
 }
 
 export interface ServerOptions extends SharedOptions {
   /** The default is 127.0.0.1. Any address but loopback needs a `token`. */
-  host?: string;
+  host?: string | undefined;
   /** The default is 7468. With 0 the system picks a free one. */
-  port?: number;
+  port?: number | undefined;
 }
 
 const matches = (pattern: RegExp, value: unknown): boolean =>

@@ -13,9 +13,9 @@ export interface BatchOptions<T> {
   /** How long the first value of a batch may wait for the rest. */
   maxWaitMs: number;
   /** Gives each key its own batches. Keys compare as a Map's do. */
-  key?: (value: T) => unknown;
+  key?: ((value: T) => unknown) | undefined;
   /** The clock and the timers. The default is `asyncScheduler`. In a flow it is the bus's. */
-  scheduler?: SchedulerLike;
+  scheduler?: SchedulerLike | undefined;
 }
 
 /**

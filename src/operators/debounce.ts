@@ -7,7 +7,7 @@ import { rateRules, type RateOptions } from './steps/timed.js';
 
 export interface DebounceOptions<T> extends RateOptions<T> {
   /** Emits at least this often while a key is never quiet. */
-  maxWaitMs?: number;
+  maxWaitMs?: number | undefined;
 }
 
 /**

@@ -8,11 +8,11 @@ import { runProject, work } from './steps/project.js';
 
 export interface GateOptions<T> {
   /** `block` (the default) waits for a slot. `drop_newest` drops a value that would have to wait. */
-  backpressure?: Backpressure;
+  backpressure?: Backpressure | undefined;
   /** Called with each value that `drop_newest` drops. */
-  onDrop?: (value: T) => void;
+  onDrop?: ((value: T) => void) | undefined;
   /** The most values that this subscription may have waiting. One more is a `BacklogFullError`. */
-  maxWaiting?: number;
+  maxWaiting?: number | undefined;
 }
 
 /**

@@ -15,9 +15,9 @@ import { step, type Step } from './steps/step.js';
 
 export interface ListenOptions<T> extends PipelineOptions<T> {
   /** The clock and the timers. The default is `asyncScheduler`. */
-  scheduler?: SchedulerLike;
+  scheduler?: SchedulerLike | undefined;
   /** Gets the error of each delivery that fails or times out. The default is `console.error`. */
-  onError?: (error: unknown, value: T) => unknown;
+  onError?: ((error: unknown, value: T) => unknown) | undefined;
 }
 
 /**

@@ -8,9 +8,9 @@ import { runProject, work } from './steps/project.js';
 
 export interface ModeOptions<T> extends QueueOptions {
   /** Gives each key its own mode. Keys compare as a Map's do. */
-  key?: (value: T) => unknown;
+  key?: ((value: T) => unknown) | undefined;
   /** Called with each value that is suppressed, cancelled by a restart, or dropped from a full line. */
-  onDrop?: (value: T) => void;
+  onDrop?: ((value: T) => void) | undefined;
 }
 
 /**

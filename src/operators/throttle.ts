@@ -7,7 +7,7 @@ import { rateRules, type RateOptions } from './steps/timed.js';
 
 export interface ThrottleOptions<T> extends RateOptions<T> {
   /** Also emits the last value of a window when that ends, which opens the next. */
-  trailing?: boolean;
+  trailing?: boolean | undefined;
 }
 
 /**

@@ -13,7 +13,7 @@ import { VirtualClock } from './virtual-clock.js';
 
 export interface TestBusOptions extends Omit<BusOptions, 'scheduler'> {
   /** Where the virtual clock starts, in milliseconds. The default is 0. */
-  startTime?: number;
+  startTime?: number | undefined;
 }
 
 /** A settled delivery, as `activity$` reports it, with the event's data. */

@@ -6,13 +6,13 @@ export interface HomeAssistantOptions {
   /** A long-lived access token. It appears in no error and no warning. */
   token: string;
   /** How long a service call may take, any wait for the connection included. The default is 30 s. */
-  callTimeoutMs?: number;
+  callTimeoutMs?: number | undefined;
   /** How often to ping. A server that has not answered by the next ping is gone. The default is 30 s. */
-  heartbeatMs?: number;
+  heartbeatMs?: number | undefined;
   /** Keeps trying if the first connection fails, instead of rejecting. A bad token always rejects. */
-  waitForServer?: boolean;
+  waitForServer?: boolean | undefined;
   /** Aborting it closes the connection, or gives up the wait for one. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 export type Settings = Required<Omit<HomeAssistantOptions, 'signal'>>;

@@ -10,9 +10,9 @@ export interface KafkaTransportOptions extends TransportOptions {
   /** Each as `host:port`. */
   brokers: readonly string[];
   /** The one Kafka topic that carries every event. The default is `headgate`. */
-  topic?: string;
+  topic?: string | undefined;
   /** librdkafka properties, such as `security.protocol`, `sasl.password` and `session.timeout.ms`. */
-  driver?: Record<string, unknown>;
+  driver?: Record<string, unknown> | undefined;
 }
 
 /** The group is part of the name of its dead-letter topic, so the rule for topics holds for both. */

@@ -7,7 +7,7 @@ export { MemoryBroker };
 
 export interface MemoryTransportOptions extends TransportOptions {
   /** The default is a broker that nobody else uses. */
-  broker?: MemoryBroker;
+  broker?: MemoryBroker | undefined;
 }
 
 /**

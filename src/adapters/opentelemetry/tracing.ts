@@ -14,11 +14,11 @@ import { markFailed, runInSpan } from './span-end.js';
 
 export interface TracingOptions {
   /** The default is the global one. */
-  tracerProvider?: TracerProvider;
+  tracerProvider?: TracerProvider | undefined;
   /** `messaging.system`, whose default is the transport's kind, such as `kafka`, or else `headgate`. */
-  system?: string;
+  system?: string | undefined;
   /** For topics that hold ids: the form that names the span, such as `order.{id}.paid`. */
-  template?: (topic: string) => string | undefined;
+  template?: ((topic: string) => string | undefined) | undefined;
 }
 
 /** A delivery that never runs has no span of its own, so its publish is where a trace shows it. */

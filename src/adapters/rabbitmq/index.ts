@@ -11,10 +11,10 @@ export interface RabbitmqTransportOptions extends TransportOptions {
   /** `amqp://user:password@host:port/vhost`, or `amqps://` for TLS. For a cluster, one for each node. */
   url: string | readonly string[];
   /** The fanout exchange, whose name also begins those of the queues. The default is `headgate`. */
-  exchange?: string;
+  exchange?: string | undefined;
   /** amqplib's socket options, such as `ca`, `cert`, `key` and `credentials`. */
   // `@types/amqplib`, which versions before 2 need, has no name for this type.
-  driver?: Parameters<typeof Driver.connect>[1];
+  driver?: Parameters<typeof Driver.connect>[1] | undefined;
 }
 
 /** Carries events through a fanout exchange, with a quorum queue for each group and each lane. Needs `amqplib`. */

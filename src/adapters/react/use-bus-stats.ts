@@ -6,7 +6,7 @@ import { checkOptions, milliseconds } from '../../support/check.js';
 
 export interface UseBusStatsOptions {
   /** How often to read the stats. The default is 250. */
-  intervalMs?: number;
+  intervalMs?: number | undefined;
 }
 
 /** What a server and the hydrating client can agree on, though each has its own bus. */

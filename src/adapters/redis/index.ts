@@ -10,20 +10,20 @@ export interface RedisTransportOptions extends TransportOptions {
   /** `redis://user:password@host:port/db`, or `rediss://` for TLS. */
   url: string;
   /** Sentinels, each as `host:port`. The host in `url` is then the name under which they know the primary. */
-  sentinels?: readonly string[];
+  sentinels?: readonly string[] | undefined;
   /** How many replicas must have an event before its publish is confirmed. The default is 0. */
-  replicas?: number;
+  replicas?: number | undefined;
   /** The key of the stream. The default is `headgate`. */
-  stream?: string;
+  stream?: string | undefined;
   /** How long a process may be silent before its messages go to another. The default is 30 s. */
-  claimIdleMs?: number;
+  claimIdleMs?: number | undefined;
   /**
    * Whether consumers remove the entries that every group has acknowledged. They do unless a process has said
    * `false`. That is stored with the stream, and holds for all until a process says `true`.
    */
-  trim?: boolean;
+  trim?: boolean | undefined;
   /** For ioredis, such as `tls` or `password`. Those that govern reconnection and replies are overridden. */
-  driver?: Driver.RedisOptions;
+  driver?: Driver.RedisOptions | undefined;
 }
 
 function parseSentinels(call: string, addresses: unknown): { host: string; port: number }[] {

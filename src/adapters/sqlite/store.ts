@@ -10,9 +10,9 @@ import { StoreFile } from './store-file.js';
 
 export interface StoreOptions {
   /** How many failures to keep. The listener that has the most gives up its oldest. The default is 10,000. */
-  maxFailures?: number;
+  maxFailures?: number | undefined;
   /** How long to keep a failure. The default is 7 days. */
-  maxFailureAgeMs?: number;
+  maxFailureAgeMs?: number | undefined;
 }
 
 /** A store in a SQLite file, which also holds what apps remember. */

@@ -13,13 +13,13 @@ import type { Context, EntityState } from './state.js';
 
 export interface ServiceCallOptions {
   /** As Home Assistant spells it: `{ entity_id, device_id, area_id, floor_id, label_id }`. */
-  target?: Record<string, string | string[]>;
+  target?: Record<string, string | string[]> | undefined;
   /** Asks for the service's response, which the call then resolves to. */
-  returnResponse?: boolean;
+  returnResponse?: boolean | undefined;
   /** Makes the call resolve to `{ context, response }`. A state that it changes within 5 s has that context. */
-  returnContext?: boolean;
+  returnContext?: boolean | undefined;
   /** Replaces the connection's `callTimeoutMs` for this call. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
 }
 
 /** What apps see of a home, be it a server, a simulation or a recording. */

@@ -3,11 +3,11 @@ import type { Rule, Rules } from '../../support/check.js';
 /** Where a home is. Local times need the zone, and the sun needs both coordinates. */
 export interface HomeLocation {
   /** An IANA name, such as `Europe/Amsterdam`. */
-  timeZone?: string;
-  latitude?: number;
-  longitude?: number;
+  timeZone?: string | undefined;
+  latitude?: number | undefined;
+  longitude?: number | undefined;
   /** In metres above sea level. The sun rises earlier and sets later up high. */
-  elevation?: number;
+  elevation?: number | undefined;
 }
 
 /** A location in which the time zone is settled. */

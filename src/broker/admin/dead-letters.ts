@@ -9,13 +9,13 @@ import { withConnection } from '../connection/with-connection.js';
 /** Which letters a call concerns. A letter must pass every part that is given. */
 export interface DeadLetterFilter {
   /** Each is the `id` of an event, or the `letterId` of one letter. */
-  ids?: readonly string[];
+  ids?: readonly string[] | undefined;
   /** The event's CloudEvents `source`. */
-  source?: string;
+  source?: string | undefined;
   /** A topic, or a pattern with `*`. */
-  topic?: string;
+  topic?: string | undefined;
   /** The name of the listener that failed. */
-  listener?: string;
+  listener?: string | undefined;
 }
 
 /**
@@ -24,13 +24,15 @@ export interface DeadLetterFilter {
  */
 export interface DeadLetters {
   /** Oldest first, after skipping `offset` of them. The default is all. */
-  list(options?: DeadLetterFilter & { offset?: number; limit?: number }): Promise<DeadLetter[]>;
+  list(
+    options?: DeadLetterFilter & { offset?: number | undefined; limit?: number | undefined },
+  ): Promise<DeadLetter[]>;
   count(options?: DeadLetterFilter): Promise<number>;
   /**
    * Sends letters to this group alone, and removes them. Each goes to the listener that failed, unless
    * `allListeners` is set. One that holds no event stays. Resolves to the ids that were sent.
    */
-  replay(options?: DeadLetterFilter & { allListeners?: boolean }): Promise<string[]>;
+  replay(options?: DeadLetterFilter & { allListeners?: boolean | undefined }): Promise<string[]>;
   /** Removes letters for good. It needs a filter. Resolves to the ids that were found. */
   discard(options: DeadLetterFilter): Promise<string[]>;
 }

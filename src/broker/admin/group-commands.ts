@@ -15,8 +15,8 @@ import { editRoster } from './edit-roster.js';
 export interface UnblockOptions {
   action: 'retry' | 'dead-letter';
   /** The listener's `key` for the line, as text. The default is every blocked line. */
-  key?: string;
-  app?: string;
+  key?: string | undefined;
+  app?: string | undefined;
 }
 
 /** These act on the transport's group, and need no bus. Each waits `connectTimeoutMs` at most for a step. */
@@ -28,7 +28,7 @@ export interface GroupCommands {
   /** Removes the group, with its waiting events, its lanes and its dead letters. Stop its consumers first. */
   readonly deleteGroup: () => Promise<void>;
   /** Ends a listener's absence, and discards the events in its lane. It rejects while a process has the listener. */
-  readonly forgetListener: (name: string, options?: { app?: string }) => Promise<void>;
+  readonly forgetListener: (name: string, options?: { app?: string | undefined }) => Promise<void>;
   /**
    * Tells the processes to retry the failed head of a `queued` line now, or to make it a dead letter. They do
    * so within a few seconds. Resolves to the number of such lines that they had reported.

@@ -11,7 +11,7 @@ import type { Publisher } from './publisher.js';
 
 export interface ConnectOptions {
   /** Aborting it stops the reading, as a shutdown does. What was published is still delivered. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 export type Source<Item> = Observable<Item> | AsyncIterable<Item> | Iterable<Item>;

@@ -6,9 +6,9 @@ import { FairSemaphore, type Waiter } from './semaphore.js';
 
 export interface QueueOptions {
   /** The most values that may wait in one line. With a `key`, each key has its own. */
-  maxQueued?: number;
+  maxQueued?: number | undefined;
   /** Which value goes when the line is past `maxQueued`. The default is `drop_newest`. */
-  overflow?: 'drop_newest' | 'drop_oldest';
+  overflow?: 'drop_newest' | 'drop_oldest' | undefined;
 }
 
 export interface LineOptions extends QueueOptions {

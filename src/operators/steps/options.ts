@@ -19,35 +19,35 @@ import type { RateLimit } from './pace.js';
 /** The options that `listen` and `bus.on` share, in the order of the pipeline. */
 export interface PipelineOptions<T> extends QueueOptions {
   /** What it rejects is not a delivery, and is not counted. */
-  where?: (value: T) => unknown;
+  where?: ((value: T) => unknown) | undefined;
   /** Gives each key its own mode, debounce, throttle, `keyConcurrency` and `keyRateLimit`. Keys compare as a Map's do. */
-  key?: (value: T) => unknown;
+  key?: ((value: T) => unknown) | undefined;
   /** `block` (the default) waits for a slot. `drop_newest` drops what arrives while none is free. */
-  backpressure?: Backpressure;
+  backpressure?: Backpressure | undefined;
   /** Takes the first admitted value, runs it, and ends. */
-  once?: boolean;
+  once?: boolean | undefined;
   /** Runs only the latest value, after this long without another. */
-  debounceMs?: number;
+  debounceMs?: number | undefined;
   /** Runs a value, then drops the others for this long. */
-  throttleMs?: number;
+  throttleMs?: number | undefined;
   /** What happens to a delivery while another is running. The default is `parallel`. */
-  mode?: Mode;
+  mode?: Mode | undefined;
   /** Under `parallel`, the most deliveries of one key that run or ask for a slot. The rest wait in line. */
-  keyConcurrency?: number;
+  keyConcurrency?: number | undefined;
   /** `rateLimit`, for each key on its own. A key that waits holds up no other. */
-  keyRateLimit?: RateLimit;
+  keyRateLimit?: RateLimit | undefined;
   /** The most deliveries that run or ask for a slot. The rest wait in line, and do not saturate the bus. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** The most handler starts in any window. The rest wait, and hold no slot. */
-  rateLimit?: RateLimit;
+  rateLimit?: RateLimit | undefined;
   /** While its latest value is true, no handler or retry starts. Deliveries wait in order, with no slot. */
-  pauseWhile?: Observable<boolean>;
+  pauseWhile?: Observable<boolean> | undefined;
   /** Slots of its own, beside the shared ones. They are tried first. */
-  reservedSlots?: number;
+  reservedSlots?: number | undefined;
   /** How long one attempt may run, or null for no limit. */
-  timeoutMs?: number | null;
+  timeoutMs?: number | null | undefined;
   /** Calls a handler again after it fails. A timeout is final. */
-  retry?: RetryOptions;
+  retry?: RetryOptions | undefined;
 }
 
 /** Checks the pipeline's options, and the caller's own by `moreRules`. */

@@ -14,17 +14,17 @@ export interface TransportCapabilities {
   /** An acknowledged message never comes again, even while an earlier one is unfinished. */
   individualAcks: boolean;
   /** The group knows its listeners, and each has a lane. The cases for lanes also need `depth`. */
-  lanes?: boolean;
+  lanes?: boolean | undefined;
   /** A key that waits holds up no other, however many events are behind it. If false, that ends at `maxHeld`. */
-  skipsBlockedKeys?: boolean;
+  skipsBlockedKeys?: boolean | undefined;
   /** The count of an event's failures outlasts a crash. If false, it outlasts only a shutdown, and only with lanes. */
-  keepsFailureCounts?: boolean;
+  keepsFailureCounts?: boolean | undefined;
   /** A message that kills its process becomes a dead letter. */
-  isolatesCrashes?: boolean;
+  isolatesCrashes?: boolean | undefined;
   /** `depth`, `declareGroup` and `deleteGroup` work. */
-  managesGroups?: boolean;
+  managesGroups?: boolean | undefined;
   /** Transports of one namespace can be in different groups. Unlike the others, it is true if left out. */
-  severalGroups?: boolean;
+  severalGroups?: boolean | undefined;
 }
 
 export interface ConformanceOptions {
@@ -35,7 +35,7 @@ export interface ConformanceOptions {
   createTransport: (options: TransportOptions, namespace: string) => BrokerTransport;
   capabilities: TransportCapabilities;
   /** How long a case waits for any one thing. The default is 30 s. */
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
 }
 
 /** A bus, as one process would have it. */

@@ -63,22 +63,22 @@ export type Setup<Events = AnyEvents, Item = EventInput<Events>> = (
 /** Trouble to inject. For a count, `true` means 2. */
 export interface Faults {
   /** The most events of a run that arrive again with the same `id`, those that handlers publish included. */
-  duplicates?: boolean | number;
+  duplicates?: boolean | number | undefined;
   /** The most steps of a run that reject, and skip their work. */
-  failingSteps?: boolean | number;
+  failingSteps?: boolean | number | undefined;
   /** The most steps of a run that do their work, and then reject. */
-  lostReplies?: boolean | number;
+  lostReplies?: boolean | number | undefined;
   /** Other work takes every slot for a part of the run. */
-  saturation?: boolean;
+  saturation?: boolean | undefined;
   /**
    * Runs over a broker, which delivers failures again. This is the most times that the connection is lost,
    * after which all that was not acknowledged comes again too.
    */
-  redelivery?: boolean | number;
+  redelivery?: boolean | number | undefined;
   /** Runs over a broker. This is the most times that a process dies, so that its handlers stop where they are. */
-  crashes?: boolean | number;
+  crashes?: boolean | number | undefined;
   /** Needs `workers`. This is the most times that a worker shuts down in good order, and comes back. */
-  restarts?: boolean | number;
+  restarts?: boolean | number | undefined;
 }
 
 export interface CheckDeliveryOptions<Events = AnyEvents, Item = EventInput<Events>> {
@@ -87,20 +87,21 @@ export interface CheckDeliveryOptions<Events = AnyEvents, Item = EventInput<Even
   /** It is called once for each run. With `workers`, it is called each time that a worker starts. */
   setup: Setup<Events, Item>;
   /** How many processes of one group share the events, over the memory broker. */
-  workers?: number;
+  workers?: number | undefined;
   /** Makes `faults.restarts` a rolling deploy: a worker comes back as this, and by the end of a run each has. */
-  nextSetup?: Setup<Events, Item>;
-  faults?: Faults;
+  nextSetup?: Setup<Events, Item> | undefined;
+  faults?: Faults | undefined;
   /** The slot limits to try. The default is `[1, 2, 3, 50]`. */
-  slots?: readonly number[];
+  slots?: readonly number[] | undefined;
   /** The default is fast-check's global `numRuns`, or else 200. */
-  runs?: number;
+  runs?: number | undefined;
   /** Repeats an earlier check. The default is fast-check's global `seed`, or else a random one. */
-  seed?: number;
+  seed?: number | undefined;
   /** Options for each bus. `handlerTimeoutMs` defaults to null, so that a timeout cannot hide a hang. */
-  bus?: Omit<BusOptions, 'maxConcurrentDispatches' | 'scheduler' | 'transport' | 'stallWarningMs'>;
+  bus?:
+    Omit<BusOptions, 'maxConcurrentDispatches' | 'scheduler' | 'transport' | 'stallWarningMs'> | undefined;
   /** Options for the memory broker. Giving them runs the check over it, with or without its faults. */
-  broker?: Omit<TransportOptions, 'group'>;
+  broker?: Omit<TransportOptions, 'group'> | undefined;
   /** How long the real work of a step may take, in real time, before it counts as a hang. The default is 10 s. */
-  stepTimeoutMs?: number;
+  stepTimeoutMs?: number | undefined;
 }

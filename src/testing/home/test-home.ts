@@ -17,13 +17,13 @@ import { UnreliableHome } from './unreliable-home.js';
 /** The default `timeZone` is UTC, so that a test passes everywhere. */
 export interface TestHomeOptions extends HomeLocation {
   /** What the home is like before any app loads. These fire nothing. */
-  states?: StartingStates;
+  states?: StartingStates | undefined;
   /** Where the clock starts. The default is the first moment of 2025, UTC. */
-  start?: Date;
+  start?: Date | undefined;
   /** Makes `turn_on` and its like change the states of the entities that they name. */
-  obeyCalls?: boolean;
+  obeyCalls?: boolean | undefined;
   /** Options for the bus. With an `onError`, a handler that fails no longer fails the test. */
-  bus?: Omit<BusOptions, 'scheduler' | 'transport'>;
+  bus?: Omit<BusOptions, 'scheduler' | 'transport'> | undefined;
 }
 
 /**
@@ -58,7 +58,7 @@ export interface TestHome {
   /** Begins an outage: the apps see no change, miss each event, and their calls wait for up to 30 s. */
   readonly disconnect: () => Promise<void>;
   /** Ends it, and publishes how the states differ. After a restart of the server, every state is dated anew. */
-  readonly reconnect: (options?: { restarted?: boolean }) => Promise<void>;
+  readonly reconnect: (options?: { restarted?: boolean | undefined }) => Promise<void>;
   /** Moves the clock on, and fires each job, hold, debounce, retry and `ctx.sleep` at its time. */
   readonly advance: (ms: number) => Promise<void>;
   /** Decides what the apps' calls of one `'domain.service'` throw, or return under `returnResponse`. */

@@ -11,9 +11,9 @@ import { aPort, isBroadcast, type BridgePort } from './port.js';
 
 export interface BridgeOptions<Events = AnyEvents> {
   /** The patterns of the events that this bus sends. The default is all. The other side chooses its own. */
-  topics?: Pattern<Events> | readonly Pattern<Events>[];
+  topics?: Pattern<Events> | readonly Pattern<Events>[] | undefined;
   /** Aborting it ends the bridge. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 const bridged = /* @__PURE__ */ new WeakSet<BridgePort>();

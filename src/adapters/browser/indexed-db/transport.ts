@@ -5,7 +5,7 @@ import { connect } from './connection.js';
 
 export interface IndexedDbTransportOptions extends TransportOptions {
   /** The buses of one origin that have the same name share their events. The default is `events`. */
-  name?: string;
+  name?: string | undefined;
 }
 
 /**

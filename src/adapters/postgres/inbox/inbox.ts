@@ -21,14 +21,14 @@ import { eventsIn, splitError, type StandIns } from './stand-ins.js';
 
 export interface InboxOptions {
   /** The schema of the tables. The default is `headgate`. */
-  schema?: string;
+  schema?: string | undefined;
   /** How long a record lasts. A duplicate that comes later takes effect again. The default is 14 days. */
-  retainMs?: number;
+  retainMs?: number | undefined;
 }
 
 export interface OnceOptions {
   /** The isolation level of the handler's transaction. The default is the connection's own. */
-  isolation?: Isolation;
+  isolation?: Isolation | undefined;
 }
 
 /** What `once` needs of a handler's context. */

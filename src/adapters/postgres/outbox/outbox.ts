@@ -28,29 +28,29 @@ import { GROUP, tableTransport } from './table-transport.js';
 
 export interface OutboxOptions {
   /** The schema of the tables. Each outbox in a database needs its own. The default is `headgate`. */
-  schema?: string;
+  schema?: string | undefined;
   /** The CloudEvents `source` of the events that are added. The default is `headgate`. */
-  source?: string;
+  source?: string | undefined;
   /** The largest event, as encoded. The default is 1,000,000. */
-  maxEventBytes?: number;
+  maxEventBytes?: number | undefined;
   /**
    * Whether a commit wakes the relays. PostgreSQL makes commits that notify take turns, so a busy database
    * may do better with `false` and a short `pollMs`. The default is true.
    */
-  notify?: boolean;
+  notify?: boolean | undefined;
 }
 
 export interface AddOptions {
   /** The partition key. Events of one key are sent in the order of their commits. */
-  key?: string;
+  key?: string | undefined;
   /** Holds the event until then, by the database's clock. A number is milliseconds since 1970. */
-  deliverAt?: Date | number;
+  deliverAt?: Date | number | undefined;
   /** The default is a random UUID. */
-  id?: string;
+  id?: string | undefined;
   /** CloudEvents extensions, such as `traceparent`. */
-  extensions?: Record<string, string>;
+  extensions?: Record<string, string> | undefined;
   /** Takes the place of a waiting event with the same source and `id`. One that a relay has claimed is left alone. */
-  replace?: boolean;
+  replace?: boolean | undefined;
 }
 
 export interface OutboxDepth extends GroupDepth {

@@ -19,11 +19,11 @@ export interface RelayOptions extends Pick<
   | 'absentListenerMs'
 > {
   /** How many rows the relay works on at once. The default is 500. */
-  prefetch?: number;
+  prefetch?: number | undefined;
   /** How often it looks for rows and for dead relays. The default is 1 s, or 100 ms behind a pooler. */
-  pollMs?: number;
+  pollMs?: number | undefined;
   /** How long it may be silent before its rows go to another. The default is 30 s. */
-  claimIdleMs?: number;
+  claimIdleMs?: number | undefined;
 }
 
 export interface Relay {

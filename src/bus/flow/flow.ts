@@ -93,7 +93,7 @@ export function createFlow(end: FlowEnd, operators: readonly Operator[] = []): F
       end(
         operators,
         (item, ctx) => {
-          const details = optionsOf('publish', 'each value of the flow', item as Item);
+          const details = optionsOf('publish', 'each value of the flow', item as Item, ctx.events);
           return ctx.publish((item as Item).topic, (item as Item).data, details);
         },
         options,

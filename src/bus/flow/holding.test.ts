@@ -406,6 +406,36 @@ it("reads a flow's values with for await, and holds each until the loop comes ba
   ]);
 });
 
+it('gives each copy of an event that an epic publishes an identity of its own', async () => {
+  const { bus, log } = flowRig();
+  bus.on('line', (event) => log.push(event));
+  bus
+    .from('order')
+    .pipe(rx.mergeMap((event) => [1, 2].map((data) => ({ ...event, topic: 'line', data }))))
+    .publish();
+  await bus.publish('order', 0, {
+    id: 'x',
+    source: '/shop',
+    time: -5,
+    key: 'k',
+    extensions: { tenant: 't' },
+  });
+  const kept = { topic: 'line', key: 'k', extensions: { tenant: 't' }, id: expect.any(String), time: 0 };
+  expect(log).toEqual([1, 2].map((data) => ({ ...kept, data })));
+  expect(new Set(['x', ...log.map(({ id }) => id)]).size).toBe(3);
+});
+
+it("keeps its event's id where an epic names that alone", async () => {
+  const { bus, log } = flowRig();
+  bus.on('b', ({ id }) => log.push(id));
+  bus
+    .from('a')
+    .pipe(rx.map(({ id, source }) => ({ topic: 'b', data: 1, id, source })))
+    .publish();
+  await bus.publish('a', 0, { id: 'x' });
+  expect(log).toEqual(['x']);
+});
+
 it.each(['connect', 'an epic'])('%s carries what an item says of its event', async (way) => {
   const { bus, log } = flowRig();
   const item = {

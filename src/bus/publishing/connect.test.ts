@@ -48,6 +48,24 @@ it('ends at shutdown while its source is silent', async () => {
   await expect(ended).resolves.toBeUndefined();
 });
 
+it.each(['shutdown', 'signal'])('hands back the item that its source yields after the %s', async (how) => {
+  const warnings: unknown[] = [];
+  const { bus } = rig({ onWarning: (warning) => warnings.push(warning) });
+  const stop = new AbortController();
+  const item = { topic: 'a', data: 1 };
+  let arrive!: (value: typeof item) => void;
+  async function* source() {
+    yield await new Promise<typeof item>((resolve) => (arrive = resolve));
+  }
+  const ended = bus.connect(source(), { signal: stop.signal });
+  await (how === 'signal' ? stop.abort() : bus.shutdown());
+  await ended;
+  expect(warnings).toEqual([]);
+  arrive(item);
+  await settle();
+  expect(warnings).toMatchObject([{ code: 'unsent', cause: [item] }]);
+});
+
 it('unsubscribes from an Observable at a refusal, and rejects', async () => {
   const { bus } = rig({ maxBacklog: 3 });
   bus.on('a', never);

@@ -5,7 +5,7 @@ import { aSignal, check, checkOptions, isObject } from '../../support/check.js';
 import { nextTurn } from '../../support/next-turn.js';
 import { onAbort } from '../../support/on-abort.js';
 import { Sink } from '../../support/sink.js';
-import { BusClosedError } from '../errors.js';
+import { BusClosedError, BusWarning } from '../errors.js';
 import { optionsOf, type Item } from './item.js';
 import type { Publisher } from './publisher.js';
 
@@ -149,7 +149,10 @@ async function pull(
     exhausted = !!next.done;
     if (next.done) return;
     while (mustPause(next.value)) await workEnded();
-    if (reading.closed) return;
+    if (reading.closed) {
+      const message = 'connect has ended, so the item that its source was making is not published';
+      return publisher.core.warn(new BusWarning('unsent', message, { cause: [next.value] }));
+    }
     await publish(next.value);
     if (++items === ITEMS_PER_TURN || (!reading.closed && turn.isOver)) {
       await nextTurn();

@@ -58,6 +58,7 @@ export class RealTimePlayer implements Player {
         const early = origin.real + (event.time - origin.recorded) / this.#speed - performance.now();
         if (early >= 1) await sleep(Math.min(early, LONGEST_TIMER_MS), undefined, { signal }).catch(noop);
       }
+      if (signal.aborted) return;
       this.#latest = event.time ?? this.#latest;
       yield event;
     }

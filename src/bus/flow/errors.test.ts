@@ -18,6 +18,25 @@ describe('an error in a flow', () => {
     expect([bus.stats().outcomes, errors, log.length]).toEqual([{ handled: 999, failed: 1 }, [boom], 999]);
   });
 
+  it('leaves observeOn the events that it passes on before the error', async () => {
+    const { bus, clock, log, listen, send, advance } = flowRig();
+    listen(rx.map(unless(2)), rx.observeOn(clock, 5), rx.retry());
+    send(1, 2);
+    await advance(20);
+    expect([log, bus.stats().outcomes]).toEqual([[1], { handled: 1, failed: 1 }]);
+  });
+
+  it('still holds an event that goes through connect again after a retry', async () => {
+    const { bus, log, listen, send } = flowRig();
+    const twoWays = (shared) =>
+      rx.merge(shared.pipe(rx.map(unless(2)), rx.ignoreElements()), shared.pipe(rx.toArray()));
+    listen(rx.connect(twoWays), rx.retry());
+    send(1, 2);
+    await settle();
+    await bus.shutdown();
+    expect([log, bus.stats().outcomes]).toEqual([[[1]], { handled: 1, failed: 1 }]);
+  });
+
   it('lets sibling requests finish', async () => {
     const { bus, listen, send, after, advance } = flowRig();
     listen(rx.mergeMap((n: number) => after(n === 3 ? 1 : 10, n).pipe(rx.map(unless(3)))));

@@ -165,6 +165,7 @@ function hasTimer({ sides }: Junction, isOwn: boolean): boolean {
 const canFlush = (input: Junction): boolean =>
   (input.traits.handlesCompletion || input.isLoose) &&
   !input.flushed &&
+  !input.subscriber.closed &&
   !isInOrder(input) &&
   input.parent!.running === 0;
 
@@ -191,13 +192,19 @@ function flush(output: Junction, onlyTimers: boolean): void {
   }
 }
 
+/** `toArray` fills one array, and would go on with it after a renewal. So what is flushed is taken out of that array. */
+function emptied(value: unknown, { kept, traits }: Junction): unknown {
+  const isFilled = Array.isArray(value) && value.length > 0 && value.at(-1) === kept!.jobs.at(-1)?.value;
+  return isFilled && !traits.cleansUp && !Object.isFrozen(value) ? value.splice(0) : value;
+}
+
 function complete(input: Junction): void {
   const { run } = input;
   const output = input.parent!;
   const values: unknown[] = [];
   let ended: { error?: unknown } | undefined;
   rehearse(input, {
-    next: (value) => (values.push(value), false),
+    next: (value) => (values.push(emptied(value, input)), false),
     complete: () => (ended = {}),
     error: (error) => (ended = { error }),
   });

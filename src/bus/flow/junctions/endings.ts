@@ -148,13 +148,16 @@ function stop(output: Junction, thrown: unknown): void {
   );
 }
 
-/** Most operators can go on after their own throw. One whose `project` threw has lost count of its work. */
+/**
+ * Most operators can go on after their own throw. One whose `project` threw has lost count of its work, and
+ * `debounce` keeps the value for which its selector threw.
+ */
 function operatorThrew(now: Notice, failure: Cause, job: Job): void {
   const { run, section } = now.input;
   const input = now.input.work?.input ?? now.input;
   const isProject = now.input.work
     ? now.kind === 'dequeue' || (now.input.traits.cleansUp && now.emitted)
-    : input.mayWork;
+    : input.mayWork || (input.traits.cleansUp && !input.traits.handlesError);
   now.isDone = true;
   if (now.spawned?.work?.isRunning) {
     const unborn = stopWork(now.spawned);

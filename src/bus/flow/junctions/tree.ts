@@ -121,32 +121,19 @@ function guarded({ run, work }: Junction, tearDown: () => void): void {
 }
 
 function closed(junction: Junction): void {
-  const { run, parent, work, kept } = junction;
+  const { run, parent, work } = junction;
   if (work?.isRunning) endEarly(junction);
-  if (kept) {
-    // Those that a later value has replaced are done with.
-    kept.release();
-    // Those that are coming out may have caused the teardown, and what becomes of them is decided further down.
-    const leaving = new Set(parent?.leaving);
-    const inside = kept.jobs.filter((job) => !leaving.has(job));
-    // What an error has torn down goes through again, when the operator is subscribed anew.
-    if (run.cause && !run.closed) {
-      for (const { value, ticket, outcome } of [...inside].reverse())
-        if (!outcome) junction.queue.push(value, ticket, true);
-    }
-    if (run.cause?.outcome === 'cancelled')
-      for (const job of inside) run.later(() => job.settle('cancelled'));
-    kept.release(true);
-    parent?.keepers?.delete(junction);
+  // An operator whose input has ended may still emit what it keeps, as `audit`, `zip` and `observeOn` do.
+  const notice = parent?.now?.input === junction ? parent.now.kind : undefined;
+  const goesOn = (notice === 'complete' || notice === 'error') && !parent!.subscriber.closed;
+  if (!goesOn) giveUpKept(junction);
+  lingerInQueue(junction);
+  for (const input of junction.keepers ?? []) {
+    if (!input.subscriber.closed) continue;
+    giveUpKept(input);
+    lingerInQueue(input);
   }
   run.flushers.delete(junction);
-  const queue = junction.seat?.queue;
-  if (queue?.isBusy && !junction.isOutlet)
-    linger(
-      junction,
-      () => junction.seat!.junction === junction && queue.isBusy,
-      (cause) => queue.discard(cause),
-    );
   notifyChange(junction);
   if (!parent || junction.isOutlet) return;
   parent.sides?.delete(junction.subscriber);
@@ -155,6 +142,35 @@ function closed(junction: Junction): void {
     parent.hasEnded = true;
   }
   if (!junction.onPath || work) changed(parent);
+}
+
+/** The operator that this input feeds will emit none of what it keeps. */
+function giveUpKept(input: Junction): void {
+  const { run, parent, kept } = input;
+  if (!kept) return;
+  // Those that a later value has replaced are done with.
+  kept.release();
+  // Those that are coming out may have caused the teardown, and what becomes of them is decided further down.
+  const leaving = new Set(parent?.leaving);
+  const inside = kept.jobs.filter((job) => !leaving.has(job));
+  // What an error has torn down goes through again, when the operator is subscribed anew.
+  if (run.cause && !run.closed) {
+    for (const { value, ticket, outcome } of [...inside].reverse())
+      if (!outcome) input.queue.push(value, ticket, true);
+  }
+  if (run.cause?.outcome === 'cancelled') for (const job of inside) run.later(() => job.settle('cancelled'));
+  kept.release(true);
+  parent?.keepers?.delete(input);
+}
+
+function lingerInQueue(input: Junction): void {
+  const queue = input.seat?.queue;
+  if (!queue?.isBusy || input.isOutlet) return;
+  linger(
+    input,
+    () => input.seat!.junction === input && queue.isBusy,
+    (cause) => queue.discard(cause),
+  );
 }
 
 /** Work that ends itself before its operator emits was a duration, as that of `audit` is. So its value is kept. */

@@ -104,7 +104,9 @@ export function take(input: Junction, value: unknown, ticket: Ticket | undefined
     ticket?.met?.(input.section, true);
     return isStopped(output!.subscriber) ? undefined : arrive(output!, value, ticket);
   }
-  if (input.hasHeld && run.refuses(ticket)) return;
+  // In a drain, each new window or group could otherwise take in a tick, and the drain would never end.
+  const mayHold = input.hasHeld || (run.core.state !== 'open' && input.traits.handlesCompletion);
+  if (mayHold && run.refuses(ticket)) return;
   const notice = new Notice(input, 'next', value, ticket);
   notify(notice);
   if (!output) return;

@@ -7,7 +7,7 @@ import { Queue } from '../holding/queue.js';
 import type { Run } from '../run.js';
 import { FlowSite } from '../site.js';
 import { watch, type AnySubscriber, type Methods } from './subscribers.js';
-import { add, unsubscribe } from './tree.js';
+import { add, joinPath, unsubscribe } from './tree.js';
 import { arrive, next, take } from './values.js';
 import { untrackWork } from './work.js';
 
@@ -50,7 +50,11 @@ export class Watched extends Junction {
     seat.queue.taker = this;
     // Its source says so again, if that has completed.
     if (inside) seat.queue.completes = false;
-    run.later(() => seat.queue!.wake());
+    run.later(() => {
+      // Behind a Subject, as within `connect`, no event may have come yet to show that it is on the path.
+      if (seat.queue!.isBusy) joinPath(this);
+      seat.queue!.wake();
+    });
   }
 
   get queue(): Queue {

@@ -13,7 +13,7 @@ export function beginWork(root: Junction, notice: Notice): void {
   const job = run.hold(notice.value, ticket, section.stage.tally('handler'));
   const isFallback = notice.kind === 'error' || !!notice.input.work?.isFallback;
   const input = notice.input.work?.input ?? notice.input;
-  const isOnBatch = ticket instanceof Batch && ticket.contents?.values === notice.value;
+  const isOnBatch = ticket instanceof Batch && !!ticket.contents && ticket.contents.values === notice.value;
   job.running = true;
   // To cancel it is to end it, so that the operator goes on with its next value. A duration is left to the later values.
   job.work = {

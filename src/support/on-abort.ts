@@ -1,7 +1,6 @@
-const watchers = /* @__PURE__ */ new WeakMap<
-  AbortSignal,
-  [callbacks: Set<() => void>, callAll: () => void]
->();
+type Watcher = [callbacks: Set<() => void>, callAll: () => void];
+
+const watchers = /* @__PURE__ */ new WeakMap<AbortSignal, Watcher>();
 
 /** The callbacks of signals that have aborted. One abort often causes the next, so they run in a loop. */
 const due: Set<() => void>[] = [];
@@ -15,13 +14,19 @@ function call(callbacks: Set<() => void>): void {
   }
 }
 
+/** Made within `onAbort`, the closure would keep the first callback alive for as long as the signal. */
+function newWatcher(): Watcher {
+  const callbacks = new Set<() => void>();
+  return [callbacks, () => call(callbacks)];
+}
+
 /**
  * Calls `callback` when the signal aborts, and returns the function that withdraws it. All callbacks
  * share one listener, because Node warns of an eleventh. It is a closure, since workerd does not pass the
  * signal as `this`.
  */
 export function onAbort(signal: AbortSignal, callback: () => void): () => void {
-  const [callbacks, callAll] = watchers.get(signal) ?? [new Set(), (): void => call(callbacks)];
+  const [callbacks, callAll] = watchers.get(signal) ?? newWatcher();
   watchers.set(signal, [callbacks.add(callback), callAll]);
   if (callbacks.size === 1) signal.addEventListener('abort', callAll);
   return () => {

@@ -20,10 +20,16 @@ import {
 } from './driver.js';
 import { maxRecordBytes, Writer } from './producer.js';
 import { intersect, type Ranges } from './ranges.js';
-import type { Queue } from './topics.js';
+import { MissingTopicError, type Queue } from './topics.js';
 
 /** A partition, from its oldest offset to the one after its newest. */
 export type Span = Required<Place> & { end: number };
+
+interface TopicPlan {
+  like: string;
+  config: Record<string, string>;
+  count?: number;
+}
 
 /** How long a request is repeated, as while a leader is elected or news of a topic spreads. */
 const PATIENCE_MS = 30_000;
@@ -145,14 +151,25 @@ export class Cluster {
     }));
   }
 
-  /** Creates the topic unless it exists, and resolves to its number of partitions. */
-  async ensure(wanted: NewTopic): Promise<number> {
-    const { topic } = wanted;
+  /**
+   * Creates the topic unless it exists, and resolves to its number of partitions. It gets as many replicas as the
+   * topic `like`, and by default as many partitions.
+   */
+  async ensure(topic: string, { like, config, count }: TopicPlan): Promise<number> {
     let description = await this.describe(topic);
-    if (!description)
+    if (!description) {
+      const { partitions } = (await this.describe(like)) ?? {};
+      if (!partitions?.[0]) throw new MissingTopicError(like);
+      const wanted: NewTopic = {
+        topic,
+        num_partitions: count ?? partitions.length,
+        replication_factor: partitions[0].replicas.length,
+        config,
+      };
       await this.#ask((done) => this.#admin.createTopic(wanted, timeout, done), String).catch(
         except(Code.topicExists),
       );
+    }
     for (const deadline = performance.now() + PATIENCE_MS; !description?.partitions.length;) {
       if (performance.now() > deadline)
         throw new Error(`the topic '${topic}' was created, but does not appear`);

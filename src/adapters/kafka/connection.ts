@@ -1,4 +1,4 @@
-import type { Connection, ConnectionContext } from '../../broker/adapter.js';
+import type { Connection, ConnectionContext, DeadLetterStore } from '../../broker/adapter.js';
 import { watchCluster, type Config } from './client.js';
 import { Cluster } from './cluster.js';
 import { GroupConsumer } from './consume/consumer.js';
@@ -9,7 +9,6 @@ import { Lazy } from './lazy.js';
 import { Writer } from './producer.js';
 import { Reader } from './reader.js';
 import { writeRecord } from './record.js';
-import { deadLetterTopic } from './topics.js';
 
 export async function connect(given: Config, context: ConnectionContext): Promise<Connection> {
   const { topic } = given;
@@ -22,6 +21,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
   const cluster = new Lazy(() => Cluster.open(config, context));
   let consumer: GroupConsumer | undefined;
   const lanesByGroup = new Map<string, KafkaLanes>();
+  const lettersByGroup = new Map<string, DeadLetterStore>();
 
   const groupOf = async (name: string): Promise<Group> =>
     new Group(config, context, await cluster.get(), name);
@@ -30,6 +30,14 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     if (!lanesByGroup.has(group))
       lanesByGroup.set(group, new KafkaLanes(config, context, cluster, { topic, group }));
     return lanesByGroup.get(group)!;
+  }
+
+  /** One for each group, so that letters which wait for their topic keep their order. */
+  function lettersOf(group: string): DeadLetterStore {
+    const openReader = (): Promise<Reader> => Reader.open(config, context, group);
+    if (!lettersByGroup.has(group))
+      lettersByGroup.set(group, deadLetterStore({ topic, group }, writer, cluster, openReader));
+    return lettersByGroup.get(group)!;
   }
 
   return {
@@ -57,11 +65,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     },
 
     lanes: lanesOf,
-    deadLetters(group) {
-      const letters = deadLetterTopic({ topic, group });
-      const findSpans = (): ReturnType<Cluster['spans']> => cluster.get().then((open) => open.spans(letters));
-      return deadLetterStore(letters, writer, findSpans, () => Reader.open(config, context, group));
-    },
+    deadLetters: lettersOf,
     depth: async (group) => (await groupOf(group)).depth(),
     async declareGroup(group) {
       await writer.partitionsOf(topic);
@@ -71,6 +75,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
       await (await groupOf(group)).delete();
       const lanes = lanesByGroup.get(group);
       lanesByGroup.delete(group);
+      lettersByGroup.delete(group);
       await lanes?.deleted();
     },
 

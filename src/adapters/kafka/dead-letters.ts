@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { DeadLetterStore, StoredLetter } from '../../broker/adapter.js';
-import type { KafkaMessage } from './driver.js';
+import { Code, except, type KafkaMessage } from './driver.js';
+import { Lazy } from './lazy.js';
 import { TooLargeError, type Writer } from './producer.js';
-import type { Span } from './cluster.js';
+import type { Cluster, Span } from './cluster.js';
 import type { Reader } from './reader.js';
 import { readRecord, writeHeaders, type Marks } from './record.js';
+import { deadLetterTopic, type Queue } from './topics.js';
 
 /** All are in one partition, to keep their order. */
 const partition = 0;
@@ -30,11 +32,18 @@ const identityOf = ({ key }: KafkaMessage): string => String(key ?? null);
  * tombstone with its key, which suits a compacted topic.
  */
 export function deadLetterStore(
-  topic: string,
+  main: Queue,
   writer: Writer,
-  findSpans: () => Promise<Span[]>,
+  cluster: Lazy<Cluster>,
   openReader: () => Promise<Reader>,
 ): DeadLetterStore {
+  const topic = deadLetterTopic(main);
+  // One that the broker made on demand would delete its letters when they grow old.
+  // If the user may not create it, the write says what is wrong.
+  const created = new Lazy(async () => {
+    const plan = { like: main.topic, config: { 'cleanup.policy': 'compact' }, count: 1 };
+    await (await cluster.get()).ensure(topic, plan).catch(except(Code.topicDenied, Code.policyViolation));
+  });
   const write = (
     key: string,
     body: Uint8Array,
@@ -64,6 +73,7 @@ export function deadLetterStore(
   return {
     async add({ body, key, headers, note }) {
       const id = randomUUID();
+      await created.get();
       try {
         await write(id, body, headers, { note, key });
       } catch (error) {
@@ -73,7 +83,7 @@ export function deadLetterStore(
     },
 
     async *read() {
-      const [span] = await findSpans();
+      const [span] = await (await cluster.get()).spans(topic);
       if (!span) return;
       const reader = await openReader();
       try {

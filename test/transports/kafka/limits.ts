@@ -77,6 +77,19 @@ export function limitTests(server: Server, raw: RawWriter) {
     t.expect(await transport.deadLetters.count()).toBe(0);
   });
 
+  it('makes a dead-letter topic that is compacted, so that no letter grows too old', async (t) => {
+    const name = uniqueName();
+    const { bus, transport, acknowledged } = busOn(t, transportFor(server.url, name, { group: name }));
+    await raw.event(name, Buffer.from('not JSON'));
+    bus.on('*', () => {});
+    await bus.start();
+    await acknowledged(1);
+    t.expect(await transport.deadLetters.count()).toBe(1);
+    // The driver cannot read a topic's settings. But only a compacted topic refuses a record with no key.
+    const probe = transportFor(server.url, `${name}.dead-letters.${name}`, {});
+    await t.expect(busOn(t, probe).bus.publish('keyless', 1)).rejects.toThrow(/validate record/);
+  });
+
   it('after a batch is refused for its size, gives up only the event that is too large', async (t) => {
     const name = uniqueName();
     await createTopic(server, name, 1, { 'max.message.bytes': '20000' });

@@ -243,24 +243,14 @@ export class KafkaLanes implements Lanes {
     return (this.#log = log);
   }
 
-  /** It gets as many replicas as the main topic, and by default as many partitions. */
   async #createTopic(lane: string, config: Record<string, string>, count?: number): Promise<number> {
     const cluster = await this.#cluster.get();
-    const { partitions } = (await cluster.describe(this.main.topic)) ?? {};
-    if (!partitions?.[0]) throw new MissingTopicError(this.main.topic);
     const { topic } = laneOf(this.main, lane);
-    return cluster
-      .ensure({
-        topic,
-        num_partitions: count ?? partitions.length,
-        replication_factor: partitions[0].replicas.length,
-        config,
-      })
-      .catch((error: KafkaError) => {
-        if (error.code === Code.topicDenied) throw this.#denial(['Create', 'Read', 'Write', 'Delete']);
-        if (error.code !== Code.policyViolation) throw error;
-        throw new RefusedError(`the broker refuses to create the topic '${topic}': ${error.message}`);
-      });
+    return cluster.ensure(topic, { like: this.main.topic, config, count }).catch((error: KafkaError) => {
+      if (error.code === Code.topicDenied) throw this.#denial(['Create', 'Read', 'Write', 'Delete']);
+      if (error.code !== Code.policyViolation) throw error;
+      throw new RefusedError(`the broker refuses to create the topic '${topic}': ${error.message}`);
+    });
   }
 
   #denial(rights: string[]): RefusedError {

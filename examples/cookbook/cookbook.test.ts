@@ -69,6 +69,14 @@ it('the thermostat switches once at each edge of its band', async () => {
   expect(home.calls.map(({ service }) => service)).toEqual(['turn_on', 'turn_off', 'turn_on']);
 });
 
+it('the thermostat does not heat while its sensor is dead', async () => {
+  const sensor = 'sensor.study_temperature';
+  const home = createTestHome({ states: { [sensor]: 18 } });
+  await home.load(Thermostat, {});
+  for (const degrees of ['unavailable', 'unknown', 18]) await home.setState(sensor, degrees);
+  expect(home.calls.map(({ service }) => service)).toEqual(['turn_on', 'turn_off', 'turn_on']);
+});
+
 it('the remote acts on each press, and not on its return from a dropout', async () => {
   const remote = 'event.desk_remote';
   const home = createTestHome({ states: { [remote]: 'unavailable' } });

@@ -7,10 +7,15 @@ export default class Thermostat extends App<{ target?: number }> {
       this.bus.onStateChange(
         'sensor.study_temperature',
         () => this.api.callService('switch', service, { entity_id: 'switch.heater' }),
-        { name: service, while: (degrees) => test(Number(degrees) - target), immediate: true },
+        {
+          name: service,
+          while: (degrees) => test(Number(degrees) - target),
+          immediate: true,
+          everyTransition: true,
+        },
       );
 
     when('turn_on', (error) => error < -0.5);
-    when('turn_off', (error) => error > 0.5);
+    when('turn_off', (error) => error > 0.5 || Number.isNaN(error));
   }
 }

@@ -28,6 +28,17 @@ it('runs every --app on one home, also two of the same name', async () => {
   expect(code).toBe(0);
 });
 
+it('runs many modules without a warning from Node', async () => {
+  const names = Array.from({ length: 12 }, (_, index) => `plain-${index}.ts`);
+  const { code, stderr } = await replay(
+    Object.fromEntries(
+      names.map((name) => [name, `export default (bus) => void bus.on('*.sun', () => {});`]),
+    ),
+    ...names.flatMap((name) => ['--app', name]),
+  );
+  expect([code, stderr]).toEqual([0, expect.not.stringContaining('MaxListeners')]);
+});
+
 it("runs RxJS's own timers and stored timers on the recording's clock", async () => {
   const { stdout, stderr } = await replay({
     'door.ts': `import { App } from 'headgate/apps';

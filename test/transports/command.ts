@@ -105,7 +105,7 @@ export function flagTests(server: Server) {
     await until(async () => (await transport.depth()).listeners!.some(({ blocked }) => blocked.length > 0));
     const [depth, refused] = await Promise.all([run('group depth'), run('group forget --listener ledger')]);
     expect(depth.stdout).toMatch(
-      /listener "ledger": active, .*retrying: 1.*\n {2}blocked at the key "A" by "first", failures: 1, error: "no\\nway"\n/,
+      /listener "ledger": active, patterns: \["a"\], .*retrying: 1.*\n {2}blocked at the key "A" by "first", failures: 1, error: "no\\nway"\n/,
     );
     expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('A running process has') });
 

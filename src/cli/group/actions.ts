@@ -30,7 +30,7 @@ const describe = (depth: Depth): string[] =>
 /** What producers and handlers wrote is shown as JSON, so that it cannot forge a line. */
 const describeLane = (listener: ListenerDepth): string[] => [
   `listener ${describeListener(listener)}${listener.index > 0 ? ` #${listener.index + 1}` : ''}: ` +
-    [listener.state, ...describe(listener)].join(', '),
+    [listener.state, `patterns: ${JSON.stringify(listener.patterns)}`, ...describe(listener)].join(', '),
   ...listener.blocked.map(
     ({ key, eventId, failures, error }) =>
       `  blocked${key === undefined ? '' : ` at the key ${JSON.stringify(key)}`} by ${JSON.stringify(eventId)}, ` +
@@ -67,7 +67,10 @@ const actions = {
 
   async forget(transport, _group, { listener, app }) {
     await transport.forgetListener(listener!, { app });
-    printLine(`Forgot the listener ${describeListener({ name: listener!, app })}, and discarded its lane`);
+    printLine(
+      `Forgot the absent listener ${describeListener({ name: listener!, app })}. ` +
+        'Its lane is discarded, unless it still runs with other patterns',
+    );
   },
 
   async unblock(transport, _group, { listener, app, key, action }) {

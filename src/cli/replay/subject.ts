@@ -28,8 +28,11 @@ const HOOK_TIMEOUT_MS = 30_000;
 
 /** Rejects if the process runs out of things to wait for, where Node would exit without a word. */
 export function unlessStuck<Result>(work: Result, message: string): Promise<Awaited<Result>> {
-  const stuck = once(process, 'beforeExit').then(() => Promise.reject(new CommandError(message)));
-  return Promise.race([stuck, work]);
+  const done = new AbortController();
+  const stuck = once(process, 'beforeExit', { signal: done.signal }).then(() =>
+    Promise.reject(new CommandError(message)),
+  );
+  return Promise.race([stuck, work]).finally(() => done.abort());
 }
 
 export function awaitHook(work: Promise<void>, hook: string): Promise<void> {

@@ -98,7 +98,7 @@ export const transportFaults: Mutant[] = [
   broker(
     'an event overtakes its key in the lane',
     'receive/dispatcher',
-    ' && !writer.isBehind(recipient, message)',
+    ' || this.#peers.writer.isBehind(recipient, message)',
     '',
   ),
   broker(
@@ -130,7 +130,7 @@ export const transportFaults: Mutant[] = [
   feed('an old retry overwrites a newer event', 'leaders', 'leading?.isOvertaken(key)', 'false'),
   feed(
     'a batch that fails is not taken apart',
-    'failure',
+    'split',
     '?.items.length ?? 0) > 1',
     '?.items.length ?? 0) < 0',
   ),

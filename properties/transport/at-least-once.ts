@@ -56,7 +56,7 @@ function ensureDeserved({ world, letters }: Result) {
   }
 }
 
-async function checkSystem(system: System) {
+export async function checkSystem(system: System) {
   const result = await runSystem(system);
   const { world, depth, stats } = result;
   try {

@@ -48,9 +48,15 @@ export class Watch {
     const { replacedWithinMs = -1, refusedWithinMs = -1, isExclusive, retryYields } = this.rule;
     const [key, time] = [this.keyOf?.(value), this.drops.world.clock.now()];
     for (const rival of this.#stays) {
-      if (rival.key !== key || isSame(rival.value, value)) continue;
+      if (rival.key !== key) continue;
       const age = time - rival.time;
-      if (!rival.hasLeft && age <= replacedWithinMs) this.drops.excuse(rival.value);
+      const isReplaced = !rival.hasLeft && age <= replacedWithinMs;
+      if (isSame(rival.value, value)) {
+        if (isReplaced && this !== this.drops.options)
+          this.drops.replacedCopies.push(...value.map(({ event }) => event));
+        continue;
+      }
+      if (isReplaced) this.drops.excuse(rival.value);
       if (age <= refusedWithinMs || (isExclusive && !rival.hasLeft)) this.drops.excuse(value);
       rival.isOvertaken = !!retryYields;
     }
@@ -75,6 +81,8 @@ export class Watch {
 
   /** The event's delivery has ended, so it is no longer a cause for dropping another. */
   forget(event: number) {
+    const { replacedCopies } = this.drops;
+    if (replacedCopies.includes(event)) return void replacedCopies.splice(replacedCopies.indexOf(event), 1);
     const inside = this.#stays.filter(
       ({ value, hasLeft }) => !hasLeft && value.every((item) => item.event === event),
     );
@@ -92,6 +100,10 @@ export class Watch {
 export class Drops {
   /** The events that have failed in this copy. */
   readonly failed = new Set<number>();
+  /** Events of which the pipe has replaced one copy by another. That delivery ends before it reaches the options. */
+  readonly replacedCopies: number[] = [];
+  /** The value whose handler is on the stack. */
+  calling: Value | undefined;
   /** Everything from the end of its pipe to the end of its handler. */
   readonly options: Watch;
   readonly #watches: Watch[] = [];
@@ -113,6 +125,13 @@ export class Drops {
 
   excuse(value: Value) {
     for (const { event, part } of value) this.world.fate(event, this.listener).droppable.add(part);
+  }
+
+  /** A handler that unsubscribes its own listener chooses to lose the values that its event has yet to emit. */
+  excuseRest() {
+    for (const { event, part } of this.calling ?? [])
+      for (const [at, digit] of [...part].entries())
+        if (digit === '0') this.excuse([{ event, part: `${part.slice(0, at)}1` }]);
   }
 
   fail(event: number) {

@@ -180,7 +180,10 @@ export function listen(
       () => host.connectionWith(value[0]!.event),
     );
     try {
-      await work(value, ctx);
+      drops.calling = value;
+      const working = work(value, ctx);
+      drops.calling = undefined;
+      await working;
       finish();
       if (!ctx.signal.aborted) void world.sleep(1).then(() => drops.options.leave(value));
     } finally {

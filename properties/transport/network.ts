@@ -71,7 +71,11 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
       const { signal } = context;
       const inner = connectTo(world, context);
       const out = new Set<IncomingMessage>();
+      /** As on Kafka, no lane is read while messages that were recalled are out. */
+      const recalled = new Set<IncomingMessage>();
+      const wakeReaders = new Set<() => void>();
       const latest = new Map<string, Promise<unknown>>();
+      let rebalances = 0;
       let isClosed = false;
       connectionWith = (event) =>
         !signal.aborted && [...out].some((message) => eventIn(message) === event) ? signal : undefined;
@@ -100,6 +104,7 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
           if (how === 'ack' && isOfQueue) watcher.acknowledges(event);
           await call(`${how} ${event} ${lane ?? ''}`, () => message[how]!(), `answers ${message.key}`);
           out.delete(carried);
+          if (recalled.delete(carried) && recalled.size === 0) for (const wake of wakeReaders) wake();
         };
         const annotate = (note: string) => {
           world.reached.add('annotate');
@@ -136,12 +141,21 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
         announce: (text) => call('announce', () => member.announce(text)),
         open(lane, ready) {
           const reader = member.open(lane, ready);
+          const wake = () => ready();
+          wakeReaders.add(wake);
           return {
-            take: async (max, except) =>
-              (await call(`take ${lane}`, () => reader.take(max, except))).map((message) =>
-                carry(message, lane),
-              ),
-            close: () => reader.close(),
+            async take(max, except) {
+              const before = rebalances;
+              const messages = await call(`take ${lane}`, () =>
+                recalled.size > 0 ? [] : reader.take(max, except),
+              );
+              if (rebalances === before) return messages.map((message) => carry(message, lane));
+              // What was on its way goes back too.
+              await Promise.all(messages.map((message) => message.release!()));
+              wake();
+              return [];
+            },
+            close: () => (wakeReaders.delete(wake), reader.close()),
           };
         },
         ...(broker.lanes === 'claims' && {
@@ -173,7 +187,13 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
         send: (message) => call('send', () => inner.send(message), 'sends'),
         async consume(group, prefetch, consumerContext) {
           // A broker that recalls messages also takes them back. It does not give a key to one process at a time.
-          if (releases && broker.lanes !== 'claims') rebalance = () => consumerContext.recall(out);
+          if (releases && broker.lanes !== 'claims') {
+            rebalance = () => {
+              rebalances++;
+              for (const message of out) recalled.add(message);
+              consumerContext.recall(out);
+            };
+          }
           const changed = inner.lanes ? consumerContext.changed : () => {};
           return through(
             await call('consume', () => inner.consume(group, prefetch, { ...consumerContext, changed })),

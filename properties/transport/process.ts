@@ -89,6 +89,7 @@ export class Process implements Host, NetworkWatcher {
       const { remove } = place;
       this.world.reloaded.add(index);
       if (kind === 'reload') place.remove = undefined;
+      for (const drops of place.copies) drops.excuseRest();
       remove?.abort();
       if (kind === 'reload') this.#listen(index);
       else if (remove && place.remove === remove) this.#left(index, false);

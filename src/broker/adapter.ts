@@ -92,7 +92,8 @@ export interface Depth extends QueueDepth {
 export interface ConsumerContext {
   /**
    * Asks for messages back, as before a rebalance. Their deliveries that have not begun are withdrawn, and
-   * each message is acknowledged or released as soon as its running handlers have ended.
+   * each message is acknowledged or released as soon as its running handlers have ended. Until all of a key's
+   * messages are answered, hand out none of that key: a later one may be released first, and would overtake.
    */
   readonly recall: (messages: Iterable<IncomingMessage>) => void;
   /**

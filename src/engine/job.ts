@@ -9,8 +9,6 @@ export interface Work extends Unsubscribable {
   wake?(): void;
   /** Gives up its place in the wait for a slot, and asks anew, so that its ticket may hold it back. */
   askAgain?(): void;
-  /** Makes the batch that it waits in emit now. */
-  readonly endBatch?: (() => void) | undefined;
 }
 
 /** A line that has let a job through. */
@@ -42,6 +40,8 @@ export interface Ticket {
   readonly admitted?: boolean;
   /** It takes the place of a value that stood at the head of its lines, so it goes before those that wait there. */
   readonly resumes?: boolean;
+  /** It shares no `batch` with other events, since it may be the one that fails or kills the process. */
+  readonly alone?: boolean;
   retain(job?: Job): void;
   release(ending: Ending, job?: Job): void;
   /** One of its values begins (1) or ceases (-1) to be held. */

@@ -84,12 +84,14 @@ function batches<T>(scope: OperatorScope<T>, { size, maxWaitMs }: BatchOptions<T
   }
 
   return step(scope.tally('batch'), () => (job) => {
-    if (size === 1) return emit([job]);
+    if (size === 1 || job.ticket?.alone) {
+      windows.get(job.key)?.end();
+      return emit([job]);
+    }
     const open = windows.get(job.key) ?? openBatch(job.key);
     // The job that fills a batch is never held, so its publisher waits for the batch.
     if (open.size + 1 === size) return open.end(job);
-    const place = open.push(job);
-    job.work = { unsubscribe: () => place.unsubscribe(), endBatch: open.end };
+    job.work = open.push(job);
     job.holdAs('batch');
   });
 }

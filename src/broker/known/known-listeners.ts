@@ -106,8 +106,11 @@ export class KnownListeners {
     this.update();
   }
 
-  isRetiring(listener: Described): boolean {
-    return this.#retiring.some((gone) => answersTo(gone, listener));
+  /** Takes back the retirement of a listener that this one replaces. Returns whether one of its name was under way. */
+  reinstate(listener: Described): boolean {
+    const wasRetiring = this.#retiring.some((gone) => answersTo(gone, listener));
+    this.#retiring = this.#retiring.filter((gone) => !covers(listener, gone));
+    return wasRetiring;
   }
 
   /** Whether events should still be left for it. */
@@ -178,7 +181,7 @@ export class KnownListeners {
       }
     }
     this.#agreedOn = facts;
-    this.#retiring.splice(0, retiring.length);
+    this.#retiring = this.#retiring.filter((gone) => !retiring.includes(gone));
     this.#uses.splice(0, uses.length);
     const live = [...own, ...this.#others];
     this.#absences.watch(this.roster.listeners.filter((known) => isAbsent(known, live)));

@@ -20,7 +20,7 @@ export const answersTo = (a: Named, b: Named): boolean =>
   (b.formerly?.some((id) => isSameListener(id, a)) ?? false);
 
 /** Whether a process's copy can take everything in the known listener's lane. */
-export const covers = (copy: Described, known: KnownListener): boolean =>
+export const covers = (copy: Described, known: Described): boolean =>
   answersTo(copy, known) && known.patterns.every((pattern) => fits(copy.patterns, pattern));
 
 /** A listener has several entries after a rename or a change of patterns. Its events go to this one. */

@@ -72,8 +72,8 @@ export class Deliveries {
   }
 
   /** Whether the part's handler may start now. If not, the part is resumed or withdrawn later. */
-  mayRun(part: Part): boolean {
-    if (part.state !== 'adrift') return this.#peers.isolation.admits(part);
+  mayRun(part: Part, place: object): boolean {
+    if (part.state !== 'adrift') return this.#peers.isolation.admits(part, place);
     this.#peers.changes.announce();
     return false;
   }

@@ -86,8 +86,11 @@ export class Dispatcher {
     const isShared = lane === undefined || lane === SET_ASIDE;
     const isHome = !isShared && here.length === 1 && elsewhere.length === 0;
     const handovers: Handover<Part>[] = [];
+    // If a suspect stayed here while its copy killed the process, it would come back and be copied again, for ever.
+    const leaves =
+      isAlone && !isHome && here.some((recipient) => this.#wayToLane(message, recipient, spreads));
     for (const recipient of here) {
-      const handover = this.#offer(message, recipient, route, isHome, isAlone);
+      const handover = this.#offer(message, recipient, route, { isHome, isAlone, leaves });
       if (handover) handovers.push(handover);
     }
     feed.deliver(event, handovers, isShared && !note.listener);
@@ -115,10 +118,9 @@ export class Dispatcher {
     message: Message,
     recipient: Recipient,
     { spreads }: Route,
-    isHome: boolean,
-    isAlone: boolean,
+    { isHome, isAlone, leaves }: Record<'isHome' | 'isAlone' | 'leaves', boolean>,
   ): Handover<Part> | undefined {
-    const { deliveries, returning } = this.#peers;
+    const { deliveries, returning, writer } = this.#peers;
     if (isCopiedTo(message, recipient.known)) {
       message.record('copied');
       return undefined;
@@ -126,21 +128,25 @@ export class Dispatcher {
     const trace = returning.has(message.event) ? returning.take(message, recipient) : undefined;
     if (trace?.part) deliveries.rebind(trace.part, message, isHome);
     else if (trace?.isDone) message.record('done');
-    else if (isHome || !this.#leaveInLane(message, recipient, spreads))
-      return deliveries.create(message, recipient, isHome, trace, isAlone);
+    else {
+      const way = leaves ? 'overflow' : !isHome && this.#wayToLane(message, recipient, spreads);
+      if (!way) return deliveries.create(message, recipient, isHome, trace, isAlone);
+      writer[way](message, recipient, recipient.note(progressOf(message.note, spreads)));
+    }
     return undefined;
   }
 
-  /** Returns false if the listener is to get the event now. */
-  #leaveInLane(message: Message, recipient: Recipient, spreads: number | undefined): boolean {
-    const { writer } = this.#peers;
-    const { membership, event, note } = message;
-    if (!membership.lanes || (spreads ?? 0) > 1) return false;
-    const isFull = recipient.lane !== 'clear' || recipient.room(membership) <= 0;
+  /** How the event is to be put in the listener's lane, or false if it is not. */
+  #wayToLane(
+    message: Message,
+    recipient: Recipient,
+    spreads: number | undefined,
+  ): 'overflow' | 'add' | false {
+    const { membership, event } = message;
+    if (!membership.lanes || (spreads ?? 0) > 1 || isCopiedTo(message, recipient.known)) return false;
+    if (recipient.lane !== 'clear' || recipient.room(membership) <= 0) return 'overflow';
     const isBlocked = membership.claimsKeys && event.key !== undefined && recipient.isBlocked(event.key);
-    if (!isFull && !isBlocked && !writer.isBehind(recipient, message)) return false;
-    writer[isFull ? 'overflow' : 'add'](message, recipient, recipient.note(progressOf(note, spreads)));
-    return true;
+    return (isBlocked || this.#peers.writer.isBehind(recipient, message)) && 'add';
   }
 
   /** Deals with a message that is owed to someone, but fits no listener. Returns false for one that nobody wants. */

@@ -211,7 +211,7 @@ export class Receiver {
     const { recipients, routes, known } = this.#wiring;
     const recipient = recipients.add(fed);
     // It replaces one that has just been unsubscribed, whose lane must not end in between.
-    if (known.isRetiring(recipient)) recipients.establish(recipient);
+    if (known.reinstate(recipient)) recipients.establish(recipient);
     routes.listenerChanged(recipient);
     this.#chosenBy = undefined;
     this.#changes.announce();

@@ -51,7 +51,7 @@ export function wire(context: BrokerContext, bus: object, changes: Changes, hook
     joined: hooks.joined,
     left: hooks.left,
     changed: () => changes.announce(),
-    mayRun: ({ tag }): boolean => deliveries.mayRun(tag),
+    mayRun: ({ tag }, place): boolean => deliveries.mayRun(tag, place),
     moved: ({ tag }): void => deliveries.moved(tag),
     ended: ({ tag }, ended): void => deliveries.ended(tag, ended),
     released: (failure): void => retries.endPause(failure),

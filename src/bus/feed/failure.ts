@@ -1,8 +1,8 @@
 import type { Job, Ticket, Work } from '../../engine/job.js';
 import { NOTHING, REPLACED, type Ending } from '../../engine/outcome.js';
-import { Batch, type Contents } from '../flow/batch.js';
 import { fedDeliveriesOf, type FedDelivery } from './handover.js';
 import { givesWay } from './leaders.js';
+import { canSplit, split } from './split.js';
 import type { Failure, FeedWatcher, Handover } from './types.js';
 
 /** How often each value of a ticket has failed. */
@@ -52,8 +52,7 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
   }
 
   get canSplit(): boolean {
-    // A pipe that has ended, as after `take`, can pass no item on.
-    return !this.#listener.routed.closed && (contentsOf(this.#job.ticket)?.items.length ?? 0) > 1;
+    return canSplit(this.#job, this.#listener);
   }
 
   get #listener(): FedDelivery<Tag>['handover']['target'] {
@@ -88,32 +87,8 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
   }
 
   split(): void {
-    const job = this.#job;
-    const batch = job.ticket!;
-    const contents = contentsOf(batch);
-    if (!contents || !this.canSplit) return this.retry();
-    if (!this.#resume()) return;
-    const { mode, debounceMs } = this.#listener.options;
-    // Under these options the items would knock each other out, so there each waits for the one before it.
-    const isOneByOne = mode === 'single' || mode === 'restart' || debounceMs !== undefined;
-    const alone = contents.items.flatMap((item) => {
-      if (!item.ticket) return [];
-      const values = [item.value];
-      const ticket = Object.assign(new Batch([item.ticket], { ...contents, values, items: [item] }), {
-        resumes: true,
-      });
-      return { ticket, send: (): void => (contents.resend(values, ticket), ticket.release(NOTHING)) };
-    });
-    // In a line, the items stand behind the batch before that gives up its place.
-    if (!isOneByOne) for (const { send } of alone) send();
-    job.ticket = undefined;
-    job.settle('handled');
-    batch.release(NOTHING, job);
-    if (!isOneByOne) return;
-    alone.forEach(({ ticket }, index) => {
-      ticket.onEnded = (): void => void Promise.resolve().then(alone[index + 1]?.send);
-    });
-    alone[0]?.send();
+    if (!this.canSplit) return this.retry();
+    if (this.#resume()) split(this.#job, this.#listener);
   }
 
   giveUp(): void {
@@ -134,12 +109,4 @@ class KeptFailure<Tag> implements Failure<Tag>, Work {
     this.#job.stopWork();
     return true;
   }
-}
-
-/** What the latest batch behind a value was made of. */
-function contentsOf(ticket: Ticket | undefined): Contents | undefined {
-  if (!(ticket instanceof Batch)) return undefined;
-  const { contents } = ticket;
-  // A batch of one batch is split further up.
-  return (contents?.items.length === 1 && contentsOf(contents.items[0]!.ticket)) || contents;
 }

@@ -6,7 +6,7 @@ import { Listener } from '../listening/listener.js';
 import type { Target } from '../routing/fan-out.js';
 import { keepFailure } from './failure.js';
 import { ListenerHandover, type Feeder } from './handover.js';
-import { Leaders } from './leaders.js';
+import { givesWay, Leaders } from './leaders.js';
 import type { FedListener, Feed, FeedWatcher } from './types.js';
 
 /** @param host A bus, or the `TransportHost` that a transport is attached with. */
@@ -21,6 +21,7 @@ export function openFeed<Tag>(host: object, watcher: FeedWatcher<Tag>): Feed<Tag
     watcher,
     offer: (job, failure, again) => keepFailure(watcher, job, failure, again),
     leads: (...place) => leaders.set(...place),
+    givesWay,
   };
   let observers = 0;
 

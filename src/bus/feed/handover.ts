@@ -1,5 +1,5 @@
 import type { Job, Ticket } from '../../engine/job.js';
-import { CANCELLED, isCutOff, isFailure, WORKED, type Ending } from '../../engine/outcome.js';
+import { CANCELLED, isCutOff, isFailure, REPLACED, WORKED, type Ending } from '../../engine/outcome.js';
 import { List } from '../../support/list.js';
 import { deliveriesOf, Delivery, jobsOf, type Bundle } from '../listening/delivery.js';
 import type { Listener } from '../listening/listener.js';
@@ -7,6 +7,7 @@ import type { Publication } from '../publishing/publication.js';
 import type { Target } from '../routing/fan-out.js';
 import { Leading } from './leading.js';
 import { Passage } from './passage.js';
+import { canSplit, split } from './split.js';
 import type { FedListener, FeedWatcher, Handover, HandoverOptions } from './types.js';
 
 /** What the handovers of one feed share. */
@@ -14,6 +15,7 @@ export interface Feeder<Tag> {
   readonly watcher: FeedWatcher<Tag>;
   readonly offer: NonNullable<Ticket['offer']>;
   leads(step: object, key: unknown, ticket: Ticket): void;
+  givesWay(job: Job): boolean;
 }
 
 /** A job that a handler, a `project` or a stock operator's work has begun on, and is not waiting for a retry. */
@@ -57,16 +59,14 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
   }
 
   receive(publication: Publication): void {
-    const { target, options } = this;
+    const { target } = this;
     const delivery = (this.delivery = new FedDelivery(publication, this));
     if (this.isWithdrawn || target.routed.closed) {
       // It was withdrawn before its turn, or a handler that this event reached first has removed the listener.
       delivery.ending = CANCELLED;
       return delivery.arrived();
     }
-    if (options?.alone) target.pipe?.endBatches();
     target.receive(publication, delivery);
-    if (options?.alone) this.endBatches();
   }
 
   withdraw(what: 'waiting' | 'all'): void {
@@ -84,20 +84,16 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
   resume(): void {
     for (let left = this.heldBack?.size ?? 0; left > 0; left--) this.heldBack!.shift()?.();
   }
-
-  endBatches(): void {
-    // An emitted batch may enter another.
-    for (let job; this.delivery && (job = jobsOf(this.delivery).find(({ work }) => work?.endBatch));)
-      job.work!.endBatch!();
-  }
 }
 
 /** The delivery of a handover. Whoever brought its event has a say when one of its values fails. */
 export class FedDelivery<Tag> extends Delivery {
   readonly admitted: boolean;
+  readonly alone: boolean;
   readonly offer: Feeder<Tag>['offer'];
   hasBegun = false;
   isEnded = false;
+  private hasFailed = false;
   private failedInCompany = false;
   /** Its values whose failures are kept, by key. */
   failures: Map<unknown, Set<Job>> | undefined = undefined;
@@ -113,6 +109,7 @@ export class FedDelivery<Tag> extends Delivery {
   ) {
     super(publication, handover.target.accounts);
     this.admitted = !!handover.options?.admitted;
+    this.alone = !!handover.options?.alone;
     this.offer = handover.feeder.offer;
   }
 
@@ -142,8 +139,14 @@ export class FedDelivery<Tag> extends Delivery {
 
   holdsBack(job: Job, goOn: (job: Job) => void): boolean {
     const { handover } = this;
-    if (handover.feeder.watcher.mayRun(handover)) return false;
-    job.work = (handover.heldBack ??= new List()).push(() => (job.stopWork(), goOn(job)));
+    if (handover.feeder.watcher.mayRun(handover, job.owner!)) return false;
+    job.work = (handover.heldBack ??= new List()).push(() => {
+      job.stopWork();
+      // A newer event may have run while this retry was held back.
+      if (this.hasFailed && handover.feeder.givesWay(job)) job.settle('cancelled', REPLACED);
+      else if (this.alone && canSplit(job, handover.target)) split(job, handover.target);
+      else goOn(job);
+    });
     return true;
   }
 
@@ -161,7 +164,7 @@ export class FedDelivery<Tag> extends Delivery {
   /** Counts a failure that is kept, as the outcome of this try. */
   rest(failure: Ending): void {
     this.wakeUp();
-    this.isResting = this.hasBegun = true;
+    this.isResting = this.hasBegun = this.hasFailed = true;
     this.recipient.count(this, failure);
   }
 

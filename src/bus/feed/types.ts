@@ -25,9 +25,9 @@ export interface Feed<Tag> {
 }
 
 export interface HandoverOptions {
-  /** The listener took this event before, so `drop_newest` and a throttle let it pass. */
+  /** The listener took this event before, so `drop_newest`, a throttle and a full line let it pass. */
   readonly admitted?: boolean;
-  /** It shares no `batch` with other events. */
+  /** It shares no batch or buffer with other events. */
   readonly alone?: boolean;
   /** The event's way through this flow before it was given back. */
   readonly earlier?: Passage | undefined;
@@ -69,8 +69,6 @@ export interface Handover<Tag> {
   suspend(): void;
   /** Asks `mayRun` again for its values that were told to wait. */
   resume(): void;
-  /** Makes the `batch` operators that hold it emit now. */
-  endBatches(): void;
 }
 
 export interface Ended {
@@ -127,9 +125,10 @@ export interface FeedWatcher<Tag> {
   moved(handover: Handover<Tag>): void;
   /**
    * Asked before a value asks for a slot, for each event behind it. If not, the value waits there until `resume`,
-   * with its place in its lines, and with no slot and no timeout.
+   * with its place in its lines, and with no slot and no timeout. `place` stands for the listener, or for a `gate`
+   * in its pipe.
    */
-  mayRun(handover: Handover<Tag>): boolean;
+  mayRun(handover: Handover<Tag>, place: object): boolean;
   /** Says whether to keep it. If not, it ends now, and its handovers end with the verdict `failed`. */
   failed(failure: Failure<Tag>): boolean;
   /** A failure that was kept is so no longer. */

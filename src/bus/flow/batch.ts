@@ -58,6 +58,10 @@ export class Batch implements Bundle {
     return this.resumes || this.parts.some((part) => part.admitted);
   }
 
+  get alone(): boolean {
+    return this.resumes || this.parts.some((part) => part.alone);
+  }
+
   retain(holder?: Job | Bundle): void {
     this.open++;
     if (holder) this.holders.add(holder);

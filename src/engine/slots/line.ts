@@ -52,7 +52,7 @@ export class Line<T> extends FairSemaphore<Waiter & { job: Job<T> }> implements 
     const place = (job.work = resumes ? this.queue.insert(waiter, ahead) : this.queue.push(waiter));
     // Between `release` and `wake`, the first in the queue are as good as through.
     let through = this.slots - this.inUse;
-    if (this.waiting - through > maxQueued && !job.attempts && !resumes) {
+    if (this.waiting - through > maxQueued && !job.attempts && !job.ticket?.admitted) {
       let oldest = this.queue.first;
       while (through-- > 0) oldest = oldest?.next;
       (overflow === 'drop_oldest' ? oldest?.value.job : job)?.settle('queueDropped');

@@ -13,6 +13,10 @@ const KILLS_ITS_PROCESS = 'The process ended each time that this message ran alo
 
 const isRunning = ({ parts }: Message): boolean => parts.some(({ handover }) => handover.isRunning);
 
+/** The copies that a broker itself puts in lanes are all alike, and each needs a count of its own. */
+const inLane = ({ lane, incoming }: Message, stage: unknown): unknown =>
+  lane === undefined || incoming.note !== undefined ? stage : [lane, stage];
+
 interface Peers {
   readonly suspects: Suspects;
   readonly open: OpenMessages;
@@ -32,9 +36,10 @@ export class Isolation {
   readonly #peers: Peers;
   #accused: Message | undefined;
   /** Suspects that wait for a turn at their handler, and the others that wait for a turn to end. */
-  readonly #wantTurn = new Set<Part>();
+  readonly #wantTurn = new Map<Part, object>();
   readonly #stopped = new Set<Part>();
-  readonly #hadTurn = new WeakSet<Part>();
+  /** Where each suspect has had a turn: at its handler, or at a `gate` in its pipe. */
+  readonly #turns = new WeakMap<Part, Set<object>>();
   readonly #cleared = new WeakSet<Message>();
 
   constructor(context: BrokerContext, peers: Peers) {
@@ -56,16 +61,17 @@ export class Isolation {
   }
 
   /** Whether the part's handler may start now. If not, the part is resumed later. */
-  admits(part: Part): boolean {
+  admits(part: Part, place: object): boolean {
     const { message } = part;
-    if (message === this.#accused) return !!this.#hadTurn.add(part);
-    if (this.isSuspect(message) && !part.failed && !this.#hadTurn.has(part)) {
-      this.#wantTurn.add(part);
+    if (message === this.#accused) return !!this.#turnsOf(part).add(place);
+    const hadTurn = !!this.#turns.get(part)?.has(place);
+    if (this.isSuspect(message) && !part.failed && !hadTurn) {
+      this.#wantTurn.set(part, place);
       this.#peers.changes.announce();
       return false;
     }
-    // A buffer of several suspects runs in the turn of the last.
-    if (!this.isActive || (this.#accused && this.#hadTurn.has(part))) return true;
+    // A value of several suspects that cannot be taken apart runs in the turn of the last.
+    if (!this.isActive || (this.#accused && hadTurn)) return true;
     this.#stopped.add(part);
     return false;
   }
@@ -73,10 +79,14 @@ export class Isolation {
   /** Gives the next turn at a handler, if a part waits for one. */
   poll(): void {
     if (this.isActive) return;
-    for (const part of this.#wantTurn) {
+    for (const [part, place] of this.#wantTurn) {
       this.#wantTurn.delete(part);
       if (!part.isLive) continue;
-      return void this.#alone(part.message, [idOf(part.recipient), 1], (deaths) => {
+      // Each turn has a count of its own, or outliving one would clear the deaths of the next.
+      const turn = ++part.turns;
+      return void this.#alone(part.message, [idOf(part.recipient), turn], (deaths) => {
+        // It counts even if another event behind the same value has to wait, or the two would take turns for ever.
+        this.#turnsOf(part).add(place);
         if (!deaths) return part.handover.resume();
         void this.#peers.letters
           .buryPart(part, KILLS_ITS_PROCESS, deaths)
@@ -94,19 +104,23 @@ export class Isolation {
     });
   }
 
+  #turnsOf(part: Part): Set<object> {
+    if (!this.#turns.has(part)) this.#turns.set(part, new Set());
+    return this.#turns.get(part)!;
+  }
+
   async #alone(suspect: Message, stage: unknown, run: (deaths?: number) => void): Promise<void> {
     const { suspects, open, changes } = this.#peers;
     const isHere = (): boolean => suspect.state === 'taken' || suspect.state === 'open';
     this.isActive = true;
     await changes.until(() => !isHere() || !open.toArray().some(isRunning), ALONE_MS);
-    const deaths = isHere() ? await suspects.accuse(suspect.incoming, stage) : undefined;
+    const deaths = isHere() ? await suspects.accuse(suspect.incoming, inLane(suspect, stage)) : undefined;
     this.#accused = deaths ? undefined : suspect;
     run(deaths);
-    for (const { handover } of suspect.parts) handover.endBatches();
     await Promise.resolve();
-    // The next event of its key must not begin before a killer is a dead letter.
-    const isBeingBuried = (): boolean => !!deaths && stage === undefined && suspect.state === 'open';
-    await changes.until(() => !isRunning(suspect) && !isBeingBuried(), ALONE_MS);
+    // The next event of its key must not begin before a killer is a dead letter, nor a copy before it has left.
+    const isBeingStored = (): boolean => suspect.state === 'open' && suspect.parts.length === 0;
+    await changes.until(() => !isRunning(suspect) && !isBeingStored(), ALONE_MS);
     this.#accused = undefined;
     await suspects.acquit();
     this.isActive = false;

@@ -1,7 +1,7 @@
 /* The shrunk counterexample of each fault that a property has found. */
 import { batch, createSemaphore, gate } from 'headgate/operators';
 import { createTestBus } from 'headgate/testing';
-import { defer, groupBy, map, mergeMap, timer } from 'rxjs';
+import { defer, groupBy, map, mergeMap, switchMap, timer } from 'rxjs';
 import { expect, it } from 'vitest';
 
 const turnsOut = (promise: Promise<unknown>, bus) =>
@@ -111,4 +111,18 @@ it("cancels what one group's batch holds in a drain, when its listener is remove
   void bus.shutdown();
   await bus.advance(200);
   expect(bus.stats().outcomes).toEqual({ handled: 3, cancelled: 3 });
+});
+
+it('counts the attempt of a handler that its own publish cancels, behind switchMap', async () => {
+  const bus = createTestBus({ maxConcurrentDispatches: 1 });
+  bus
+    .from('a')
+    .pipe(switchMap(async (event) => event))
+    .listen(async ({ data }, ctx) => data === 0 && (await ctx.publish('a', 1)), { mode: 'restart' });
+  void bus.publish('a', 0);
+  await bus.advance(1);
+  expect(bus.deliveries).toMatchObject([
+    { data: 0, outcome: 'cancelled', attempts: 1 },
+    { data: 1, outcome: 'handled', attempts: 1 },
+  ]);
 });

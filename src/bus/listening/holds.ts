@@ -43,5 +43,9 @@ function rank(ending: Caught<never>): number {
 }
 
 /** Of an event's several values a failure wins, then one that was cut off, lost to overload, or handled. */
-export const weightier = (first: Ending, second: Ending): Ending =>
-  first === NOTHING || rank(second) > rank(first) ? second : first;
+export function weightier(first: Ending, second: Ending): Ending {
+  if (first === NOTHING) return second;
+  const lead = rank(second) - rank(first);
+  // Between equals, one that reached the handler says more.
+  return lead > 0 || (lead === 0 && !first.attempts && !!second.attempts) ? second : first;
+}

@@ -40,8 +40,12 @@ function ensureDeserved({ world, letters }: Result) {
     const index = parseInt(listener!.name.slice(1), 10);
     const plan = listeners[index]!;
     // A flow cannot take in a second time an event that it had to give back.
-    const isSwallowed = error.includes('swallowed') && pipes(plan, 'distinct') && faults.length > 0;
-    if (isSwallowed) continue;
+    const isSwallowed =
+      error.includes('swallowed') && (pipes(plan, 'distinct') || pipes(plan, 'take')) && faults.length > 0;
+    // The group forgets a new pattern when its only listener ends by choice, and an old process then reads the lane.
+    const hasEnded = isShortLived(plan) || world.removed.has(index);
+    const isForgotten = error.includes('no longer listens') && plan.change === 'widened' && hasEnded;
+    if (isSwallowed || isForgotten) continue;
     const { failures, hasFailedAlone } = world.fate(Number(id), index);
     ensure(
       // The last batch of a pipe that has ended cannot be taken apart.
@@ -56,11 +60,20 @@ function ensureDeserved({ world, letters }: Result) {
   }
 }
 
+/** An event that its pipe has swallowed is in no line, so later ones may begin while its dead letter is being stored. */
+function complaintsOf({ world, letters }: Result) {
+  const swallowed = letters.filter(({ error }) => error.includes('swallowed'));
+  return world.complaints.filter((complaint) => {
+    const [, name, event] = /^(L\d+) began \d+ before (\d+)/.exec(complaint) ?? [];
+    return !swallowed.some(({ id, listener }) => id === event && listener!.name.startsWith(name!));
+  });
+}
+
 export async function checkSystem(system: System) {
   const result = await runSystem(system);
   const { world, depth, stats } = result;
   try {
-    ensureSame(world.complaints, [], 'Rules that were broken on the way');
+    ensureSame(complaintsOf(result), [], 'Rules that were broken on the way');
     ensure(result.areStopped, 'A shutdown never ended');
     ensureSame(
       [depth.waiting, depth.unacknowledged, depth.retrying ?? 0],

@@ -75,8 +75,10 @@ export class Watch {
     return isOutdated;
   }
 
-  leave(value: Value) {
-    for (const stay of this.#stays) stay.hasLeft ||= isSame(stay.value, value);
+  /** Returns what to call when the value has left. A copy of it that enters meanwhile stays. */
+  leaving(value: Value) {
+    const stays = this.#stays.filter((stay) => isSame(stay.value, value));
+    return () => stays.forEach((stay) => (stay.hasLeft = true));
   }
 
   /** The event's delivery has ended, so it is no longer a cause for dropping another. */
@@ -130,7 +132,7 @@ export class Drops {
   /** A handler that unsubscribes its own listener chooses to lose the values that its event has yet to emit. */
   excuseRest() {
     for (const { event, part } of this.calling ?? [])
-      for (const [at, digit] of [...part].entries())
+      for (const [at, digit] of part.split('').entries())
         if (digit === '0') this.excuse([{ event, part: `${part.slice(0, at)}1` }]);
   }
 

@@ -51,7 +51,11 @@ function operatorsFor(
   const later = (value: Value) => world.sleep(WORK_MS).then(() => value);
   const watched = (dropping: OperatorFunction<Value, Value>, rule: DropRule, keyOf?: typeof key) => {
     const watch = drops.watch(rule, keyOf);
-    return [tap((value: Value) => watch.enter(value)), dropping, tap((value: Value) => watch.leave(value))];
+    return [
+      tap((value: Value) => watch.enter(value)),
+      dropping,
+      tap((value: Value) => watch.leaving(value)()),
+    ];
   };
   switch (operator.name) {
     case 'batch':
@@ -185,7 +189,7 @@ export function listen(
       drops.calling = undefined;
       await working;
       finish();
-      if (!ctx.signal.aborted) void world.sleep(1).then(() => drops.options.leave(value));
+      if (!ctx.signal.aborted) void world.sleep(1).then(drops.options.leaving(value));
     } finally {
       isOver = true;
     }

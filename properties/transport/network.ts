@@ -151,7 +151,7 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
               );
               if (rebalances === before) return messages.map((message) => carry(message, lane));
               // What was on its way goes back too.
-              await Promise.all(messages.map((message) => message.release!()));
+              await Promise.all(messages.map(async (message) => message.release!()));
               wake();
               return [];
             },

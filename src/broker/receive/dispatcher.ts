@@ -125,14 +125,16 @@ export class Dispatcher {
       message.record('copied');
       return undefined;
     }
+    const way = leaves ? 'overflow' : !isHome && this.#wayToLane(message, recipient, spreads);
+    // What is known of an event that goes to the lane is kept for when it comes from there.
+    if (way && !returning.awaits(message, recipient)) {
+      writer[way](message, recipient, recipient.note(progressOf(message.note, spreads)));
+      return undefined;
+    }
     const trace = returning.has(message.event) ? returning.take(message, recipient) : undefined;
     if (trace?.part) deliveries.rebind(trace.part, message, isHome);
     else if (trace?.isDone) message.record('done');
-    else {
-      const way = leaves ? 'overflow' : !isHome && this.#wayToLane(message, recipient, spreads);
-      if (!way) return deliveries.create(message, recipient, isHome, trace, isAlone);
-      writer[way](message, recipient, recipient.note(progressOf(message.note, spreads)));
-    }
+    else return deliveries.create(message, recipient, isHome, trace, isAlone);
     return undefined;
   }
 

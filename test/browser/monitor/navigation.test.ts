@@ -2,7 +2,8 @@ import type { Bus } from 'headgate';
 import { App, createAppHost } from 'headgate/apps';
 import type { Locator, Page } from 'playwright-core';
 import { expect } from 'vitest';
-import { browserTest as test, eventually, served, textOf, visit } from './rig.js';
+import { openPage } from '../../support/browser.js';
+import { browserTest as test, eventually, served, textOf, visit, visitIn } from './rig.js';
 
 class Energy extends App {
   override onInitialize() {
@@ -171,4 +172,18 @@ test('the sign-in form takes the focus, and goes when the monitor comes back wit
   await served({ port: Number(new URL(url).port) });
   await textOf(page.getByRole('status')).toBe('Live');
   expect(await page.locator('form, [aria-label="Sign out"]').count()).toBe(0);
+});
+
+test('follows a change of address that comes before the first paint', async () => {
+  const { url } = await served();
+  const page = await openPage({});
+  await page.addInitScript(() => {
+    new MutationObserver((_, observer) => {
+      if (!document.querySelector('nav')) return;
+      observer.disconnect();
+      location.hash = '#/failures';
+    }).observe(document, { childList: true, subtree: true });
+  });
+  await visitIn(page, url);
+  await textOf(page.locator('h1')).toBe('Failures');
 });

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { FeedFrame, ListenerSummary } from '../../api-types.js';
 import { keyOf } from '../../listener-key.js';
 import { apiUrl, refusalOf, request } from './api.js';
@@ -118,7 +118,7 @@ function follow(update: (change: (live: Live) => Live) => void): () => void {
 export function useLive(paused: boolean, session: number): Live {
   const [live, setLive] = useState<Live>({ link: 'connecting' });
   const [hidden, setHidden] = useState(false);
-  useEffect(() => document.addEventListener('visibilitychange', () => setHidden(document.hidden)), []);
+  useLayoutEffect(() => document.addEventListener('visibilitychange', () => setHidden(document.hidden)), []);
   useLayoutEffect(() => (paused || hidden ? undefined : follow(setLive)), [paused, hidden, session]);
   return live;
 }

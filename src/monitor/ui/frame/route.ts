@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import type { ListenerKey } from '../../../adapters/sqlite/records.js';
 
 export const tabs = { overview: 'Overview', handlers: 'Handlers', failures: 'Failures', broker: 'Broker' };
@@ -54,7 +54,8 @@ function current(): Route {
 
 export function useRoute(): [Route, SetQuery] {
   const [route, setRoute] = useState(current);
-  useEffect(() => addEventListener('hashchange', () => setRoute(current())), []);
+  // An ordinary effect runs after the first paint, and would miss a change that came before it.
+  useLayoutEffect(() => addEventListener('hashchange', () => setRoute(current())), []);
 
   function setQuery(changes: Record<string, string>): void {
     const query = new URLSearchParams(

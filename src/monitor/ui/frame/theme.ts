@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 
 export type Theme = 'light' | 'dark';
 
@@ -19,7 +19,7 @@ export function useTheme(): [Theme, () => void] {
   const [systemDark, setSystemDark] = useState(system.matches);
   const [chosen, setChosen] = useState(() => withStorage((storage) => storage.getItem(KEY)));
   const theme = (chosen ? chosen === 'dark' : systemDark) ? 'dark' : 'light';
-  useEffect(() => system.addEventListener('change', ({ matches }) => setSystemDark(matches)), []);
+  useLayoutEffect(() => system.addEventListener('change', ({ matches }) => setSystemDark(matches)), []);
   useLayoutEffect(() => void (document.documentElement.dataset.theme = theme), [theme]);
 
   function toggle(): void {

@@ -19,6 +19,9 @@ const aStep = fc.oneof(
   fc.constantFrom('drop out', 'return', 'reconnect', 'start'),
 );
 
+/** The stop is lost, and the connection returns only after the next day's start. */
+const OUTAGE_OF_A_DAY = [4 * MINUTE, 'cut', 24 * 60 * MINUTE, 'reconnect', MINUTE, 1000];
+
 const Broken = class extends Pump {
   static override readonly name = 'Pump';
   override onInitialize() {
@@ -79,6 +82,6 @@ export async function checkPump({ seed, numRuns }: { seed: number; numRuns: numb
   const property = fc.asyncProperty(fc.array(aStep, { maxLength: 25, size: 'max' }), async (steps) => {
     if (await play(steps)) ran++;
   });
-  await fc.assert(property, { seed, numRuns });
+  await fc.assert(property, { seed, numRuns, examples: [[OUTAGE_OF_A_DAY]] });
   expect(ran).toBeGreaterThan(numRuns / 2);
 }

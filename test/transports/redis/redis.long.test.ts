@@ -42,7 +42,11 @@ describeLong({ name: 'Redis', missing, start: startRedis }, (server) => {
     async function follow(listener: string, goal: number) {
       for (; ; await delay(500)) {
         const report = await ask();
-        if (report[listener] >= goal) return sizes.push(report.bytes);
+        if (report[listener] < goal) continue;
+        // A reading also has the replies that are on their way at that moment. What is kept is in every one.
+        const readings = [report.bytes];
+        while (readings.length < 5) readings.push((await ask()).bytes);
+        return sizes.push(Math.min(...readings));
       }
     }
 

@@ -4,7 +4,7 @@ import { ensure, type Claim } from '../claim.js';
 import { anySystem } from '../system/arbitraries.js';
 import { anySchedule, drain, type Schedule } from '../system/driver.js';
 import { runSystem } from '../system/run.js';
-import type { System } from '../system/system.js';
+import { hasAborts, type System } from '../system/system.js';
 
 const MAX_ROUNDS = 50;
 
@@ -14,8 +14,10 @@ async function leftovers([system, schedule]: [System, Schedule]) {
   const listeners = system.listeners.map(
     ({ throttleMs: _throttleMs, keyRateLimit: _rate, pipe, ...spec }) => ({
       ...spec,
-      // `scan` keeps its latest value, as it should.
-      ...(pipe && { pipe: pipe.filter(({ op }) => op !== 'scan') }),
+      // `scan` keeps its latest value, as it should. `auditTime` keeps an aborted one until the next comes.
+      ...(pipe && {
+        pipe: pipe.filter(({ op }) => op !== 'scan' && !(op === 'auditTime' && hasAborts(system))),
+      }),
     }),
   );
   const world = await runSystem({ ...system, listeners }, schedule, { unobserved: true });

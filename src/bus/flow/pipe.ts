@@ -80,6 +80,8 @@ export class Pipe {
     run.closed = true;
     const tearDown = (): void => {
       this.#sink?.unsubscribe();
+      // Its listener may be kept for its counts, and the operators that have ended still have their last values.
+      this.#sink = undefined;
       run.life.unsubscribe();
       run.later(() => run.later(() => (this.#early.discard(cause), run.cancel())));
     };

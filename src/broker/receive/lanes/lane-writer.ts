@@ -89,6 +89,8 @@ export class LaneWriter {
     }
     if (to instanceof Recipient) this.#holdEarlier(to, message);
     this.#write(message, to, async (lane) => {
+      // Two lanes of a listener have just merged. The message goes back, since a copy would forget the crashes that it has caused.
+      if (lane === message.lane && to && !(to instanceof Recipient)) return message.record('unfinished');
       await session.call(() => lanes.add(lane, copyOf(message, to, note)));
       onStored?.();
     });

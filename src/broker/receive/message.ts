@@ -67,8 +67,6 @@ export class Part {
   failures: number;
   /** Its latest failure, and the time of its first. */
   failed: { failure: Failure<Part>; since: number } | undefined = undefined;
-  /** How often it has waited to run alone, as a suspect. */
-  turns = 0;
   /** A write for it that is under way, or has made it a dead letter. */
   write: 'moving' | 'burying' | 'buried' | undefined = undefined;
 

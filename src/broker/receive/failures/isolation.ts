@@ -83,7 +83,7 @@ export class Isolation {
       this.#wantTurn.delete(part);
       if (!part.isLive) continue;
       // Each turn has a count of its own, or outliving one would clear the deaths of the next.
-      const turn = ++part.turns;
+      const turn = this.#turnsOf(part).size + 1;
       return void this.#alone(part.message, [idOf(part.recipient), turn], (deaths) => {
         // It counts even if another event behind the same value has to wait, or the two would take turns for ever.
         this.#turnsOf(part).add(place);

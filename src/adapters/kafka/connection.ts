@@ -10,6 +10,11 @@ import { Writer } from './producer.js';
 import { Reader } from './reader.js';
 import { writeRecord } from './record.js';
 
+interface Stores {
+  readonly lanes: KafkaLanes;
+  readonly letters: DeadLetterStore;
+}
+
 export async function connect(given: Config, context: ConnectionContext): Promise<Connection> {
   const { topic } = given;
   const writer = new Writer(given, context);
@@ -20,24 +25,22 @@ export async function connect(given: Config, context: ConnectionContext): Promis
   // A bus that only publishes needs none of these.
   const cluster = new Lazy(() => Cluster.open(config, context));
   let consumer: GroupConsumer | undefined;
-  const lanesByGroup = new Map<string, KafkaLanes>();
-  const lettersByGroup = new Map<string, DeadLetterStore>();
+  const storesByGroup = new Map<string, Stores>();
 
   const groupOf = async (name: string): Promise<Group> =>
     new Group(config, context, await cluster.get(), name);
 
-  function lanesOf(group: string): KafkaLanes {
-    if (!lanesByGroup.has(group))
-      lanesByGroup.set(group, new KafkaLanes(config, context, cluster, { topic, group }));
-    return lanesByGroup.get(group)!;
-  }
-
-  /** One for each group, so that letters which wait for their topic keep their order. */
-  function lettersOf(group: string): DeadLetterStore {
-    const openReader = (): Promise<Reader> => Reader.open(config, context, group);
-    if (!lettersByGroup.has(group))
-      lettersByGroup.set(group, deadLetterStore({ topic, group }, writer, cluster, openReader));
-    return lettersByGroup.get(group)!;
+  /** Made once for each group, so that writes which wait for their topic keep their order. */
+  function storesOf(group: string): Stores {
+    if (!storesByGroup.has(group)) {
+      storesByGroup.set(group, {
+        lanes: new KafkaLanes(config, context, cluster, { topic, group }),
+        letters: deadLetterStore({ topic, group }, writer, cluster, () =>
+          Reader.open(config, context, group),
+        ),
+      });
+    }
+    return storesByGroup.get(group)!;
   }
 
   return {
@@ -48,7 +51,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     async consume(group, prefetch, { recall, changed }) {
       await writer.partitionsOf(topic);
       await (await groupOf(group)).prepare();
-      const lanes = lanesOf(group);
+      const { lanes } = storesOf(group);
       const log = await lanes.join();
       log.onChange = changed;
       const around = {
@@ -64,8 +67,8 @@ export async function connect(given: Config, context: ConnectionContext): Promis
       return consumer;
     },
 
-    lanes: lanesOf,
-    deadLetters: lettersOf,
+    lanes: (group) => storesOf(group).lanes,
+    deadLetters: (group) => storesOf(group).letters,
     depth: async (group) => (await groupOf(group)).depth(),
     async declareGroup(group) {
       await writer.partitionsOf(topic);
@@ -73,15 +76,14 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     },
     async deleteGroup(group) {
       await (await groupOf(group)).delete();
-      const lanes = lanesByGroup.get(group);
-      lanesByGroup.delete(group);
-      lettersByGroup.delete(group);
-      await lanes?.deleted();
+      const stores = storesByGroup.get(group);
+      storesByGroup.delete(group);
+      await stores?.lanes.deleted();
     },
 
     async close() {
       await consumer?.leave();
-      await Promise.all([...lanesByGroup.values()].map((lanes) => lanes.close()));
+      await Promise.all([...storesByGroup.values()].map(({ lanes }) => lanes.close()));
       await Promise.all([writer.close(), cluster.started?.then((open) => open.writer.close())]);
     },
   };

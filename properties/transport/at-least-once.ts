@@ -42,10 +42,12 @@ function ensureDeserved({ world, letters }: Result) {
     // A flow cannot take in a second time an event that it had to give back.
     const isSwallowed =
       error.includes('swallowed') && (pipes(plan, 'distinct') || pipes(plan, 'take')) && faults.length > 0;
+    // Nor can its `distinct` take in the one item of which a failed batch was made.
+    const isBatchSwallowed = error.includes('swallowed every item') && pipes(plan, 'distinct');
     // The group forgets a new pattern when its only listener ends by choice, and an old process then reads the lane.
     const hasEnded = isShortLived(plan) || world.removed.has(index);
     const isForgotten = error.includes('no longer listens') && plan.change === 'widened' && hasEnded;
-    if (isSwallowed || isForgotten) continue;
+    if (isSwallowed || isBatchSwallowed || isForgotten) continue;
     const { failures, hasFailedAlone } = world.fate(Number(id), index);
     ensure(
       // The last batch of a pipe that has ended cannot be taken apart.

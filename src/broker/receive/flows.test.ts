@@ -3,7 +3,9 @@ import {
   concatMap,
   debounce as debounceBy,
   debounceTime,
+  distinctUntilChanged,
   exhaustMap,
+  filter,
   groupBy,
   map,
   mergeMap,
@@ -119,6 +121,42 @@ it('the last batch of a pipe that has ended is tried again whole', async () => {
   for (const n of range(3)) await publish('a', n);
   await advance(60 * MINUTE);
   expect([sizes, await transport.deadLetters.count()]).toEqual([[3], 0]);
+});
+
+describe.each([
+  ['at once', map((rows) => rows), {}],
+  ['after work', concatMap(async (rows) => rows), {}],
+  ['one by one', map((rows) => rows), { debounceMs: 5 }],
+])('the items of a failed batch that are dropped %s', (_, before, options) => {
+  async function lettersAfter(values, ...after) {
+    const { member, advance } = group();
+    const { bus, transport, publish } = member();
+    bus
+      .from('a')
+      .pipe(
+        map(({ data }) => data),
+        batch({ size: values.length, maxWaitMs: 10 }),
+        before,
+        ...after,
+      )
+      .listen(() => Promise.reject(new PermanentError('hopeless')), options);
+    await bus.start();
+    for (const value of values) await publish('a', value);
+    await advance(MINUTE);
+    expect(await transport.depth()).toMatchObject({ waiting: 0, unacknowledged: 0, retrying: 0 });
+    return (await transport.deadLetters.list()).map(({ error }) => error);
+  }
+
+  it('are dead letters if none comes through', async () => {
+    const latest = map((rows) => rows.at(-1));
+    const swallowed = expect.stringContaining('swallowed every item');
+    expect(await lettersAfter([7, 7], latest, distinctUntilChanged())).toEqual([swallowed, swallowed]);
+  });
+
+  it('are done if another comes through', async () => {
+    const hasOne = filter((rows) => rows.includes(1));
+    expect(await lettersAfter([0, 1, 2], hasOne)).toEqual([expect.stringContaining('hopeless')]);
+  });
 });
 
 describe('a retry', () => {

@@ -23,7 +23,7 @@ export class Passage {
     return false;
   }
 
-  private passesOf(operator: object): number {
+  passesOf(operator: object): number {
     return this.passed.filter((one) => one === operator).length;
   }
 }

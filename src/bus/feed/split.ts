@@ -3,6 +3,7 @@ import type { Job, Ticket } from '../../engine/job.js';
 import { CANCELLED, NOTHING } from '../../engine/outcome.js';
 import { Batch, type Contents } from '../flow/batch.js';
 import type { Listener } from '../listening/listener.js';
+import { Singles, type Single } from './singles.js';
 
 /** A pipe that has ended, as after `take`, can pass no item on. */
 export const canSplit = ({ ticket }: Job, { routed }: Listener): boolean =>
@@ -14,31 +15,26 @@ export function split(job: Job, { options: { mode, debounceMs }, routed }: Liste
   const contents = contentsOf(batch)!;
   // Under these options the items would knock each other out, so there each waits for the one before it.
   const isOneByOne = mode === 'single' || mode === 'restart' || debounceMs !== undefined;
-  const alone = contents.items.flatMap((item) => {
-    if (!item.ticket) return [];
-    const values = [item.value];
-    const ticket = Object.assign(new Batch([item.ticket], { ...contents, values, items: [item] }), {
-      resumes: true,
-    });
-    const send = (): void => {
-      // Its listener may have been removed while the items before it ran.
-      if (routed.closed) return ticket.release(CANCELLED);
-      contents.resend(values, ticket);
-      ticket.release(NOTHING);
+  const singles = new Singles(contents);
+  const send = (ticket: Single | undefined): void => {
+    // Its listener may have been removed while the items before it ran.
+    if (!ticket || routed.closed) return ticket?.release(CANCELLED);
+    contents.resend(ticket.contents!.values, ticket);
+    ticket.release(NOTHING);
+  };
+  singles.tickets.forEach((ticket, index) => {
+    ticket.onEnded = (ending): void => {
+      singles.ended(ticket, ending);
+      if (isOneByOne) void Promise.resolve(singles.tickets[index + 1]).then(send);
     };
-    return { ticket, send };
   });
   // Only the items hold the events from here on, or a handler that shuts the bus down would cancel them all.
   job.ticket = undefined;
   batch.release(NOTHING, job);
   // In a line, the items stand behind the batch before that gives up its place.
-  if (!isOneByOne) for (const { send } of alone) send();
+  if (!isOneByOne) singles.tickets.forEach(send);
   job.settle('handled');
-  if (!isOneByOne) return;
-  alone.forEach(({ ticket }, index) => {
-    ticket.onEnded = (): void => void Promise.resolve().then(alone[index + 1]?.send);
-  });
-  alone[0]?.send();
+  if (isOneByOne) send(singles.tickets[0]);
 }
 
 /** What the latest batch behind a value was made of. */

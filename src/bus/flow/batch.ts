@@ -33,8 +33,9 @@ export class Batch implements Bundle {
   private holds: Holds | undefined = undefined;
   private handlerDeferred = false;
   /** Set for an item of a batch that failed, which goes on alone. */
-  resumes = false;
-  onEnded: (() => void) | undefined = undefined;
+  readonly resumes: boolean = false;
+  /** Called before its parts are released. */
+  onEnded: ((ending: Ending) => void) | undefined = undefined;
 
   constructor(
     readonly parts: readonly Ticket[],
@@ -75,8 +76,8 @@ export class Batch implements Bundle {
     this.open--;
     this.review();
     if (this.open > 0) return;
+    this.onEnded?.(this.ending);
     for (const part of this.parts) (part as Delivery).release(this.ending, this);
-    this.onEnded?.();
   }
 
   hold(kind: Hold, change: 1 | -1): void {

@@ -31,7 +31,6 @@ interface Network extends Transport {
 
 const eventIn = ({ body }: RawMessage) =>
   (JSON.parse(new TextDecoder().decode(body)) as { data: number }).data;
-const NEVER = new Promise<never>(() => {});
 
 /** The memory broker, with the kind of lanes that the system asks for. */
 function connectTo(world: World, context: ConnectionContext): Connection {
@@ -90,7 +89,7 @@ export function overNetwork(world: World, watcher: NetworkWatcher): Network {
         };
         await inTurn('there');
         if (!signal.aborted) world.step(`${watcher.name} asks: ${what}`);
-        if (signal.aborted) return NEVER.then();
+        if (signal.aborted) return new Promise(() => {});
         const [result] = await Promise.all([work(), inTurn('back')]);
         if (!signal.aborted) world.step(`${watcher.name} hears: ${what}`);
         return result;

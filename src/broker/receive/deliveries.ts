@@ -100,7 +100,7 @@ export class Deliveries {
     const { verdict, outcome } = ended;
     const { retries, changes } = this.#peers;
     if (part.failed) retries.ended();
-    if (part.write === 'buried') this.#done(part, true);
+    if (part.letter === 'stored') this.#done(part, true);
     else if (verdict === 'cutOff') this.#cutOff(part);
     else if (verdict === 'failed') this.#failedUnkept(part, ended);
     else if (part.handover.passage?.wasSwallowed(!!outcome))

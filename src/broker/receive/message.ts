@@ -67,8 +67,10 @@ export class Part {
   failures: number;
   /** Its latest failure, and the time of its first. */
   failed: { failure: Failure<Part>; since: number } | undefined = undefined;
-  /** A write for it that is under way, or has made it a dead letter. */
-  write: 'moving' | 'burying' | 'buried' | undefined = undefined;
+  /** It is on its way to its lane, where it stays with this process. */
+  isMoving = false;
+  /** How far its dead letter has come. Until that is stored, it keeps its place in its key's order. */
+  letter: 'storing' | 'stored' | undefined = undefined;
 
   /**
    * @param message It changes when the part moves to its lane, or its message comes back after a loss.

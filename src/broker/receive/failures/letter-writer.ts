@@ -54,12 +54,11 @@ export class LetterWriter {
    */
   async buryPart(part: Part, cause: unknown, attempts: number, onDelay?: () => void): Promise<boolean> {
     const { recipient, message } = part;
-    if (part.write === 'burying') await this.#changes.until(() => part.write !== 'burying');
-    if (part.write === 'buried') return true;
+    if (part.letter === 'storing') await this.#changes.until(() => part.letter !== 'storing');
+    if (part.letter === 'stored') return true;
     // The move must be over first, or the part would leave a copy in its lane.
-    if (part.write === 'moving')
-      await this.#changes.until(() => part.write !== 'moving' || part.message.state === 'lost');
-    part.write = 'burying';
+    if (part.isMoving) await this.#changes.until(() => !part.isMoving);
+    part.letter = 'storing';
     const failure = {
       ...recipient.note({}),
       error: `${recipient.name}: ${messageOf(cause)}`,
@@ -72,7 +71,7 @@ export class LetterWriter {
       () => part.isLive && part.message.state !== 'leaving' && !this.#standing.isStopped(),
       onDelay,
     );
-    part.write = isStored ? 'buried' : undefined;
+    part.letter = isStored ? 'stored' : undefined;
     this.#changes.announce();
     return isStored;
   }

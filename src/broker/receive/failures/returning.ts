@@ -78,7 +78,7 @@ export class Returning {
     this.#alarm.clear();
     const parts = messages.flatMap((message) => message.parts);
     for (const part of parts) {
-      if (part.write === 'moving') part.write = undefined;
+      part.isMoving = false;
       this.remember(part);
       if (!part.isLive || !part.recipient.fed.isFlow) continue;
       part.recipient.move(part, 'adrift');

@@ -40,7 +40,7 @@ export class HandBack {
   withdraw(part: Part): void {
     const { membership, parts } = part.message;
     const { isFlow, isPaused } = part.recipient.fed;
-    if (!part.isLive || part.write === 'burying') return;
+    if (!part.isLive || part.letter === 'storing') return;
     if (this.finishesFlows && isFlow && !isPaused && part.state === 'busy') return;
     if (!membership.lanes && part.state === 'busy' && parts.some(({ handover }) => handover.hasBegun)) return;
     part.handover.withdraw('waiting');
@@ -54,7 +54,7 @@ export class HandBack {
     if (this.#cutOff.length === 0) return;
     // One that is moving to its lane is added again when it has arrived.
     const parts = newestFirst(new Set(this.#cutOff)).filter(
-      ({ write, state }) => write !== 'moving' && state === 'cutOff',
+      ({ isMoving, state }) => !isMoving && state === 'cutOff',
     );
     this.#cutOff = [];
     // If a later event of a key goes to a lane, the earlier ones must too, or they would come after it.

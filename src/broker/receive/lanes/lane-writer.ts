@@ -139,16 +139,16 @@ export class LaneWriter {
     const { message: from, recipient } = part;
     const { membership } = from;
     const { member, session } = membership;
-    if (!member?.hold || !part.isLive || part.isHome || part.write || from.state === 'lost') return;
+    if (!member?.hold || !part.isLive || part.isHome || part.isMoving || from.state === 'lost') return;
     const { open, onCutOff } = this.#peers;
-    part.write = 'moving';
+    part.isMoving = true;
     this.#write(from, recipient, async (lane) => {
       const copy = copyOf(from, recipient, recipient.note({ failures: part.failures }));
       const incoming = await session.call(() => member.hold!(lane, copy));
       if (from.state === 'lost') return;
       const to = open.add(incoming, membership, lane);
       Object.assign(to, { event: from.event, state: from.state, pending: 1 });
-      if (part.write === 'moving') part.write = undefined;
+      part.isMoving = false;
       if (part.state === 'done') {
         to.record('done');
         return open.settle(to);

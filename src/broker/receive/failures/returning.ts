@@ -12,6 +12,8 @@ const WAIT_MS = 10_000;
 export interface Trace {
   readonly listener: number;
   readonly source: string | undefined;
+  /** That of its part. A listener may have two copies of an event, and each leaves a trace of its own. */
+  readonly sequence: number;
   /** Set while the bus still has it. */
   readonly part: Part | undefined;
   readonly isDone: boolean;
@@ -98,7 +100,7 @@ export class Returning {
 
   /** Notes how far the part has come, in case its message comes back here. */
   remember(part: Part): void {
-    const { message, recipient, state, failures, isLive } = part;
+    const { message, recipient, state, failures, isLive, sequence } = part;
     const { id, source } = message.event;
     const { fed } = recipient;
     if (!isLive && this.#adrift.delete(part) && this.#adrift.size === 0) this.#alarm.clear();
@@ -106,18 +108,21 @@ export class Returning {
     const isDone = state === 'done' && (fed.isFlow || !hasClaim(part));
     const others = this.#traces
       .get(id)
-      ?.filter((trace) => trace.listener !== fed.id || trace.source !== source);
-    this.#traces.set(id, [
-      ...(others ?? []),
-      {
-        listener: fed.id,
-        source,
-        part: isLive ? part : undefined,
-        isDone,
-        failures,
-        passage: part.handover.passage,
-      },
-    ]);
+      ?.filter((trace) => trace.listener !== fed.id || trace.sequence !== sequence);
+    const { passage } = part.handover;
+    const trace = {
+      listener: fed.id,
+      source,
+      sequence,
+      part: isLive ? part : undefined,
+      isDone,
+      failures,
+      passage,
+    };
+    this.#traces.set(
+      id,
+      [trace, ...(others ?? [])].sort((a, b) => rank(a) - rank(b)),
+    );
     if (!isLive) this.#forgetOldest();
   }
 
@@ -156,6 +161,9 @@ export class Returning {
     }
   }
 }
+
+/** Of an event's copies only one may come back. It must stand for one that is unfinished, at best one that the bus has. */
+const rank = ({ part, isDone }: Trace): number => (part ? 0 : isDone ? 2 : 1);
 
 /** Whether it may run only while this process has its key. */
 const hasClaim = ({ recipient, message }: Part): boolean =>

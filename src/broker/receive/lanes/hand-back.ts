@@ -21,7 +21,10 @@ export class HandBack {
     this.#recipients = recipients;
   }
 
-  /** Stops what has not begun in these messages. Each ends when its running handlers have. */
+  /**
+   * Stops what has not begun in these messages. Each ends when its running handlers have. It leaves the flush to
+   * the next step: a handler may have called it, and then the rest of that event's fan-out is yet to be cut off.
+   */
   recall(messages: readonly Message[]): void {
     const begun = messages.filter(({ state }) => state === 'open' || state === 'leaving');
     for (const message of begun) message.state = 'leaving';
@@ -33,7 +36,6 @@ export class HandBack {
       parked.message.record('unfinished');
       this.#open.settle(parked.message);
     }
-    this.flush();
   }
 
   /** Without lanes, a message that one listener has begun is finished by all, or that listener would get it again. */

@@ -8,17 +8,18 @@ import type { PartState, Recipient } from './listeners/recipient.js';
 
 /**
  * ```
- * taken ──> open ──> finished ──> answered
+ * taken ──> open ──> finished ──> answering ──> answered
  *   └────────┴──> leaving ──┘
  * ```
  * - `taken`: it waits for room, and no listener has seen it.
  * - `open`: some part of it has not ended, or is on its way to a lane.
  * - `leaving`: as `open`, but it is wanted back, so nothing more of it begins.
  * - `finished`: it waits for the earlier messages of its key to be answered.
- * - `answered`: it has been acknowledged or released.
+ * - `answering`: it is being acknowledged or released.
+ * - `answered`: the broker has taken that answer.
  * - `lost`: its connection ended, in any of those states. The broker will hand it out again.
  */
-export type MessageState = 'taken' | 'open' | 'leaving' | 'finished' | 'answered' | 'lost';
+export type MessageState = 'taken' | 'open' | 'leaving' | 'finished' | 'answering' | 'answered' | 'lost';
 
 /** One message of the group's queue or of a lane, from when it is taken until it is answered. */
 export class Message implements Chained<Message> {

@@ -104,7 +104,7 @@ export class OpenMessages {
   #answer(message: Message): void {
     const { incoming, result } = message;
     const { session } = message.membership;
-    message.state = 'answered';
+    message.state = 'answering';
     const answered = session.call(() => (result === 'unfinished' ? incoming.release?.() : incoming.ack()));
     // An adapter that batches gives many answers one promise, and they can share one reaction to it.
     if (this.#batch?.answered === answered) return void this.#batch.messages.push(message);
@@ -131,6 +131,7 @@ export class OpenMessages {
       if (isUnmatched || result === 'done') stats.acknowledged++;
       if (incoming.attempt > 1) this.#onAcknowledged(incoming);
     }
+    message.state = 'answered';
     this.settling--;
     this.#remove(message);
   }

@@ -119,8 +119,9 @@ export class Isolation {
     run(deaths);
     await Promise.resolve();
     // The next event of its key must not begin before a killer is a dead letter, nor a copy before it has left.
-    const isBeingStored = (): boolean => suspect.state === 'open' && suspect.parts.length === 0;
-    await changes.until(() => !isRunning(suspect) && !isBeingStored(), ALONE_MS);
+    const isOnItsWay = (): boolean =>
+      suspect.parts.length === 0 && (suspect.state === 'open' || suspect.state === 'answering');
+    await changes.until(() => !isRunning(suspect) && !isOnItsWay(), ALONE_MS);
     this.#accused = undefined;
     await suspects.acquit();
     this.isActive = false;

@@ -195,9 +195,10 @@ export function listen(
     }
   }
 
-  async function work(value: Value, ctx: Pick<HandlerContext, 'publish'>) {
+  async function work(value: Value, ctx: Pick<HandlerContext, 'publish' | 'signal'>) {
     const events = value.map(({ event }) => event);
     const fates = events.map((event) => world.fate(event, index));
+    const isAlone = new Set(events).size === 1;
     const isAway =
       !world.isClear &&
       (plan.trouble === 'outage' || (plan.trouble === 'keyOutage' && world.events[events[0]!]!.key === 'k0'));
@@ -211,11 +212,13 @@ export function listen(
     if (plan.runMs > 0) await world.sleep(plan.runMs);
     if (run === 'publish' && world.events[events[0]!]!.topic !== 'reply' && world.events.length < 20) {
       await world.publish(ctx, 'reply');
+      // A publish that waits for a connection can use up the handler's time.
+      if (ctx.signal.aborted && isAlone) fates[0]!.hasFailedAlone = true;
     }
     world.step(`${host.name} ${name} ends ${events.join()}`);
     // A stream that failed for ever on one event would never get past it.
     if (run !== 'succeed' && run !== 'publish' && !(plan.isStream && fates[0]!.runs > 3)) {
-      if (new Set(events).size === 1) fates[0]!.hasFailedAlone = true;
+      if (isAlone) fates[0]!.hasFailedAlone = true;
       if (run !== 'hang') throw run === 'fail' ? new Error('declined') : new PermanentError('hopeless');
       return world.sleep(TIMEOUT_MS + 50);
     }

@@ -47,8 +47,10 @@ export class ListenerHandover<Tag> implements Handover<Tag>, Target {
   get isRunning(): boolean {
     const { delivery } = this;
     if (!delivery || delivery.isEnded || this.isKept) return false;
-    // A handler that has its slot may be put off for one turn of the event loop.
-    return jobsOf(delivery).some(({ running, at }) => running || at?.name === 'handler');
+    // Nothing holds back a handler that has asked for its slot, or that has it and is put off for one turn.
+    return jobsOf(delivery).some(
+      ({ running, at, work }) => running || at?.name === 'handler' || !!work?.askAgain,
+    );
   }
 
   get hasBegun(): boolean {

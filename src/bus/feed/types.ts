@@ -57,7 +57,7 @@ export interface Handover<Tag> {
   readonly tag: Tag;
   /** All that is left of it is in a window or a buffer. */
   readonly isKept: boolean;
-  /** A handler or an operator's work is under way for it. This looks at each of its values. */
+  /** Work is under way for it, or waits only for a slot. This looks at each of its values. */
   readonly isRunning: boolean;
   /** A handler, a `project` or a stock operator's work has begun on it. */
   readonly hasBegun: boolean;

@@ -7,6 +7,7 @@ import type { Target } from '../routing/fan-out.js';
 import { keepFailure } from './failure.js';
 import { ListenerHandover, type Feeder } from './handover.js';
 import { givesWay, Leaders } from './leaders.js';
+import { canSplit, split } from './split.js';
 import type { FedListener, Feed, FeedWatcher } from './types.js';
 
 /** @param host A bus, or the `TransportHost` that a transport is attached with. */
@@ -22,6 +23,8 @@ export function openFeed<Tag>(host: object, watcher: FeedWatcher<Tag>): Feed<Tag
     offer: (job, failure, again) => keepFailure(watcher, job, failure, again),
     leads: (...place) => leaders.set(...place),
     givesWay,
+    canSplit,
+    split,
   };
   let observers = 0;
 

@@ -7,7 +7,6 @@ import type { Publication } from '../publishing/publication.js';
 import type { Target } from '../routing/fan-out.js';
 import { Leading } from './leading.js';
 import { Passage } from './passage.js';
-import { canSplit, split } from './split.js';
 import type { FedListener, FeedWatcher, Handover, HandoverOptions } from './types.js';
 
 /** What the handovers of one feed share. */
@@ -16,6 +15,8 @@ export interface Feeder<Tag> {
   readonly offer: NonNullable<Ticket['offer']>;
   leads(step: object, key: unknown, ticket: Ticket): void;
   givesWay(job: Job): boolean;
+  canSplit(job: Job, listener: Listener): boolean;
+  split(job: Job, listener: Listener): void;
 }
 
 /** A job that a handler, a `project` or a stock operator's work has begun on, and is not waiting for a retry. */
@@ -141,12 +142,13 @@ export class FedDelivery<Tag> extends Delivery {
 
   holdsBack(job: Job, goOn: (job: Job) => void): boolean {
     const { handover } = this;
-    if (handover.feeder.watcher.mayRun(handover, job.owner!)) return false;
+    const { feeder, target } = handover;
+    if (feeder.watcher.mayRun(handover, job.owner!)) return false;
     job.work = (handover.heldBack ??= new List()).push(() => {
       job.stopWork();
       // A newer event may have run while this retry was held back.
-      if (this.hasFailed && handover.feeder.givesWay(job)) job.settle('cancelled', REPLACED);
-      else if (this.alone && canSplit(job, handover.target)) split(job, handover.target);
+      if (this.hasFailed && feeder.givesWay(job)) job.settle('cancelled', REPLACED);
+      else if (this.alone && feeder.canSplit(job, target)) feeder.split(job, target);
       else goOn(job);
     });
     return true;

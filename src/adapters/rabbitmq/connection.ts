@@ -36,8 +36,8 @@ export async function connect(config: Config, context: ConnectionContext): Promi
 
     async consume(name, prefetch, consumerContext) {
       const { group } = named(name);
-      await group.declare();
-      const membership = new Membership(group, await group.log(), await group.inbox(), config.maxHoldMs);
+      const [, log] = await Promise.all([group.declare(), group.log()]);
+      const membership = new Membership(group, log, await group.inbox(), config.maxHoldMs);
       await membership.join();
       return (consumer = new GroupConsumer(membership, prefetch, consumerContext));
     },

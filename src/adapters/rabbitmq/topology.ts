@@ -35,6 +35,16 @@ export const lockOf = (exchange: string, { name }: Queue, purpose: 'make' | 'rea
   options: { durable: false, exclusive: true },
 });
 
+/**
+ * Exists from just before that queue is made until the broker has saved it. It is an exchange, since that
+ * belongs to no one node of a cluster, and does not expire.
+ */
+export const markOf = (exchange: string, { name }: Queue): string =>
+  `${exchange}.new${name.slice(exchange.length)}`;
+
+export const isClassic = ({ options }: Queue): boolean =>
+  (options.arguments as Record<string, unknown>)['x-queue-type'] === 'classic';
+
 /** What one group has in the broker. Each name but that of the group's own queue is `EXCHANGE.PART:GROUP`. */
 export class Topology {
   readonly deadLetters: Queue;

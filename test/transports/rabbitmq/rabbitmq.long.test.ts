@@ -110,6 +110,41 @@ describeLong(broker, (server) => {
   });
 
   // These restart the broker, so they come before the backlog, which it would have to read back.
+  it('keeps the first dead letter of a group through a crash of the broker', async (t) => {
+    const name = uniqueName();
+    const { bus, transport } = busOn(t, transportFor(server.url, name, { group: name, maxDeliveries: 1 }));
+    bus.on('n', () => Promise.reject(new Error('no')));
+    await bus.start();
+    await bus.publish('n', 1);
+    await until(() => transport.stats().deadLettered === 1);
+    await bus.shutdown();
+    await server.restart!();
+    // A queue counts no messages until it has elected its leader.
+    const { deadLetters } = transportFor(server.url, name, { group: name });
+    await until(async () => (await deadLetters.count()) > 0);
+    t.expect(await deadLetters.list()).toMatchObject([{ event: { topic: 'n', data: 1 } }]);
+  });
+
+  it('makes a lane anew if the broker crashed while making it, and loses none of its events', async (t) => {
+    const name = uniqueName();
+    const { bus } = busOn(t, transportFor(server.url, name, { group: name, prefetch: 2 }));
+    const handled = new Set<number>();
+    const mayRun = latch();
+    bus.on('n', ({ data }) => mayRun.opened.then(() => handled.add(data)), { name: 'slow' });
+    await bus.start();
+    await Promise.all(range(20).map((n) => bus.publish('n', n)));
+    const lane = `${name}.lane-slow-1:${name}`;
+    await until(() => admin(server, (channel) => channel.checkQueue(lane)).then(Boolean, () => false));
+    await server.restart!();
+    await until(async () => {
+      const counts = await admin(server, (channel) => channel.checkQueue(lane)).catch(() => undefined);
+      return counts?.messageCount;
+    });
+    mayRun.open();
+    await until(() => handled.size === 20);
+    t.expect([...handled].toSorted((a, b) => a - b)).toEqual(range(20));
+  });
+
   orderTest(server, { kills: 20 });
   chaosTest(server);
   backlogTest(server, 20_000, async (name) => {

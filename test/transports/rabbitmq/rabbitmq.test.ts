@@ -109,6 +109,20 @@ describeBroker(broker, (server) => {
       await until(async () => (await transport.depth()).waiting === 1);
     });
 
+    it('keeps a queue that has events, although a process left it marked as unfinished', async (t) => {
+      const name = uniqueName();
+      const mark = `${name}.new:${name}`;
+      await admin(server, (channel) => channel.assertExchange(mark, 'fanout'));
+      await toQueue(
+        `${name}:${name}`,
+        Buffer.from(JSON.stringify({ specversion: '1.0', id: '1', source: 'test', type: 'n' })),
+      );
+      const { bus, acknowledged } = busOn(t, transportFor(server.url, name, { group: name }));
+      await bus.start();
+      await acknowledged(1);
+      await t.expect(admin(server, (channel) => channel.checkExchange(mark))).rejects.toThrow('NOT_FOUND');
+    });
+
     it('refuses a queue of another kind at once', async (t) => {
       const name = uniqueName();
       await admin(server, (channel) => channel.assertQueue(`${name}:${name}`));

@@ -1,8 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel, ChannelModel, Options, Replies } from 'amqplib';
 import { backoff } from '../../../broker/connection/backoff.js';
-import { directExchange, lockOf, type Queue } from '../topology.js';
+import { directExchange, isClassic, lockOf, markOf, type Queue } from '../topology.js';
 import { Bell } from './bell.js';
+import { makeDurably } from './make.js';
 import type { Content } from './message.js';
 import { Sender, UnroutableError } from './sender.js';
 import { classify, replyOf, Reply, type Config } from './socket.js';
@@ -89,7 +90,12 @@ export class Queues {
    * still starting, and then fails that connection when it is used. So they take turns.
    */
   async make(queue: Queue): Promise<void> {
-    await this.#underLock(lockOf(this.#config.exchange, queue, 'make'), () => this.count(queue));
+    const { exchange } = this.#config;
+    await this.#underLock<unknown>(lockOf(exchange, queue, 'make'), () =>
+      isClassic(queue)
+        ? this.count(queue)
+        : makeDurably((work) => this.call(work), queue, markOf(exchange, queue)),
+    );
   }
 
   /** The counts of a queue that has been made. If a policy has deleted it since, it is declared again. */

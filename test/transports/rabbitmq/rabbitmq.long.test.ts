@@ -65,12 +65,13 @@ describeLong(broker, (server) => {
   });
 
   it('goes on after consumer_timeout has passed, if maxHoldMs is longer', async (t) => {
-    await setConsumerTimeout(1000, 200);
+    // A connection must last long enough to make a queue. RabbitMQ supports no timeout under a minute.
+    await setConsumerTimeout(3000, 200);
     t.onTestFinished(() => setConsumerTimeout(1_800_000, 60_000));
     const name = uniqueName();
     const { bus, transport, warnings } = busOn(t, transportFor(server.url, name, { group: name }));
     const handled = new Set<number>();
-    bus.on('n', ({ data }, ctx) => ctx.sleep(100).then(() => handled.add(data)), { mode: 'queued' });
+    bus.on('n', ({ data }, ctx) => ctx.sleep(300).then(() => handled.add(data)), { mode: 'queued' });
     await transport.declareGroup();
     await Promise.all(range(25).map((n) => bus.publish('n', n)));
     await bus.start();

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { ConnectionContext } from '../../broker/adapter.js';
 import { RefusedError } from '../../broker/errors.js';
+import { AdminClient } from './admin-client.js';
 import { readBookmark } from './bookmark.js';
 import { REQUEST_TIMEOUT_MS, type Config } from './client.js';
 import {
@@ -8,7 +9,6 @@ import {
   except,
   Offset,
   Operation,
-  promised,
   type Admin,
   type Callback,
   type Commit,
@@ -57,26 +57,37 @@ function checked<T>(result: Result<T>): T {
 
 /**
  * Asks about topics and groups, and writes to lanes. It has a producer of its own, which never makes a broker
- * create a topic with the wrong settings, and whose requests do not wait behind publishes.
+ * create a topic with the wrong settings, and whose writes do not wait behind publishes.
  */
 export class Cluster {
+  readonly #client: AdminClient;
   readonly #admin: Admin;
   readonly #signal: AbortSignal;
 
   private constructor(
-    { kafka }: Config,
     { signal }: ConnectionContext,
+    client: AdminClient,
     readonly writer: Writer,
   ) {
-    this.#admin = kafka.AdminClient.createFrom(writer.client);
+    this.#client = client;
+    this.#admin = client.admin;
     this.#signal = signal;
   }
 
-  static async open(config: Config, context: ConnectionContext): Promise<Cluster> {
+  /** @param group Any that the user may read. It can ask about the others too. */
+  static async open(config: Config, context: ConnectionContext, group: string): Promise<Cluster> {
     const overrides = { 'allow.auto.create.topics': false, 'message.max.bytes': maxLaneBytes(config) };
     const writer = new Writer(config, context, overrides);
     await writer.open();
-    return new Cluster(config, context, writer);
+    const client = await AdminClient.open(config, context, group).catch(async (error: unknown) => {
+      await writer.close();
+      throw error;
+    });
+    return new Cluster(context, client, writer);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#client.close(), this.writer.close()]);
   }
 
   /** Undefined if there is no such topic, or the user may not describe it. */
@@ -189,7 +200,9 @@ export class Cluster {
   /** A request that timed out may have worked, so a topic that is gone counts as deleted. */
   async deleteTopic(topic: string): Promise<void> {
     await this.#insist(() =>
-      this.#request((done) => this.#admin.deleteTopic(topic, timeout, done)).catch(except(Code.unknownTopic)),
+      this.#client
+        .request((done) => this.#admin.deleteTopic(topic, timeout, done))
+        .catch(except(Code.unknownTopic)),
     );
   }
 
@@ -208,7 +221,7 @@ export class Cluster {
       partition,
       offset: { timestamp: Offset[which] },
     }));
-    const results = await this.#request<Result<Required<Place>>[]>((done) =>
+    const results = await this.#client.request<Result<Required<Place>>[]>((done) =>
       this.#admin.listOffsets(asked, { timeout }, done),
     );
     const found = new Map(results.map(checked).map(({ partition, offset }) => [partition, offset]));
@@ -216,11 +229,7 @@ export class Cluster {
   }
 
   #ask<Reply, T>(request: (done: Callback<Reply>) => void, read: (reply: Reply) => T): Promise<T> {
-    return this.#insist(() => this.#request(request).then(read));
-  }
-
-  #request<Reply>(request: (done: Callback<Reply>) => void): Promise<Reply> {
-    return this.writer.borrow(() => promised(request));
+    return this.#insist(() => this.#client.request(request).then(read));
   }
 
   async #insist<T>(work: () => Promise<T>): Promise<T> {

@@ -23,19 +23,22 @@ export async function connect(given: Config, context: ConnectionContext): Promis
   const config = { ...given, isReached: true };
 
   // A bus that only publishes needs none of these.
-  const cluster = new Lazy(() => Cluster.open(config, context));
+  let cluster: Lazy<Cluster> | undefined;
   let consumer: GroupConsumer | undefined;
   const storesByGroup = new Map<string, Stores>();
 
+  const clusterFor = (group: string): Lazy<Cluster> =>
+    (cluster ??= new Lazy(() => Cluster.open(config, context, group)));
+
   const groupOf = async (name: string): Promise<Group> =>
-    new Group(config, context, await cluster.get(), name);
+    new Group(config, context, await clusterFor(name).get(), name);
 
   /** Made once for each group, so that writes which wait for their topic keep their order. */
   function storesOf(group: string): Stores {
     if (!storesByGroup.has(group)) {
       storesByGroup.set(group, {
-        lanes: new KafkaLanes(config, context, cluster, { topic, group }),
-        letters: deadLetterStore({ topic, group }, writer, cluster, () =>
+        lanes: new KafkaLanes(config, context, clusterFor(group), { topic, group }),
+        letters: deadLetterStore({ topic, group }, writer, clusterFor(group), () =>
           Reader.open(config, context, group),
         ),
       });
@@ -57,7 +60,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
       const around = {
         config,
         context,
-        cluster: await cluster.get(),
+        cluster: await clusterFor(group).get(),
         prefetch,
         recall,
         catchUp: () => log.catchUp(),
@@ -84,7 +87,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     async close() {
       await consumer?.leave();
       await Promise.all([...storesByGroup.values()].map(({ lanes }) => lanes.close()));
-      await Promise.all([writer.close(), cluster.started?.then((open) => open.writer.close())]);
+      await Promise.all([writer.close(), cluster?.started?.then((open) => open.close())]);
     },
   };
 }

@@ -25,8 +25,6 @@ export class Writer {
   readonly #partitionCounts = new Map<string, Promise<number>>();
   /** Settles each record that the driver has, by its ticket. */
   readonly #open = new Map<number, (report: Report) => void>();
-  readonly #loans = new Set<Promise<unknown>>();
-  #isClosed = false;
   #tickets = 0;
   #onEmptied: (() => void) | undefined;
   /** Resolves when the records of refused batches have been tried one by one. Others wait for it. */
@@ -54,20 +52,10 @@ export class Writer {
     const producer = this.client;
     // Only a poll brings out a failed login, and the background poll cannot be set before connecting.
     const polling = setInterval(() => producer.isConnected() && producer.poll(), 50);
-    this.close = await openClient(producer, this.#config, this.#context, async () => {
-      this.#isClosed = true;
-      await Promise.allSettled(this.#loans);
-      await promised((done) => producer.disconnect(0, done));
-    }).finally(() => clearInterval(polling));
+    this.close = await openClient(producer, this.#config, this.#context, () =>
+      promised((done) => producer.disconnect(0, done)),
+    ).finally(() => clearInterval(polling));
     producer.setPollInBackground(true);
-  }
-
-  /** Keeps the client connected while an admin request uses it. The driver would free it under the request. */
-  async borrow<T>(request: () => Promise<T>): Promise<T> {
-    if (this.#isClosed) throw new Error('the connection is closed');
-    const loan = request();
-    this.#loans.add(loan);
-    return loan.finally(() => this.#loans.delete(loan));
   }
 
   /** Rejects if there is no such topic. librdkafka would wait 30 s for it without a word. */

@@ -6,6 +6,8 @@ import { busOn, lifeOfAGroup, proxyTo, uniqueName, until, type Server } from '..
 import { transportFor } from '../transport-for.js';
 
 const OFFSET_COMMIT = 8;
+const OFFSET_FETCH = 9;
+const NOT_COORDINATOR = 16;
 
 export function limitTests(server: Server, raw: RawWriter) {
   it.for(['earliest', 'latest'])(
@@ -135,6 +137,20 @@ export function limitTests(server: Server, raw: RawWriter) {
     const [before, began] = [commits, performance.now()];
     for (let n = 2; n <= 40; n++) await bus.publish('n', n, { key: 'key' }).then(() => acknowledged(n));
     t.expect(commits - before).toBeLessThanOrEqual(2 + (performance.now() - began) / 1000);
+  });
+
+  it("outlives a move of the group's coordinator while it asks for the commits", async (t) => {
+    const name = uniqueName();
+    let fetches = 0;
+    const proxy = await proxyTo(t, server.url, (reply, { api }) => {
+      // The group's error code is last, before two empty lists of tags.
+      if (api === OFFSET_FETCH && ++fetches % 2 === 1) reply.writeInt16BE(NOT_COORDINATOR, reply.length - 4);
+    });
+    const { bus, acknowledged } = busOn(t, transportFor(proxy.url, name, { group: name }));
+    await bus.start();
+    await bus.publish('n', 1);
+    await acknowledged(1);
+    t.expect(fetches).toBeGreaterThanOrEqual(4);
   });
 
   it('lists dead letters whose last offset holds no record', async (t) => {

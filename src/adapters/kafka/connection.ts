@@ -52,7 +52,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     },
 
     async consume(group, prefetch, { recall, changed }) {
-      await writer.partitionsOf(topic);
+      await writer.find(topic);
       await (await groupOf(group)).prepare();
       const { lanes } = storesOf(group);
       const log = await lanes.join();
@@ -74,7 +74,7 @@ export async function connect(given: Config, context: ConnectionContext): Promis
     deadLetters: (group) => storesOf(group).letters,
     depth: async (group) => (await groupOf(group)).depth(),
     async declareGroup(group) {
-      await writer.partitionsOf(topic);
+      await writer.find(topic);
       await (await groupOf(group)).declare();
     },
     async deleteGroup(group) {

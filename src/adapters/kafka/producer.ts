@@ -2,11 +2,12 @@ import { DeniedError, RefusedError } from '../../broker/errors.js';
 import type { ConnectionContext } from '../../broker/adapter.js';
 import { construct, openClient, type Config } from './client.js';
 import { Code, promised, type DriverConfig, type KafkaError, type Place, type Producer } from './driver.js';
+import { FirstWrites, type Report } from './first-writes.js';
 import type { KafkaRecord } from './record.js';
 import { findTopic } from './topics.js';
 
-/** Where the broker put a record, or why it did not. */
-type Report = Required<Place> | KafkaError;
+/** The offset of a record that the driver takes for stored only because a later one was. It may be lost. */
+const NO_OFFSET = -1001;
 
 export class TooLargeError extends RefusedError {}
 
@@ -22,7 +23,7 @@ export class Writer {
   readonly client: Producer;
   readonly #config: Config;
   readonly #context: ConnectionContext;
-  readonly #partitionCounts = new Map<string, Promise<number>>();
+  readonly #topics = new Map<string, Promise<FirstWrites>>();
   /** Settles each record that the driver has, by its ticket. */
   readonly #open = new Map<number, (report: Report) => void>();
   #tickets = 0;
@@ -59,31 +60,43 @@ export class Writer {
   }
 
   /** Rejects if there is no such topic. librdkafka would wait 30 s for it without a word. */
-  partitionsOf(topic: string): Promise<number> {
-    let count = this.#partitionCounts.get(topic);
-    if (!count) {
+  find(topic: string): Promise<FirstWrites> {
+    let found = this.#topics.get(topic);
+    if (!found) {
       // Half, so that a publish fails with this cause and not with a timeout.
-      count = findTopic(this.client, topic, this.#config.sendTimeoutMs / 2);
-      this.#partitionCounts.set(topic, count);
-      count.catch(() => this.#partitionCounts.delete(topic));
+      found = findTopic(this.client, topic, this.#config.sendTimeoutMs / 2).then(
+        (count) => new FirstWrites(count),
+      );
+      this.#topics.set(topic, found);
+      found.catch(() => this.#topics.delete(topic));
     }
-    return count;
+    return found;
   }
 
   /** Resolves when every in-sync replica has the record. */
   async write(record: KafkaRecord): Promise<Required<Place>> {
-    await this.partitionsOf(record.topic);
-    while (this.#singles) await this.#singles;
-    let report = await this.#produce(record);
-    if (isTooLarge(report)) report = await this.#produceAlone(record);
+    const firsts = await this.find(record.topic);
+    for (let first; (first = firsts.before(record));) await first;
+    const reported = this.#store(record);
+    firsts.follow(record, reported);
+    const report = await reported;
     if (!('message' in report)) return report;
     // After a fatal error this producer refuses every record, and only a new one helps.
     if (report.code === Code.fatal) this.#context.lost(report);
-    if (report.code === Code.unknownTopic) this.#partitionCounts.delete(record.topic);
+    if (report.code === Code.unknownTopic) this.#topics.delete(record.topic);
     if (report.code === Code.topicDenied)
       throw new DeniedError(`the user needs the right Write on the topic '${record.topic}'`);
     const message = `${report.message} (topic '${record.topic}')`;
     throw isTooLarge(report) ? new TooLargeError(message) : new Error(message);
+  }
+
+  async #store(record: KafkaRecord): Promise<Report> {
+    for (;;) {
+      while (this.#singles) await this.#singles;
+      let report = await this.#produce(record);
+      if (isTooLarge(report)) report = await this.#produceAlone(record);
+      if ('message' in report || report.offset !== NO_OFFSET) return report;
+    }
   }
 
   /** The broker's limit is on a batch, and a refusal comes to every record in it. */

@@ -1,13 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { it } from 'vitest';
+import { connect } from '../../../src/adapters/kafka/connection.js';
+import type { KafkaLanes } from '../../../src/adapters/kafka/lanes/lanes.js';
 import { folderWith } from '../../support/command.js';
 import { run } from '../../support/run.js';
 import { chaosTest } from '../long/chaos.js';
 import { createTopic, read } from './admin.js';
 import { describeLong } from '../long/run.js';
 import { orderTest } from '../long/order.js';
-import { KAFKA_CLASS_PATH, kafkaIsMissing, startKafka } from '../servers/kafka.js';
+import { KAFKA_CLASS_PATH, kafkaIsMissing, loadKafkaDriver, startKafka } from '../servers/kafka.js';
 import { busOn, uniqueName } from '../support.js';
 import { transportFor } from '../transport-for.js';
 
@@ -109,6 +112,38 @@ describeLong({ name: 'Kafka', missing, start: () => startKafka() }, (server) => 
         data: data[n],
       })),
     );
+  });
+
+  // The broker refuses the first batch of about one new topic in ten, and then takes the second.
+  it("keeps all that is written to 150 new lanes, in each key's order", async (t) => {
+    const name = uniqueName();
+    await createTopic(server, name);
+    const life = new AbortController();
+    t.onTestFinished(() => life.abort());
+    const shared = { 'bootstrap.servers': new URL(server.url).host };
+    const connection = await connect(
+      { kafka: loadKafkaDriver(), shared, topic: name, maxEventBytes: 1_000_000, sendTimeoutMs: 10_000 },
+      { signal: life.signal, lost() {}, warn() {} },
+    );
+    const lanes = connection.lanes!('g') as KafkaLanes;
+    const numbers = Array.from({ length: 80 }, (_, n) => n);
+    const keyOf = (n: number) => `key-${n % 20}`;
+    const byKey = (a: number, b: number) => keyOf(a).localeCompare(keyOf(b));
+    for (let index = 0; index < 150; index++) {
+      const lane = `lane-${index}`;
+      await lanes.create(lane);
+      const added: unknown[] = [];
+      for (const n of numbers) {
+        added.push(lanes.add(lane, { body: Buffer.from(`${n}`), note: '', key: keyOf(n) }));
+        // Longer than the producer lingers, so that they go in several batches.
+        if (n % 4 === 3) await delay(2);
+      }
+      await Promise.all(added);
+      t.expect(await lanes.depth(lane)).toEqual({ waiting: numbers.length });
+      const records = await read(server, `${name}.lanes.g.${lane}`, numbers.length);
+      t.expect(records.map(({ value }) => Number(value)).sort(byKey)).toEqual(numbers.toSorted(byKey));
+    }
+    await connection.deleteGroup!('g');
   });
 
   chaosTest(server);

@@ -73,8 +73,11 @@ export class Deliveries {
 
   /** Whether the part's handler may start now. If not, the part is resumed or withdrawn later. */
   mayRun(part: Part, place: object): boolean {
-    if (part.state !== 'adrift') return this.#peers.isolation.admits(part, place);
-    this.#peers.changes.announce();
+    const { isolation, changes } = this.#peers;
+    if (part.state === 'adrift') changes.announce();
+    else if (this.#awaitsAnswers(part))
+      void changes.until(() => !this.#awaitsAnswers(part)).then(() => part.isLive && part.handover.resume());
+    else return isolation.admits(part, place);
     return false;
   }
 
@@ -107,6 +110,18 @@ export class Deliveries {
       this.#bury(part, new Error('its pipe had seen the event before, and swallowed it'));
     else this.#done(part, outcome !== undefined);
     changes.announce();
+  }
+
+  /**
+   * After a crash a lane may have events twice, as in 1 2 3 1 2 3. If the second 1 ran before the broker knew
+   * that the first 3 was done, another crash would make 3 follow 1.
+   */
+  #awaitsAnswers({ message: { lane, note, incoming, event }, recipient }: Part): boolean {
+    const mayRepeat = note.repeated || incoming.attempt > 1;
+    if (!mayRepeat || !recipient.ordered || lane === undefined || event.key === undefined) return false;
+    return this.#peers.open
+      .toArray()
+      .some((other) => other.state === 'answering' && other.lane === lane && other.event?.key === event.key);
   }
 
   #done(part: Part, wasDelivered: boolean): void {

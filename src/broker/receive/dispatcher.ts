@@ -78,7 +78,7 @@ export class Dispatcher {
       if (isCopiedTo(message, known)) message.record('copied');
       else
         writer.add(message, known, {
-          ...progressOf(note, spreads),
+          ...progressOf(message, spreads),
           listener: idOf(known),
           namesakes: routes.namesakesHash(known),
         });
@@ -128,7 +128,7 @@ export class Dispatcher {
     const way = leaves ? 'overflow' : !isHome && this.#wayToLane(message, recipient, spreads);
     // What is known of an event that goes to the lane is kept for when it comes from there.
     if (way && !returning.awaits(message, recipient)) {
-      writer[way](message, recipient, recipient.note(progressOf(message.note, spreads)));
+      writer[way](message, recipient, recipient.note(progressOf(message, spreads)));
       return undefined;
     }
     const trace = returning.has(message.event) ? returning.take(message, recipient) : undefined;
@@ -184,9 +184,13 @@ export class Dispatcher {
 }
 
 /** What a copy of a message keeps of its note. */
-const progressOf = ({ listener, failures, reached, replayed }: Note, spreads: number | undefined): Note => ({
+const progressOf = (
+  { note: { listener, failures, reached, replayed }, incoming }: Message,
+  spreads: number | undefined,
+): Note => ({
   spreads,
   failures,
   replayed,
+  repeated: incoming.attempt > 1 || undefined,
   reached: listener ? reached : 'nothing',
 });

@@ -24,6 +24,8 @@ export interface Note {
   readonly refusedBy?: string | undefined;
   /** Someone asked for it to be run again. */
   readonly replayed?: true | undefined;
+  /** It was copied from a redelivery, so the lane may have it already, and the events that followed it. */
+  readonly repeated?: true | undefined;
 }
 
 const NO_NOTE: Note = {};
@@ -52,7 +54,7 @@ export function readNote(text: string | undefined): Note {
   if (text === undefined) return NO_NOTE;
   try {
     const fields = JSON.parse(text) as Record<string, unknown>;
-    const { listener, namesakes, spreads, failures, reached, refusedBy, replayed } = fields;
+    const { listener, namesakes, spreads, failures, reached, refusedBy, replayed, repeated } = fields;
     return {
       ...(isListenerId(listener) && { listener }),
       ...(typeof namesakes === 'string' && { namesakes }),
@@ -61,6 +63,7 @@ export function readNote(text: string | undefined): Note {
       ...(reached === 'nothing' && { reached }),
       ...(typeof refusedBy === 'string' && { refusedBy }),
       ...(replayed === true && { replayed }),
+      ...(repeated === true && { repeated }),
     };
   } catch {
     return NO_NOTE;

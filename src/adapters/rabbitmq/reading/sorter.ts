@@ -55,13 +55,14 @@ export class Sorter {
     }
   }
 
-  #copy({ body, headers, note, onlyFor }: Fetched): Promise<void>[] {
+  #copy({ body, headers, note, onlyFor, attempt }: Fetched): Promise<void>[] {
     const { group, log } = this.#member;
     // A retry that an earlier release stored is for one listener, and a trial of the queues is for none.
     const lanes = note === undefined && onlyFor === undefined ? (log.state.record?.ordered ?? []) : [];
-    const place = group.nextPlace(log);
+    // The last sorter may have copied it too, and then the lanes' readers must know that it is a repeat.
+    const copy = { body, headers, place: group.nextPlace(log), returns: Math.min(attempt - 1, 1) };
     return [
-      ...lanes.map((lane) => group.append(group.topology.queue(laneSource(lane)), { body, headers, place })),
+      ...lanes.map((lane) => group.append(group.topology.queue(laneSource(lane)), copy)),
       group.append(group.topology.queue('sorted'), { body, headers, note, onlyFor, copiedTo: lanes }),
     ];
   }

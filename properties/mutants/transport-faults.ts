@@ -122,8 +122,8 @@ export const transportFaults: Mutant[] = [
   broker(
     "a flow's events run while they are adrift",
     'receive/deliveries',
-    "part.state !== 'adrift') return",
-    'true) return',
+    "part.state === 'adrift') changes",
+    'false) changes',
   ),
 
   // Retries and dead letters.

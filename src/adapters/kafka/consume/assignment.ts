@@ -130,8 +130,10 @@ export class Assignment {
 
   #answer({ assign, places }: Rebalance): void {
     const consumer = this.#consumer;
-    const cooperative = consumer.rebalanceProtocol() === 'COOPERATIVE';
-    if (assign) consumer[cooperative ? 'incrementalAssign' : 'assign'](places);
+    const protocol = consumer.rebalanceProtocol();
+    const cooperative = protocol === 'COOPERATIVE';
+    // A client that is closing has no protocol, and refuses partitions. Unanswered, it would never close.
+    if (assign && protocol !== 'NONE') consumer[cooperative ? 'incrementalAssign' : 'assign'](places);
     else if (cooperative) consumer.incrementalUnassign(places);
     else consumer.unassign();
   }

@@ -45,6 +45,26 @@ it("sends a record again that the driver only takes for stored, ahead of its key
   expect(await first).toMatchObject({ offset: 1 });
 });
 
+it("repeats a key's later records with one that the broker may have had", async () => {
+  const { write, sent, report } = await scriptedWriter();
+  const firsts = ['a0', 'b0'].map(write);
+  await sent();
+  report(0, 0, 0);
+  report(1, 1, 0);
+  await Promise.all(firsts);
+  const written = ['a1', 'a2', 'c1', 'a3'].map(write);
+  await sent();
+  report(2, 0, -1001);
+  report(3, 0, -1001);
+  void write('a4');
+  await sent();
+  report(4, 0, 3);
+  report(5, 0, 4);
+  expect(await sent()).toBe('a0 b0 a1 a2 c1 a3 a1 a2 a3 a4');
+  for (const index of [6, 7, 8]) report(index, 0, index - 1);
+  expect((await Promise.all(written)).map(({ offset }) => offset)).toEqual([5, 6, 3, 7]);
+});
+
 it("lets a key's next record go alone if its first has failed", async () => {
   const { write, sent, report } = await scriptedWriter();
   const [first] = ['a1', 'a2', 'a3'].map(write);

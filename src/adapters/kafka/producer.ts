@@ -9,6 +9,14 @@ import { findTopic } from './topics.js';
 /** The offset of a record that the driver takes for stored only because a later one was. It may be lost. */
 const NO_OFFSET = -1001;
 
+interface Sent {
+  readonly record: KafkaRecord;
+  readonly resolve: (report: Report) => void;
+}
+
+const shareKey = (a: KafkaRecord, b: KafkaRecord): boolean =>
+  a.key !== null && b.key !== null && a.topic === b.topic && String(a.key) === String(b.key);
+
 export class TooLargeError extends RefusedError {}
 
 const isTooLarge = (report: Report): boolean =>
@@ -24,8 +32,8 @@ export class Writer {
   readonly #config: Config;
   readonly #context: ConnectionContext;
   readonly #topics = new Map<string, Promise<FirstWrites>>();
-  /** Settles each record that the driver has, by its ticket. */
-  readonly #open = new Map<number, (report: Report) => void>();
+  /** The records that the driver has, by their tickets, oldest first. */
+  readonly #open = new Map<number, Sent>();
   #tickets = 0;
   #onEmptied: (() => void) | undefined;
   /** Resolves when the records of refused batches have been tried one by one. Others wait for it. */
@@ -42,7 +50,7 @@ export class Writer {
       'enable.idempotence': true,
       'delivery.report.only.error': false,
       dr_cb: (error: KafkaError | null, report: Required<Place> & { opaque: number }) =>
-        this.#open.get(report.opaque)?.(error ?? report),
+        this.#reported(report.opaque, error ?? report),
     };
     this.client = construct(() => new config.kafka.Producer(properties));
     this.#config = config;
@@ -91,12 +99,9 @@ export class Writer {
   }
 
   async #store(record: KafkaRecord): Promise<Report> {
-    for (;;) {
-      while (this.#singles) await this.#singles;
-      let report = await this.#produce(record);
-      if (isTooLarge(report)) report = await this.#produceAlone(record);
-      if ('message' in report || report.offset !== NO_OFFSET) return report;
-    }
+    while (this.#singles) await this.#singles;
+    const report = await this.#produce(record);
+    return isTooLarge(report) ? this.#produceAlone(record) : report;
   }
 
   /** The broker's limit is on a batch, and a refusal comes to every record in it. */
@@ -110,20 +115,38 @@ export class Writer {
     return (this.#singles = result);
   }
 
-  #produce({ topic, partition, key, value, headers }: KafkaRecord): Promise<Report> {
-    return new Promise((resolve) => {
-      const ticket = ++this.#tickets;
-      const settle = (report: Report): void => {
-        this.#open.delete(ticket);
-        if (this.#open.size === 0) this.#onEmptied?.();
-        resolve(report);
-      };
-      this.#open.set(ticket, settle);
-      try {
-        this.client.produce(topic, partition ?? null, value, key, Date.now(), ticket, headers);
-      } catch (error) {
-        settle(error as KafkaError);
-      }
-    });
+  #produce(record: KafkaRecord): Promise<Report> {
+    return new Promise((resolve) => this.#send({ record, resolve }));
+  }
+
+  #send(sent: Sent): void {
+    const { topic, partition, key, value, headers } = sent.record;
+    const ticket = ++this.#tickets;
+    this.#open.set(ticket, sent);
+    try {
+      this.client.produce(topic, partition ?? null, value, key, Date.now(), ticket, headers);
+    } catch (error) {
+      this.#reported(ticket, error as KafkaError);
+    }
+  }
+
+  #reported(ticket: number, report: Report): void {
+    const sent = this.#open.get(ticket);
+    if (!sent) return;
+    if (!('message' in report) && report.offset === NO_OFFSET) return this.#sendAgain(ticket, sent);
+    this.#open.delete(ticket);
+    if (this.#open.size === 0) this.#onEmptied?.();
+    sent.resolve(report);
+  }
+
+  /** The broker may have the record after all. Its key's later records go again too, so that it is not the last. */
+  #sendAgain(from: number, first: Sent): void {
+    const again: Sent[] = [];
+    for (const [ticket, sent] of this.#open) {
+      if (ticket !== from && !(ticket > from && shareKey(sent.record, first.record))) continue;
+      this.#open.delete(ticket);
+      again.push(sent);
+    }
+    for (const sent of again) this.#send(sent);
   }
 }

@@ -116,12 +116,9 @@ export class Deliveries {
    * After a crash a lane may have events twice, as in 1 2 3 1 2 3. If the second 1 ran before the broker knew
    * that the first 3 was done, another crash would make 3 follow 1.
    */
-  #awaitsAnswers({ message: { lane, note, incoming, event }, recipient }: Part): boolean {
-    const mayRepeat = note.repeated || incoming.attempt > 1;
+  #awaitsAnswers({ message: { lane, mayRepeat, event }, recipient }: Part): boolean {
     if (!mayRepeat || !recipient.ordered || lane === undefined || event.key === undefined) return false;
-    return this.#peers.open
-      .toArray()
-      .some((other) => other.state === 'answering' && other.lane === lane && other.event?.key === event.key);
+    return this.#peers.open.isAnswering(lane, event.key);
   }
 
   #done(part: Part, wasDelivered: boolean): void {

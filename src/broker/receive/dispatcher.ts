@@ -185,12 +185,12 @@ export class Dispatcher {
 
 /** What a copy of a message keeps of its note. */
 const progressOf = (
-  { note: { listener, failures, reached, replayed }, incoming }: Message,
+  { note: { listener, failures, reached, replayed }, mayRepeat }: Message,
   spreads: number | undefined,
 ): Note => ({
   spreads,
   failures,
   replayed,
-  repeated: incoming.attempt > 1 || undefined,
+  repeated: mayRepeat || undefined,
   reached: listener ? reached : 'nothing',
 });

@@ -52,6 +52,11 @@ export class Message implements Chained<Message> {
     this.note = readNote(incoming.note);
   }
 
+  /** Whether it, or a message that it was copied from, came more than once. */
+  get mayRepeat(): boolean {
+    return this.note.repeated ?? this.incoming.attempt > 1;
+  }
+
   /** A later result replaces an earlier one only if it weighs more. */
   record(result: 'done' | 'copied' | 'unfinished'): void {
     if (this.result !== 'unfinished' && (result !== 'done' || this.result === 'nothing'))

@@ -67,6 +67,13 @@ export class OpenMessages {
     );
   }
 
+  /** Whether the broker has yet to confirm an answer to a message of that lane and key. */
+  isAnswering(lane: string, key: string): boolean {
+    for (let message = this.#all.first; message; message = message.next)
+      if (message.state === 'answering' && message.lane === lane && message.event?.key === key) return true;
+    return false;
+  }
+
   /** One of the things that were pending for the message has ended. */
   settle(message: Message): void {
     if (--message.pending > 0 || message.state === 'lost') return;

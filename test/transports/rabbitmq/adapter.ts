@@ -64,7 +64,7 @@ function adapterOn(t: TestContext, server: Server, exchange = uniqueName(), grou
 
   const inspect = (part: string) =>
     admin(server, (channel) => channel.checkQueue(`${exchange}.${part}:${group}`));
-  return { open, join, inspect };
+  return { open, join, inspect, queue: `${exchange}:${group}` };
 }
 
 export function adapterTests(server: Server) {
@@ -133,6 +133,19 @@ export function adapterTests(server: Server) {
       t.expect(ascending(inLane)).toEqual(ascending(copied));
       const later = inLane.filter((n) => n >= firstAfterSave);
       t.expect(later).toEqual(ascending(later));
+    });
+
+    it("tells a lane's reader which copies were made of a message that had come before", async (t) => {
+      const { open, join, queue } = adapterOn(t, server);
+      const outside = await open();
+      await outside.connection.declareGroup!('g');
+      await outside.send([0, 1]);
+      // As a sorter that crashed, it leaves without an answer.
+      await admin(server, (channel) => channel.get(queue));
+      await until(async () => (await outside.connection.depth!('g')).waiting === 2);
+      await outside.order(1, 'a');
+      const taken = await (await join()).lane('a').takeAll(2);
+      t.expect(Object.fromEntries(taken.map((one) => [numberOf(one), one.attempt]))).toEqual({ 0: 2, 1: 1 });
     });
 
     it('keeps an ordered lane in order through crashes of readers that take more or less, under a delivery limit', async (t) => {

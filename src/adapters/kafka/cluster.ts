@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { ConnectionContext } from '../../broker/adapter.js';
 import { RefusedError } from '../../broker/errors.js';
-import { AdminClient } from './admin-client.js';
+import { AdminClient, type Request } from './admin-client.js';
 import { readBookmark } from './bookmark.js';
 import { REQUEST_TIMEOUT_MS, type Config } from './client.js';
 import {
@@ -9,8 +9,6 @@ import {
   except,
   Offset,
   Operation,
-  type Admin,
-  type Callback,
   type Commit,
   type KafkaError,
   type NewTopic,
@@ -61,7 +59,6 @@ function checked<T>(result: Result<T>): T {
  */
 export class Cluster {
   readonly #client: AdminClient;
-  readonly #admin: Admin;
   readonly #signal: AbortSignal;
 
   private constructor(
@@ -70,7 +67,6 @@ export class Cluster {
     readonly writer: Writer,
   ) {
     this.#client = client;
-    this.#admin = client.admin;
     this.#signal = signal;
   }
 
@@ -93,7 +89,7 @@ export class Cluster {
   /** Undefined if there is no such topic, or the user may not describe it. */
   describe(topic: string): Promise<TopicDescription | undefined> {
     return this.#ask<Result<TopicDescription>[], TopicDescription | undefined>(
-      (done) => this.#admin.describeTopics([topic], { timeout, includeAuthorizedOperations: true }, done),
+      (admin, done) => admin.describeTopics([topic], { timeout, includeAuthorizedOperations: true }, done),
       ([found]) => {
         const code = found!.error?.code;
         return code === Code.unknownTopic || code === Code.topicDenied ? undefined : checked(found!);
@@ -111,7 +107,7 @@ export class Cluster {
 
   topics(): Promise<string[]> {
     return this.#ask<string[], string[]>(
-      (done) => this.#admin.listTopics({ timeout }, done),
+      (admin, done) => admin.listTopics({ timeout }, done),
       (all) => all,
     );
   }
@@ -137,7 +133,7 @@ export class Cluster {
     if (places.length === 0) return [];
     const partitions = places.map(({ topic, partition }) => ({ topic, partition }));
     const commits = await this.#ask<Result<{ partitions: Result<Commit>[] }>[], Commit[]>(
-      (done) => this.#admin.listConsumerGroupOffsets([{ groupId: group, partitions }], { timeout }, done),
+      (admin, done) => admin.listConsumerGroupOffsets([{ groupId: group, partitions }], { timeout }, done),
       ([result]) => checked(result!).partitions.map(checked),
     ).catch((error: KafkaError) => {
       if (error.code !== Code.groupDenied) throw error;
@@ -177,7 +173,7 @@ export class Cluster {
         replication_factor: partitions[0].replicas.length,
         config,
       };
-      await this.#ask((done) => this.#admin.createTopic(wanted, timeout, done), String).catch(
+      await this.#ask((admin, done) => admin.createTopic(wanted, timeout, done), String).catch(
         except(Code.topicExists),
       );
     }
@@ -192,7 +188,7 @@ export class Cluster {
   /** Deletes the records before these offsets. */
   async trim(before: Required<Place>[]): Promise<void> {
     await this.#ask<Result[], unknown>(
-      (done) => this.#admin.deleteRecords(before, { timeout, operationTimeout: timeout }, done),
+      (admin, done) => admin.deleteRecords(before, { timeout, operationTimeout: timeout }, done),
       (results) => results.map(checked),
     );
   }
@@ -201,7 +197,7 @@ export class Cluster {
   async deleteTopic(topic: string): Promise<void> {
     await this.#insist(() =>
       this.#client
-        .request((done) => this.#admin.deleteTopic(topic, timeout, done))
+        .request((admin, done) => admin.deleteTopic(topic, timeout, done))
         .catch(except(Code.unknownTopic)),
     );
   }
@@ -209,7 +205,7 @@ export class Cluster {
   /** Resolves to whether there was such a group. */
   async deleteGroup(group: string): Promise<boolean> {
     const result = await this.#ask<Result[], object>(
-      (done) => this.#admin.deleteGroups([group], { timeout }, done),
+      (admin, done) => admin.deleteGroups([group], { timeout }, done),
       ([report]) => checked(report!),
     ).catch(except(Code.groupNotFound));
     return result !== undefined;
@@ -221,14 +217,14 @@ export class Cluster {
       partition,
       offset: { timestamp: Offset[which] },
     }));
-    const results = await this.#client.request<Result<Required<Place>>[]>((done) =>
-      this.#admin.listOffsets(asked, { timeout }, done),
+    const results = await this.#client.request<Result<Required<Place>>[]>((admin, done) =>
+      admin.listOffsets(asked, { timeout }, done),
     );
     const found = new Map(results.map(checked).map(({ partition, offset }) => [partition, offset]));
     return places.map(({ partition }) => found.get(partition)!);
   }
 
-  #ask<Reply, T>(request: (done: Callback<Reply>) => void, read: (reply: Reply) => T): Promise<T> {
+  #ask<Reply, T>(request: Request<Reply>, read: (reply: Reply) => T): Promise<T> {
     return this.#insist(() => this.#client.request(request).then(read));
   }
 

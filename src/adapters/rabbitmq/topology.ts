@@ -29,9 +29,12 @@ export const MAX_NAME_BYTES = 180;
 /** Routes by a queue's name, as the default exchange does. A user can have rights to this one alone. */
 export const directExchange = (exchange: string): string => `${exchange}.direct`;
 
+const nameBeside = (exchange: string, { name }: Queue, part: string): string =>
+  `${exchange}.${part}${name.slice(exchange.length)}`;
+
 /** Exists while one connection has the sole right to make that queue, or to begin reading it. */
-export const lockOf = (exchange: string, { name }: Queue, purpose: 'make' | 'read'): Queue => ({
-  name: `${exchange}.${purpose}${name.slice(exchange.length)}`,
+export const lockOf = (exchange: string, queue: Queue, purpose: 'make' | 'read'): Queue => ({
+  name: nameBeside(exchange, queue, purpose),
   options: { durable: false, exclusive: true },
 });
 
@@ -39,8 +42,7 @@ export const lockOf = (exchange: string, { name }: Queue, purpose: 'make' | 'rea
  * Exists from just before that queue is made until the broker has saved it. It is an exchange, since that
  * belongs to no one node of a cluster, and does not expire.
  */
-export const markOf = (exchange: string, { name }: Queue): string =>
-  `${exchange}.new${name.slice(exchange.length)}`;
+export const markOf = (exchange: string, queue: Queue): string => nameBeside(exchange, queue, 'new');
 
 export const isClassic = ({ options }: Queue): boolean =>
   (options.arguments as Record<string, unknown>)['x-queue-type'] === 'classic';

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Channel } from 'amqplib';
 import type { Queue } from '../topology.js';
-import { replyOf, Reply } from './socket.js';
+import { exceptNotFound } from './socket.js';
 
 /** The broker saves where a new queue's log is after two ticks of 500 ms. See `auto_save` in Ra's `ra_directory`. */
 const SAVE_MS = 1250;
@@ -18,7 +18,8 @@ type Call = <T>(work: (channel: Channel) => Promise<T>) => Promise<T>;
  */
 export async function makeDurably(call: Call, { name, options }: Queue, mark: string): Promise<void> {
   const status = await call((channel) => statusOf(channel, name));
-  const isUnfinished = status !== 'used' && (await call((channel) => hasExchange(channel, mark)));
+  const isUnfinished =
+    status !== 'used' && (await call((channel) => channel.checkExchange(mark)).catch(exceptNotFound));
   const isNew = isUnfinished || status === 'missing';
   await call(async (channel) => {
     if (isUnfinished) await channel.deleteQueue(name);
@@ -34,15 +35,8 @@ function statusOf(channel: Channel, queue: string): Promise<'used' | 'idle' | 'm
   return channel.checkQueue(queue).then(
     ({ messageCount, consumerCount }) => (messageCount + consumerCount > 0 ? 'used' : 'idle'),
     (error: Error) => {
-      if (replyOf(error) !== Reply.notFound) throw error;
+      exceptNotFound(error);
       return error.message.includes('NOT_FOUND - no queue') ? 'missing' : 'down';
     },
-  );
-}
-
-function hasExchange(channel: Channel, exchange: string): Promise<boolean> {
-  return channel.checkExchange(exchange).then(
-    () => true,
-    (error: unknown) => (replyOf(error) === Reply.notFound ? false : Promise.reject(error)),
   );
 }

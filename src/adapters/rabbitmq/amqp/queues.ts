@@ -6,7 +6,7 @@ import { Bell } from './bell.js';
 import { makeDurably } from './make.js';
 import type { Content } from './message.js';
 import { Sender, UnroutableError } from './sender.js';
-import { classify, replyOf, Reply, type Config } from './socket.js';
+import { classify, exceptNotFound, replyOf, Reply, type Config } from './socket.js';
 import { Turns } from './turns.js';
 
 type Named = Pick<Queue, 'name'>;
@@ -75,9 +75,7 @@ export class Queues {
 
   /** Resolves to nothing if there is no such queue. The broker logs that as an error, so do not poll for one. */
   inspect({ name }: Named): Promise<Replies.AssertQueue | undefined> {
-    return this.call((channel) => channel.checkQueue(name)).catch((error: unknown) =>
-      replyOf(error) === Reply.notFound ? undefined : Promise.reject(error),
-    );
+    return this.call((channel) => channel.checkQueue(name)).catch(exceptNotFound);
   }
 
   /** How many messages no consumer has, or nothing if there is no such queue. */

@@ -19,6 +19,11 @@ export const Reply = { notFound: 404, locked: 405 } as const;
 
 export const replyOf = (error: unknown): number | undefined => (error as { code?: number }).code;
 
+/** For `catch`: the answer that there is no such queue or exchange becomes undefined. */
+export function exceptNotFound(error: unknown): undefined {
+  if (replyOf(error) !== Reply.notFound) throw error;
+}
+
 /** RabbitMQ 3 names the queue or exchange, but not the right. */
 const RIGHTS =
   "The user needs the rights configure, write and read on all names that begin with the exchange's";

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire, Module } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -106,7 +107,12 @@ export async function startKafka({ optimized = false } = {}) {
     securedUrl: `kafka://127.0.0.1:${secured}`,
     async restart() {
       await server.kill();
-      server = await start();
+      server = await start().catch((error: Error) => {
+        // Kafka sometimes finds one of its own ports taken after a restart (KAFKA-14908).
+        if (!error.message.includes('Address already in use')) throw error;
+        console.warn("Kafka's port is taken:\n", spawnSync('ss', ['-tanp'], { encoding: 'utf8' }).stdout);
+        return start();
+      });
     },
     async stop() {
       await server.kill();

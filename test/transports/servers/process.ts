@@ -1,7 +1,8 @@
 import { spawn, type ChildProcess, type SpawnOptions } from 'node:child_process';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { createServer, type AddressInfo } from 'node:net';
+import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 
 export function findProgram(name: string, folders = process.env.PATH?.split(delimiter) ?? []) {
@@ -9,19 +10,22 @@ export function findProgram(name: string, folders = process.env.PATH?.split(deli
 }
 
 /**
- * A free port below the range that the system gives to outgoing connections, so that none of those takes
- * it while its server starts or restarts.
+ * A free port that nothing else takes while its server starts or restarts. It is below the range of outgoing
+ * connections, and this process keeps the UDP port of that number, which tells other tests that it is taken.
  */
 export async function freePort(): Promise<number> {
-  const server = createServer().listen(10_000 + Math.floor(Math.random() * 20_000), '127.0.0.1');
+  const port = 10_000 + Math.floor(Math.random() * 20_000);
+  const claim = createSocket('udp4').unref();
   try {
+    await once(claim.bind(port, '127.0.0.1'), 'listening');
+    const server = createServer().listen(port, '127.0.0.1');
     await once(server, 'listening');
+    await once(server.close(), 'close');
+    return port;
   } catch {
+    claim.close();
     return freePort();
   }
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 const running = new Set<ChildProcess>();

@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import { it } from 'vitest';
 import { connect } from '../../../src/adapters/kafka/connection.js';
 import type { KafkaLanes } from '../../../src/adapters/kafka/lanes/lanes.js';
@@ -120,7 +119,8 @@ describeLong({ name: 'Kafka', missing, start: () => startKafka() }, (server) => 
     await createTopic(server, name);
     const life = new AbortController();
     t.onTestFinished(() => life.abort());
-    const shared = { 'bootstrap.servers': new URL(server.url).host };
+    // Small batches, so that several are under way at once.
+    const shared = { 'bootstrap.servers': new URL(server.url).host, 'batch.num.messages': 2 };
     const connection = await connect(
       { kafka: loadKafkaDriver(), shared, topic: name, maxEventBytes: 1_000_000, sendTimeoutMs: 10_000 },
       { signal: life.signal, lost() {}, warn() {} },
@@ -132,13 +132,9 @@ describeLong({ name: 'Kafka', missing, start: () => startKafka() }, (server) => 
     for (let index = 0; index < 150; index++) {
       const lane = `lane-${index}`;
       await lanes.create(lane);
-      const added: unknown[] = [];
-      for (const n of numbers) {
-        added.push(lanes.add(lane, { body: Buffer.from(`${n}`), note: '', key: keyOf(n) }));
-        // Longer than the producer lingers, so that they go in several batches.
-        if (n % 4 === 3) await delay(2);
-      }
-      await Promise.all(added);
+      await Promise.all(
+        numbers.map((n) => lanes.add(lane, { body: Buffer.from(`${n}`), note: '', key: keyOf(n) })),
+      );
       t.expect(await lanes.depth(lane)).toEqual({ waiting: numbers.length });
       const records = await read(server, `${name}.lanes.g.${lane}`, numbers.length);
       t.expect(records.map(({ value }) => Number(value)).sort(byKey)).toEqual(numbers.toSorted(byKey));

@@ -1,6 +1,7 @@
 import { BehaviorSubject } from 'rxjs';
 import { expect, it } from 'vitest';
 import { never, rig } from '../../../test/support/core.js';
+import { group, MINUTE } from '../../../test/transports/group.js';
 import { exchangeOf, MemoryBroker } from '../../adapters/memory/broker.js';
 import { connect } from '../../adapters/memory/connection.js';
 import { assembleTransport } from '../create-transport.js';
@@ -57,4 +58,17 @@ it("two crashes do not make a key skip forward among its lane's repeats", async 
   await live({ acks: 2, lastRun: 4 });
   await live({});
   expect(runs).toEqual([1, 2, 3, 3, 1, 2, 3]);
+});
+
+it('a copy of a repeat is marked as one too, though it has come only once', async () => {
+  const { start, broker, advance } = group();
+  await (await start({ ledger: 'a' })).bus.shutdown();
+  await start({ audit: 'a' });
+  const { queue, lanes } = exchangeOf(broker).join('default');
+  const body = new TextEncoder().encode('{"specversion":"1.0","id":"1","source":"s","type":"a"}');
+  for (const note of ['{"version":1,"repeated":true}', '{"version":1}'])
+    queue.add({ body, note }, undefined, 0);
+  await advance(MINUTE);
+  const copies = [...lanes.values()].flatMap((lane) => lane.take({}, 10));
+  expect(copies.map(({ value }) => JSON.parse(value.message.note!).repeated)).toEqual([true, undefined]);
 });

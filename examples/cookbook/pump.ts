@@ -9,7 +9,7 @@ export default class Pump extends App<{ at?: string; minutes?: number }> {
   }
 
   async #start(): Promise<void> {
-    // A new timer would put off a stop that is overdue, as after a day's outage.
+    // Skip this run unless the pump is off. A new timer would delay a stop that is overdue.
     if (this.api.getState(PUMP)?.state !== 'off') return;
     const { minutes = 10 } = this.config;
     const end = new Date(this.bus.scheduler.now() + minutes * 60_000);

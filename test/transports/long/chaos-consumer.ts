@@ -1,12 +1,12 @@
 // A consumer process for chaos.ts. Each handler's effect is a line in a file, which SIGKILL cannot undo.
-import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { createBus } from 'headgate';
 import { batch } from 'headgate/operators';
+import { openLog } from './shared-log.js';
 import { transportFor } from '../transport-for.js';
 
 const [folder, url, name] = process.argv.slice(2) as [string, string, string];
-const [plain, batched] = ['plain', 'batched'].map((file) => openSync(`${folder}/${file}`, 'a'));
+const [plain, batched] = ['plain', 'batched'].map((file) => openLog(`${folder}/${file}`));
 const transport = transportFor(url, name, { group: name, connectTimeoutMs: 300_000 });
 const bus = createBus<{ number: number }>({ transport, onWarning() {} });
 
@@ -24,11 +24,11 @@ bus.on('number', async ({ data }) => {
   allowance--;
   // Uneven, so that handlers finish out of order.
   await delay(data % 5);
-  writeSync(plain!, `${data}\n`);
+  plain!(data);
 });
 bus
   .from('number')
   .pipe(batch({ size: 333, maxWaitMs: 2000 }))
-  .listen((events) => writeSync(batched!, events.map(({ data }) => `${data}\n`).join('')));
+  .listen((events) => batched!(...events.map(({ data }) => data)));
 await bus.start();
 process.send!('started');

@@ -1,8 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it, vi } from 'vitest';
 import { freshDice, workersOf } from './run.js';
+import { readLog } from './shared-log.js';
 import { busOn, PATIENCE_MS, proxyTo, uniqueName, until, type Server } from '../support.js';
 import { transportFor } from '../transport-for.js';
 
@@ -25,7 +25,7 @@ export function chaosTest(server: Server) {
       await workers.kill(consumers[place]!);
       await startConsumer(place);
     }
-    const handled = (file = 'plain') => readFileSync(join(folder, file), 'utf8').split('\n').slice(0, -1);
+    const handled = (file = 'plain') => readLog(join(folder, file));
     const allow = (count: number) => consumers.forEach((child) => child.send(count));
 
     await Promise.all([startConsumer(0), startConsumer(1)]);

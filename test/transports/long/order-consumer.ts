@@ -1,11 +1,11 @@
 // A worker process for order.ts. It logs the beginning and the end of each run to a file that all workers append to.
-import { openSync, writeSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { BusClosedError, createBus } from 'headgate';
+import { openLog } from './shared-log.js';
 import { transportFor } from '../transport-for.js';
 
 const [folder, url, name, options] = process.argv.slice(2) as [string, string, string, string];
-const log = openSync(`${folder}/log`, 'a');
+const log = openLog(`${folder}/log`);
 const transport = transportFor(url, name, { group: name, redeliveryDelayMs: 20, ...JSON.parse(options) });
 const bus = createBus<{ entry: number }>({ transport, onWarning() {}, onError() {} });
 
@@ -13,14 +13,14 @@ let runs = 0;
 bus.on(
   'entry',
   async ({ key, data }, { signal }) => {
-    const run = `${key} ${data} ${process.pid}.${++runs}\n`;
-    writeSync(log, `begin ${run}`);
+    const run = `${key} ${data} ${process.pid}.${++runs}`;
+    log(`begin ${run}`);
     if (runs % 50 === 0) process.send!(50);
     // Uneven, so that handlers finish out of order.
     await delay(runs % 7);
     signal.throwIfAborted();
     if (runs % 97 === 0) throw new Error('a passing failure');
-    writeSync(log, `end ${run}`);
+    log(`end ${run}`);
   },
   { name: 'ledger', mode: 'queued', key: (event) => event.key },
 );

@@ -1,10 +1,10 @@
 import type { ChildProcess } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { it, vi } from 'vitest';
 import { freshDice, workersOf } from './run.js';
+import { readLog } from './shared-log.js';
 import { busOn, PATIENCE_MS, uniqueName, type Server } from '../support.js';
 import { transportFor } from '../transport-for.js';
 
@@ -16,11 +16,11 @@ const SCALE = [1, 2, 3, 2, 1];
  * Reads the workers' log. Each key's events are numbered from 0. After one has ended, the next to end must be its
  * successor, or an earlier one from which the key is repeated. A run must not end once another of its key has begun.
  */
-function audit(log: string) {
+function audit(log: string[]) {
   const [latest, running] = [new Map<string, number>(), new Map<string, string>()];
   const faults: string[] = [];
   let ended = 0;
-  for (const line of log.split('\n').slice(0, -1)) {
+  for (const line of log) {
     const [what, key, n, run] = line.split(' ') as [string, string, string, string];
     if (what === 'begin') {
       running.set(key, run);
@@ -121,7 +121,7 @@ export function orderTest(server: Server, { kills = 200, options = {} } = {}) {
     workers[0]!.send('shut down');
     await once(workers[0]!, 'exit');
 
-    const { faults, latest, ended } = audit(readFileSync(join(folder, 'log'), 'utf8'));
+    const { faults, latest, ended } = audit(readLog(join(folder, 'log')));
     t.expect(faults.slice(0, 20)).toEqual([]);
     t.expect(latest).toEqual(newest);
     t.expect(latest.size).toBe(KEYS);
